@@ -1,0 +1,34 @@
+"""Immutable objects whose parameters are numbers or PyMC variables."""
+
+import dataclasses
+from typing import Any, Self, TypeAlias
+
+from pytensor.graph.basic import Variable
+
+Parameter: TypeAlias = Any
+"""A number, an array or a PyMC variable."""
+
+
+def is_symbolic(value: Parameter) -> bool:
+    """Tell whether a parameter is a PyMC variable."""
+    return isinstance(value, Variable)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Parameterized:
+    """Base of priors and kernels: a frozen dataclass that checks itself in ``__post_init__``."""
+
+    @property
+    def symbolic(self) -> dict[str, Variable]:
+        """The parameters that are PyMC variables, in the order of the signature."""
+        values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {name: value for name, value in values.items() if is_symbolic(value)}
+
+    def bind(self, *values: Any) -> Self:
+        """Return a copy with ``values`` in place of the symbolic parameters, in their order.
+
+        Raises ValueError if a value is out of range.
+        """
+        if not values:
+            return self
+        return dataclasses.replace(self, **dict(zip(self.symbolic, values, strict=True)))

@@ -1,0 +1,1 @@
+"""Step methods: adapters from the step interface of PyMC to the engine."""

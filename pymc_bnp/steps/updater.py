@@ -1,0 +1,25 @@
+"""The part of a MacEachern step that looks after one Mixture or one Partition."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from pymc.blocking import PointType
+
+
+class Updater(Protocol):
+    """Built as ``Updater(variable, model, initial_point, options, compile_kwargs)``.
+
+    It must survive cloudpickle, before and after its first update.
+    """
+
+    stats: dict[str, Any]
+    """The dtype of each sampler stat. Names start with the name of the variable."""
+
+    state: Any
+    """All that the next update depends on, besides the point and the generator.
+
+    Made of arrays, numbers and containers of them. None starts a new chain.
+    """
+
+    def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
+        """Replace entries of ``point`` by new arrays, and return the sampler stats."""
