@@ -1,6 +1,7 @@
 """Numba's options, in one place."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -16,20 +17,38 @@ OPTIONS = {
 }
 
 
+def _dependencies(name: str, found: set[str]) -> set[str]:
+    """Add a module, and the modules of this package whose functions it imports, to ``found``."""
+    found.add(name)
+    for value in vars(sys.modules[name]).values():
+        origin = value.__module__ if callable(value) and hasattr(value, "__module__") else None
+        if origin and origin.startswith("pymc_bnp.") and origin not in found:
+            _dependencies(origin, found)
+    return found
+
+
+def fingerprint(*functions: Callable[..., Any]) -> str:
+    """Return a short hash of the source files that the functions depend on.
+
+    Numba notices edits only to the file that defines a cached function, not to those that it
+    calls into. Its cache files are named after the function, so the name carries this hash.
+    """
+    names: set[str] = set()
+    for function in functions:
+        _dependencies(function.__module__, names)
+    return hashlib.sha256(b"".join(map(_source_hash, sorted(names)))).hexdigest()[:10]
+
+
 @cache
-def fingerprint(*paths: Path) -> str:
-    """Return a short hash of the given source files."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:10]
+def _source_hash(module: str) -> bytes:
+    # A notebook has no file.
+    path = Path(getattr(sys.modules[module], "__file__", None) or "")
+    return hashlib.sha256(path.read_bytes()).digest() if path.is_file() else b""
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile an entry point at its first call, and cache it on disk.
-
-    Numba notices edits only to the file that defines a cached function, not to those that it
-    calls into. Its cache files are named after the function, so the name carries a hash of the
-    whole engine.
-    """
-    function.__qualname__ += "_" + fingerprint(*sorted(Path(__file__).parent.glob("*.py")))
+    """Compile an entry point at its first call, and cache it on disk."""
+    function.__qualname__ += "_" + fingerprint(function)
     return numba.njit(cache=True, nogil=True, **OPTIONS)(function)
 
 

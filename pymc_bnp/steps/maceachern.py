@@ -1,0 +1,207 @@
+"""The step method that samples partitions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, get_args
+
+import numpy as np
+from pymc.blocking import PointType, StatsType
+from pymc.model import Model, modelcontext
+from pymc.stats.convergence import SamplerWarning
+from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
+from pymc.step_methods.state import dataclass_state
+from pymc.util import RandomGenerator, get_random_generator
+from pytensor.graph import Variable, ancestors
+from rich.progress import TextColumn
+from rich.table import Column
+
+from pymc_bnp.steps.options import Algorithm, Options
+from pymc_bnp.steps.updater import Updater
+
+
+@dataclass_state
+class MacEachernState(StepMethodState):
+    tune: bool
+    updater_states: list[Any]
+
+
+class MacEachern(BlockedStep):
+    """Sample the clusters of every `Mixture` and `Partition` in a model.
+
+    ``pm.sample`` assigns this step by itself. Build one only to choose the algorithm.
+
+    Parameters
+    ----------
+    vars : list of variables, optional
+        The mixtures and partitions to sample. By default, all of the model's.
+    algorithm : {"auto", "escobar-west", "neal2", "neal3", "neal8"}
+        "auto" combines a fast sweep with split-merge moves. The others are the classic
+        algorithms of Neal (2000) on their own, one sweep to a draw, for teaching and comparison.
+        All but "neal8" need the conjugate kernel of a `Mixture`.
+    sweeps, split_merges : int, optional
+        The number of Gibbs sweeps and of split-merge proposals in one draw. By default they are
+        chosen from the size of the problem.
+    model : Model, optional
+    rng : int or Generator, optional
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model():
+    ...     y = bnp.Mixture("y", observed=[1.2, 0.9, 5.1, 4.8])
+    ...     step = bnp.MacEachern(algorithm="neal2")
+    """
+
+    name = "maceachern"
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
+    _state_class = MacEachernState
+
+    def __init__(
+        self,
+        vars: Sequence[Variable] | Variable | None = None,
+        *,
+        algorithm: Algorithm = "auto",
+        sweeps: int | None = None,
+        split_merges: int | None = None,
+        model: Model | None = None,
+        rng: RandomGenerator = None,
+        initial_point: PointType | None = None,
+        compile_kwargs: dict[str, Any] | None = None,
+        blocked: bool = True,
+    ) -> None:
+        model = modelcontext(model)
+        options = _checked(Options(algorithm, sweeps, split_merges))
+        variables = _variables_to_sample(vars, model)
+        self.vars = [model.rvs_to_values[variable] for variable in variables]
+        self.rng = get_random_generator(rng)
+        self.tune = True
+        point = model.initial_point() if initial_point is None else initial_point
+        self.updaters = _build_updaters(variables, model, point, options, compile_kwargs or {})
+        stats = {"warning": SamplerWarning}
+        for updater in self.updaters:
+            stats |= updater.stats
+        self.stats_dtypes = [stats]
+        self.stats_dtypes_shapes = {name: (dtype, []) for name, dtype in stats.items()}  # type: ignore[misc]
+
+    def step(self, point: PointType) -> tuple[PointType, StatsType]:
+        point = point.copy()
+        stats: dict[str, Any] = {"warning": None}
+        for updater in self.updaters:
+            warning = stats["warning"]
+            stats |= updater.update(point, self.rng, self.tune)
+            stats["warning"] = stats["warning"] or warning
+        return point, [stats]
+
+    @property
+    def updater_states(self) -> list[Any]:
+        return [updater.state for updater in self.updaters]
+
+    @updater_states.setter
+    def updater_states(self, states: list[Any]) -> None:
+        for updater, state in zip(self.updaters, states, strict=True):
+            updater.state = state
+
+    def setup_chain(self, rng: RandomGenerator, tune: int = 0, draws: int = 0) -> None:
+        """Start a new chain."""
+        self.rng = get_random_generator(rng, copy=False)
+        self.tune = True
+        self.updater_states = [None] * len(self.updaters)
+
+    set_rng = setup_chain  # its name in PyMC 5
+
+    @staticmethod
+    def competence(var: Variable, has_grad: bool) -> Competence:
+        return Competence.IDEAL if _is_ours(var) else Competence.INCOMPATIBLE
+
+    @staticmethod
+    def _progressbar_config(n_chains: int = 1) -> tuple[list[TextColumn], dict[str, list[str]]]:
+        column = TextColumn("{task.fields[clusters]}", table_column=Column("Clusters", ratio=1))
+        return [column], {"clusters": [""] * n_chains}
+
+    @staticmethod
+    def _make_progressbar_update_functions() -> tuple[Callable[..., dict[str, str]]]:
+        def show_clusters(stats: dict[str, Any]) -> dict[str, str]:
+            counts = (value for name, value in stats.items() if name.endswith("_n_clusters"))
+            return {"clusters": ", ".join(map(str, counts))}
+
+        return (show_clusters,)
+
+
+def _checked(options: Options) -> Options:
+    if options.algorithm not in get_args(Algorithm):
+        raise ValueError(
+            f"algorithm must be one of {get_args(Algorithm)}, not {options.algorithm!r}."
+        )
+    for name, count in ("sweeps", options.sweeps), ("split_merges", options.split_merges):
+        if count is not None and not (isinstance(count, int | np.integer) and count >= 0):
+            raise ValueError(f"{name} must be a whole number, 0 or more, not {count!r}.")
+    if options.sweeps == 0 and options.split_merges == 0:
+        raise ValueError("sweeps and split_merges are both 0, so the chain would never move.")
+    return options
+
+
+def _is_hyperparameter(variable: Variable) -> bool:
+    return getattr(variable.tag, "mixture_hyperparameter", False)
+
+
+def _is_ours(variable: Variable) -> bool:
+    op = variable.owner.op
+    return getattr(op, "sampled_by_maceachern", False) or _is_hyperparameter(variable)
+
+
+def _updater_kind(variable: Variable) -> str | None:
+    return getattr(variable.owner.op, "updater", None)
+
+
+def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
+    """Complete the user's choice with the variables that belong to the same clusters."""
+    ours = [variable for variable in model.free_RVs if _is_ours(variable)]
+    if chosen is None:
+        if not ours:
+            raise ValueError("MacEachern needs a model with a Mixture or an unobserved Partition.")
+        return ours
+    chosen = chosen if isinstance(chosen, list | tuple) else [chosen]
+    chosen = [model.values_to_rvs.get(variable, variable) for variable in chosen]
+
+    def roots(variable: Variable) -> set[Variable]:
+        """Return the draw id or the partition that a variable is, or is built on."""
+        if _updater_kind(variable):
+            return {variable}
+        others = [other for other in model.basic_RVs if other is not variable]
+        return {parent for parent in ancestors([variable], others) if parent in ours} & all_roots
+
+    all_roots = set(filter(_updater_kind, ours))
+    for variable in chosen:
+        if variable not in ours and not roots(variable):
+            raise ValueError(f"vars: MacEachern cannot sample {variable}.")
+    chosen_roots = set().union(*map(roots, chosen))
+    return [
+        variable
+        for variable in ours
+        if variable in chosen or (not _is_hyperparameter(variable) and roots(variable) & chosen_roots)
+    ]
+
+
+def _build_updaters(
+    variables: list[Variable],
+    model: Model,
+    point: PointType,
+    options: Options,
+    compile_kwargs: dict[str, Any],
+) -> list[Updater]:
+    # Imported here because they load numba, and this module is imported with the package.
+    updaters: list[Updater] = []
+    if hyperparameters := list(filter(_is_hyperparameter, variables)):
+        from pymc_bnp.steps.hyperparameter_updater import HyperparameterUpdater
+
+        updaters.append(HyperparameterUpdater(hyperparameters, model, compile_kwargs))
+    for variable in variables:
+        if _updater_kind(variable) == "mixture":
+            from pymc_bnp.steps.mixture_updater import MixtureUpdater
+
+            updaters.append(MixtureUpdater(variable, model, point, options, compile_kwargs))
+        elif _updater_kind(variable) == "partition":
+            from pymc_bnp.steps.partition_updater import PartitionUpdater
+
+            updaters.append(PartitionUpdater(variable, model, point, options, compile_kwargs))
+    return updaters
