@@ -1,7 +1,27 @@
 """Priors on partitions and random measures, with their calculus."""
 
 from pymc_bnp.priors.base import Prior
+from pymc_bnp.priors.finite import FiniteMixture, Gnedin, MixtureOfFiniteMixtures
+from pymc_bnp.priors.generalized_gamma import NormalizedGeneralizedGamma
+from pymc_bnp.priors.gibbs_type import GibbsType
+from pymc_bnp.priors.levy import NormalizedLevy
+from pymc_bnp.priors.measure import DiscreteMeasure
 from pymc_bnp.priors.pitman_yor import DirichletProcess, NormalizedStable, PitmanYor
+from pymc_bnp.priors.product import ProductPartition
 from pymc_bnp.priors.urn import Urn
 
-__all__ = ["DirichletProcess", "NormalizedStable", "PitmanYor", "Prior", "Urn"]
+__all__ = [
+    "DirichletProcess",
+    "DiscreteMeasure",
+    "FiniteMixture",
+    "GibbsType",
+    "Gnedin",
+    "MixtureOfFiniteMixtures",
+    "NormalizedGeneralizedGamma",
+    "NormalizedLevy",
+    "NormalizedStable",
+    "PitmanYor",
+    "Prior",
+    "ProductPartition",
+    "Urn",
+]

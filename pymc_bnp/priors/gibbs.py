@@ -60,16 +60,18 @@ class Gibbs(Prior):
         tensors = {name: pt.cast(getattr(self, name), "float64") for name in self.numeric_fields}
         return dataclasses.replace(self, **tensors)
 
-    def _log_v_given(self, sizes: np.ndarray) -> float:
+    def _log_v_given(self, n: int, k: int) -> float:
         """Return log V of a partition on which to condition."""
-        log_v = self._log_v_formula(sizes.sum(), len(sizes), NUMPY)
+        log_v = self._log_v_formula(n, k, NUMPY)
         if log_v == -np.inf:
-            raise ValueError(f"{self} gives no probability to {len(sizes)} clusters.")
+            raise ValueError(f"{self} gives no probability to {k} clusters.")
         return log_v
 
     def _predictive(self, sizes: np.ndarray) -> np.ndarray:
-        self._log_v_given(sizes)
-        log_v = self._log_v(int(sizes.sum()) + 1, len(sizes) + np.arange(2))
+        n, k = int(sizes.sum()), len(sizes)
+        log_v = self._log_v(n + 1, np.array([k, k + 1]))
+        if log_v.max() == -np.inf:
+            self._log_v_given(n, k)
         old, new = np.exp(log_v - log_v.max())
         weights = np.append(old * (sizes - self.discount), new)
         return weights / weights.sum()
@@ -89,10 +91,13 @@ class Gibbs(Prior):
         return log_v[1:] - np.where(log_v[1:] > -np.inf, log_v[:-1], 0.0)
 
     def _discoveries_logpmf(self, sizes: np.ndarray, m: int) -> np.ndarray:
-        check_reach(m + 1, MAX_ITEMS, "The law of the number of clusters")
         n, k = int(sizes.sum()), len(sizes)
-        log_v = self._log_v(n + m, k + np.arange(m + 1)) - self._log_v_given(sizes)
-        return log_v + log_stirling(m, self.discount, n, k)
+        ways = self._log_stirling(m, n, k)
+        return ways + self._log_v(n + m, k + np.arange(m + 1)) - self._log_v_given(n, k)
+
+    def _log_stirling(self, m: int, n: int, k: int) -> np.ndarray:
+        check_reach(m, MAX_ITEMS, "The law of the number of clusters")
+        return log_stirling(m, self.discount, n, k)
 
     def _sample_partitions(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
         return seat_items(self._sample_openings(n, count, rng), self.discount, rng)

@@ -1,0 +1,153 @@
+"""The Laplace exponent and tilted moments of a user's Lévy measure, by quadrature.
+
+With t = log u, the quantities are psi(u) = int (1 - exp(-ux)) nu(dx) and the scaled moments
+u^m tau_m(u) = int (ux)^m exp(-ux) nu(dx). Jumps are indexed by s, with x = exp(s), or
+x = upper * expit(s) where the density ends at ``upper``.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from pymc_bnp.priors.base import describe
+from pymc_bnp.priors.quadrature import Peaks, log_integrals, tabulate
+
+REACH = 1e6
+"""The largest |t| that is tabulated."""
+KNOTS = np.sinh(np.linspace(-1, 1, 119) * np.arcsinh(1.1 * REACH))
+EDGE = 150.0
+"""Past exp(+-EDGE), where formulas overflow, the density continues as a power law."""
+SMALLEST = 1e-300
+MAX_CACHED = 5000
+
+
+class LevyMeasure:
+    """A Lévy density on x > 0, checked, with tables that every mass shares."""
+
+    def __init__(self, density: Callable[[Any], Any]) -> None:
+        if not callable(density):
+            raise TypeError(f"levy_density must be a function of the jump size, got {density!r}.")
+        self.function = self.density = density
+        try:
+            self._evaluate(np.array([0.25, 0.5]))
+        except (TypeError, ValueError):
+            # Written for one number at a time.
+            self.density = np.vectorize(density, otypes=[float])
+        self.upper = self._find_upper_end()
+        self.ends = np.array([-EDGE, 20.0 if self.upper else EDGE])
+        inner = self.ends - [-20.0, 5.0]
+        self.slopes = (self._log_inside(self.ends) - self._log_inside(inner)) / (self.ends - inner)
+        self._check_tails()
+        self.splines: dict[int, Any] = {}
+
+    def __repr__(self) -> str:
+        return describe(self.function)
+
+    def _evaluate(self, x: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(np.asarray(self.density(x), dtype=float), x.shape)
+
+    def _find_upper_end(self) -> float | None:
+        """Return where the density ends or underflows, if it does."""
+        x = np.exp(np.arange(-EDGE, EDGE + 1))
+        values = self._evaluate(x)
+        positive = (values > SMALLEST) & (values < np.inf)
+        if positive.all():
+            return None
+        end = positive.argmin()
+        if end < 50 or values[end] < 0 or positive[end:].any():
+            raise ValueError(
+                "levy_density must be positive from 0 up to where it ends, and 0 after; at "
+                f"x={x[end]:.3g} it is {values[end]:.3g}."
+            )
+        inside, outside = x[end - 1], x[end]
+        for _ in range(60):
+            middle = np.array([(inside + outside) / 2])
+            if SMALLEST < self._evaluate(middle)[0] < np.inf:
+                inside = middle[0]
+            else:
+                outside = middle[0]
+        return float(inside)
+
+    def _check_tails(self) -> None:
+        if not -1 + 1e-9 < self.slopes[0] < 1e-9:
+            raise ValueError(
+                "levy_density must grow near 0 like x^-p with 1 <= p < 2, so that the jumps are "
+                f"infinitely many but have a finite sum; here p = {1 - self.slopes[0]:.3g}."
+            )
+        if not self.slopes[1] < -1e-9:
+            raise ValueError("levy_density must have a finite integral away from 0.")
+
+    def log_jump(self, s: np.ndarray) -> np.ndarray:
+        """Return log x."""
+        return np.log(self.upper) + special.log_expit(s) if self.upper else s
+
+    def _log_inside(self, s: np.ndarray) -> np.ndarray:
+        log_x = self.log_jump(s)
+        log_slope = 2 * log_x - s - np.log(self.upper) if self.upper else log_x
+        return np.log(np.maximum(self._evaluate(np.exp(log_x)), SMALLEST)) + log_slope
+
+    def log_intensity(self, s: np.ndarray) -> np.ndarray:
+        """Return the log density of the measure in s."""
+        inside = np.clip(s, *self.ends)
+        return self._log_inside(inside) + (s - inside) * np.where(s < inside, *self.slopes)
+
+    def position(self, log_x: Any) -> Any:
+        """Return about the s of a jump, or 0 for one that is too large to exist."""
+        return np.minimum(log_x - np.log(self.upper), 0.0) if self.upper else log_x
+
+    def _log_tilted(self, s: np.ndarray, t: np.ndarray, m: np.ndarray) -> np.ndarray:
+        log_ux = t + self.log_jump(s)
+        return m * log_ux - np.exp(log_ux) + self.log_intensity(s)
+
+    def log_moments(self, t: Any, m: Any) -> np.ndarray:
+        """Return log(u^m tau_m(u)), for vectors of t or m."""
+        return log_integrals(self._log_tilted, self.position(np.log(m) - t), t, m)
+
+    def log_moments_up_to(self, t: float, n: int) -> np.ndarray:
+        """Return ``log_moments`` for m = 0, ..., n, with 0 in place of the first."""
+        m, direct = np.arange(1.0, n + 1), 100
+        if n < 2 * direct:
+            return np.append(0.0, self.log_moments(t, m))
+
+        def remainder(log_m: np.ndarray) -> np.ndarray:
+            return self.log_moments(t, np.exp(log_m)) - special.gammaln(np.exp(log_m))
+
+        spline = tabulate(remainder, np.linspace(np.log(direct), np.log(n), 33))
+        rest = spline(np.log(m[direct:])) + special.gammaln(m[direct:])
+        return np.concatenate([[0.0], self.log_moments(t, m[:direct]), rest])
+
+    def log_moment_of(self, m: int) -> Callable[[np.ndarray], np.ndarray]:
+        """Return ``log_moments`` as a fast function of t."""
+        if m not in self.splines:
+            if len(self.splines) >= MAX_CACHED:
+                self.splines.clear()
+            self.splines[m] = tabulate(lambda t: self.log_moments(t, m), KNOTS)
+        return self.splines[m]
+
+    def sample_log_jumps(self, t: float, m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draw log(ux) for atoms seen m times."""
+        peaks = Peaks(self._log_tilted, self.position(np.log(m) - t), t, m)
+        return t + self.log_jump(peaks.sample(rng))
+
+    @cached_property
+    def log_exponent(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The log of psi, as a fast function of t."""
+        return tabulate(self._log_exponent, KNOTS)
+
+    def _log_exponent(self, t: np.ndarray) -> np.ndarray:
+        # The integrand can be a long plateau between x = 1/u and x = 1. Each edge gets its own
+        # integral, and a smooth step shares the plateau between them.
+        def log_share(s: np.ndarray, t: np.ndarray, middle: np.ndarray, scale: Any) -> np.ndarray:
+            log_ux = t + self.log_jump(s)
+            small = np.minimum(log_ux, -40.0) + 40
+            log_rise = np.log(-np.expm1(-np.exp(log_ux - small))) + small
+            return log_rise + self.log_intensity(s) + special.log_ndtr((s - middle) / scale)
+
+        edge = self.position(-t)
+        scale = np.copysign(1 + np.abs(edge) / 16, edge)
+        first = log_integrals(log_share, edge, t, edge / 2, scale)
+        return np.logaddexp(first, log_integrals(log_share, 0.0, t, edge / 2, -scale))
