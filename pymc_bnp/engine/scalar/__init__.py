@@ -1,0 +1,1 @@
+"""Search, integrate and sample an unnormalised log-density of one real number, in NumPy."""

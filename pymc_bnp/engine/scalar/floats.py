@@ -1,0 +1,46 @@
+"""Interval splitting that counts floating-point numbers, and so works at any scale."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+Function: TypeAlias = Callable[[np.ndarray], np.ndarray]
+"""Maps a vector of points to one value for each."""
+
+
+def _flip_negatives(bits: np.ndarray) -> np.ndarray:
+    return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+
+
+def gap(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """Count the floating-point steps between numbers of the same sign."""
+    return np.abs(upper.view(np.int64) - lower.view(np.int64))
+
+
+def subdivide(lower: np.ndarray, upper: np.ndarray, parts: int) -> np.ndarray:
+    """Return the (interval, parts - 1) points that cut intervals which do not contain zero.
+
+    The cuts are about even in a narrow interval, and about geometric in a wide one.
+    """
+    start, stop = lower.view(np.int64)[:, None], upper.view(np.int64)[:, None]
+    steps = (stop - start) * (np.arange(1, parts) / parts)
+    return (start + steps.astype(np.int64)).view(np.float64)
+
+
+def bisect(holds: Function, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+    """Return the last numbers, on the way from ``inside`` to ``outside``, that pass a test."""
+    good, bad = _flip_negatives(inside.view(np.int64)), _flip_negatives(outside.view(np.int64))
+    while True:
+        middle = (good >> 1) + (bad >> 1) + (good & bad & 1)
+        if np.all((middle == good) | (middle == bad)):
+            return _flip_negatives(good).view(np.float64)
+        passed = holds(_flip_negatives(middle).view(np.float64))
+        good, bad = np.where(passed, middle, good), np.where(passed, bad, middle)
+
+
+def thin(values: np.ndarray, limit: int) -> np.ndarray:
+    """Keep at most ``limit`` evenly spaced entries, the first and the last among them."""
+    if len(values) <= limit:
+        return values
+    return values[np.linspace(0, len(values) - 1, limit).astype(int)]

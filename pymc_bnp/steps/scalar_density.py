@@ -1,0 +1,222 @@
+"""A model's log-density as a vectorised function of one scalar, on that scalar's own scale."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.scalar as ps
+import pytensor.tensor as pt
+from pymc.blocking import PointType
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.utils import local_check_parameter_to_ninf_switch, replace_rvs_by_values
+from pytensor.compile import Mode, SharedVariable
+from pytensor.graph import Constant, Variable, ancestors, rewrite_graph, vectorize_graph
+from pytensor.graph.rewriting.basic import in2out
+from pytensor.tensor.elemwise import Elemwise
+
+from pymc_bnp.engine.scalar.crossings import zero_crossings
+from pymc_bnp.engine.scalar.envelope import EnvelopeError
+from pymc_bnp.engine.scalar.floats import thin
+from pymc_bnp.engine.scalar.survey import ResolutionError, Target
+from pymc_bnp.engine.scalar.tails import DivergenceError
+
+BATCH_ELEMENTS = 1_000_000
+"""Points are evaluated in batches whose intermediate arrays have about this many elements."""
+
+
+def free_scalar(variable: Any, model: pm.Model) -> Variable:
+    """Return the model's free continuous scalar, given as itself, its value or its name."""
+    if isinstance(variable, str):
+        variable = model.named_vars.get(variable, variable)
+    if isinstance(variable, Variable):
+        variable = model.values_to_rvs.get(variable, variable)
+    if not any(variable is free for free in model.free_RVs):
+        names = ", ".join(free.name for free in model.free_RVs) or "none"
+        raise ValueError(f"{variable} is not a free variable of the model, which has: {names}.")
+    if not variable.dtype.startswith("float"):
+        raise ValueError(f"{variable.name} must be continuous, but it is discrete.")
+    shape = variable.type.shape
+    if None in shape:
+        shape = tuple(map(int, model.eval_rv_shapes()[variable.name]))
+    if shape != (1,) * variable.ndim:
+        raise ValueError(f"{variable.name} must be a scalar, but has shape {shape}.")
+    return variable
+
+
+def as_points(points: Any) -> np.ndarray:
+    """Return the user's ``points`` as a vector of finite numbers."""
+    try:
+        return np.asarray_chkfinite(points, dtype=float).ravel()
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"points must be finite numbers: {error}") from None
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Put the name of the variable into the errors of the array layer."""
+    try:
+        yield
+    except DivergenceError as error:
+        raise DivergenceError(f"The posterior of {name} is improper: {error}.") from None
+    except ResolutionError as error:
+        raise ResolutionError(f"Cannot resolve the posterior of {name}: {error}.") from None
+    except EnvelopeError as error:
+        raise EnvelopeError(
+            f"Cannot sample {name}: {error}. Widen the proposal or raise its log_bound, if you "
+            f"gave one; otherwise pass points=[{float(error.point)!r}].",
+            error.point,
+        ) from None
+
+
+class ScalarDensity:
+    """The compiled terms of a model's log-density that involve ``variable``, or all terms.
+
+    The other free variables keep their transforms and Jacobians, since another step holds their
+    transformed values fixed.
+    """
+
+    def __init__(
+        self,
+        variable: Variable,
+        model: pm.Model,
+        *,
+        all_terms: bool = False,
+        compile_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        point = pt.tensor(name=variable.name, dtype="float64", shape=(1,) * variable.ndim)
+        log_density, transformed = _graphs(variable, point, model, all_terms)
+        residuals = list(dict.fromkeys(_residuals(log_density, point)))
+        leaves = [leaf for leaf in ancestors([log_density, transformed]) if leaf.owner is None]
+        others = [value for value in model.value_vars if value in leaves]
+        arrays = [leaf for leaf in leaves if isinstance(leaf, pt.TensorVariable)]
+
+        self.depends_on: list[str] = [value.name for value in others]
+        self._shared = [leaf for leaf in arrays if isinstance(leaf, SharedVariable)]
+        self._constants = [leaf.data for leaf in arrays if isinstance(leaf, Constant)]
+        self._is_transformed = transformed is not point
+        self._n_extremes = 2 * len(residuals)
+
+        # Data are inputs, so that a density outlives a later pm.set_data.
+        x, data = pt.dvector("x"), [shared.type() for shared in self._shared]
+        batched = {point: x[(slice(None), *[None] * variable.ndim)]}
+        log_density, transformed, *residuals = vectorize_graph(
+            [log_density, transformed.sum(), *residuals],
+            batched | dict(zip(self._shared, data, strict=True)),
+        )
+        options = {"on_unused_input": "ignore", **(compile_kwargs or {})}
+        build = partial(pm.compile, [x, *others, *data], **options)
+        self._evaluate = build([pt.broadcast_to(log_density, x.shape), transformed])
+        # On small data, compiling the residuals would take longer than it could ever save.
+        is_small = self._batch([shared.get_value() for shared in self._shared]) >= 1000
+        interpret = {"mode": Mode("py", "fast_compile")} if is_small else {}
+        self._residuals = build(residuals, **interpret) if residuals else None
+
+    def arguments(self, point: PointType) -> list[np.ndarray]:
+        """Return all that the density depends on: other variables, and copies of the data."""
+        values = [np.asarray(point[name]) for name in self.depends_on]
+        return values + [shared.get_value() for shared in self._shared]
+
+    def target(self, arguments: Sequence[np.ndarray]) -> Target:
+        """Return the log-density given its arguments."""
+        return Target(partial(self._output, 0, arguments), partial(self._landmarks, arguments))
+
+    def transform(self, x: np.ndarray, arguments: Sequence[np.ndarray]) -> np.ndarray:
+        """Map points to the scale on which PyMC stores the variable."""
+        return self._output(1, arguments, x) if self._is_transformed else x
+
+    def _batch(self, arguments: Sequence[np.ndarray]) -> int:
+        size = max([1, *(array.size for array in (*arguments, *self._constants))])
+        return max(BATCH_ELEMENTS // size, 1)
+
+    @np.errstate(all="ignore")
+    def _output(self, index: int, arguments: Sequence[np.ndarray], x: np.ndarray) -> np.ndarray:
+        batch = self._batch(arguments)
+        result = np.empty(len(x))
+        for start in range(0, len(x), batch):
+            points = np.ascontiguousarray(x[start : start + batch])
+            result[start : start + batch] = self._evaluate(points, *arguments)[index]
+        return result
+
+    def _landmarks(
+        self, arguments: Sequence[np.ndarray], grid: np.ndarray, thorough: bool
+    ) -> np.ndarray:
+        """Return where residuals vanish and, for a thorough search, the model's own numbers."""
+        batch = self._batch(arguments)
+        limit = min(max(20 * batch, 128), 2048) if thorough else 64
+        found = [np.empty(0)]
+        if (residuals := self._residuals) is not None:
+            found.append(
+                zero_crossings(
+                    lambda x: _side_by_side(residuals(x, *arguments)),
+                    grid,
+                    limit=limit,
+                    essential=self._n_extremes,
+                    batch=batch,
+                )
+            )
+        if thorough:
+            for array in (*arguments, *self._constants):
+                found.append(thin(np.unique(array[(grid[0] < array) & (array < grid[-1])]), limit))
+        return np.concatenate(found)
+
+
+def _graphs(
+    variable: Variable, point: Variable, model: pm.Model, all_terms: bool
+) -> tuple[Variable, Variable]:
+    """Return the log-density at ``point``, and the point on the transformed scale."""
+    replacements = {
+        "rvs_to_values": {**model.rvs_to_values, variable: point},
+        "rvs_to_transforms": {**model.rvs_to_transforms, variable: None},
+    }
+    terms = transformed_conditional_logp(model.basic_RVs, jacobian=True, **replacements)
+    terms += replace_rvs_by_values(model.potentials, **replacements)
+    terms = [term.sum() for term in terms if all_terms or point in ancestors([term])]
+    log_density, transformed = pt.add(pt.zeros((), "float64"), *terms), point
+    if (transform := model.rvs_to_transforms[variable]) is not None:
+        forward = transform.forward(point, *variable.owner.inputs)
+        [transformed] = replace_rvs_by_values([forward], **replacements)
+        # A transform confines the variable, also where its distribution does not.
+        log_density = pt.switch(pt.isnan(transformed.sum()), -np.inf, log_density)
+    # Before vectorising, or one invalid point would fail the check for its whole batch.
+    checks = in2out(local_check_parameter_to_ninf_switch)
+    return rewrite_graph(log_density, include=(), custom_rewrite=checks), transformed
+
+
+def _residuals(log_density: Variable, point: Variable) -> Iterator[Variable]:
+    """Yield the expressions at whose zeros the log-density may have a peak, a kink or a jump.
+
+    A narrow mode sits where something squared vanishes, such as ``y - f(theta)``, whether or not
+    any number in the model is near it.
+    """
+    for result in ancestors([log_density]):
+        node = result.owner
+        if node is None or not isinstance(node.op, Elemwise):
+            continue
+        operation, first, last = node.op.scalar_op, node.inputs[0], node.inputs[-1]
+        if isinstance(operation, ps.LT | ps.LE | ps.GT | ps.GE) or operation in (
+            ps.maximum,
+            ps.minimum,
+        ):
+            residual = first.astype("float64") - last
+        elif isinstance(operation, ps.Sqr | ps.Pow | ps.Abs | ps.Sign | ps.Softplus) or (
+            isinstance(operation, ps.Mul) and first is last
+        ):
+            residual = first
+        else:
+            continue
+        if point in ancestors([residual]):
+            yield residual
+
+
+def _side_by_side(residuals: list[np.ndarray]) -> np.ndarray:
+    """Return a (point, column) matrix that starts with the least and greatest entry of each.
+
+    Those bound the support, and must survive when the columns of a large data set are thinned.
+    """
+    blocks = [residual.reshape(len(residual), -1) for residual in residuals if residual.size]
+    wide = [block for block in blocks if block.shape[1] > 1]
+    least, greatest = [block.min(axis=1) for block in blocks], [block.max(axis=1) for block in wide]
+    return np.column_stack([*least, *greatest, *wide]).astype(float, copy=False)
