@@ -1,9 +1,17 @@
 """What differs between PyMC 5 and 6, and every use of their private API."""
 
+import inspect
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import xarray as xr
+from pymc.distributions.distribution import _support_point
+from pymc.logprob.abstract import _logprob
+from pytensor.tensor.random.basic import UniformRV
+
+register_logp = _logprob.register
+register_support_point = _support_point.register
 
 
 def run_in_python_under_numba(op_type: type) -> None:
@@ -25,6 +33,21 @@ def group(idata: Any, name: str) -> xr.Dataset | None:
     return found.to_dataset() if isinstance(found, xr.DataTree) else found
 
 
-def is_inference_data(value: Any) -> bool:
-    """Tell whether a value is of the type that ``pm.sample`` returns."""
-    return type(value) is xr.DataTree or type(value).__name__ == "InferenceData"
+def results_in_scope() -> Iterator[Any]:
+    """Yield the results of ``pm.sample`` that the calling functions hold, innermost first.
+
+    ``pm.sample_posterior_predictive`` and ``pm.compute_log_likelihood`` hand a graph only the
+    posterior group. This is how it reaches the other groups of their argument.
+    """
+    frame, seen = inspect.currentframe(), set()
+    while frame := frame and frame.f_back:
+        for value in (*frame.f_locals.values(), *frame.f_globals.values()):
+            if type(value).__name__ in ("DataTree", "InferenceData") and id(value) not in seen:
+                seen.add(id(value))
+                yield value.root if isinstance(value, xr.DataTree) else value
+
+
+def uniform_draw(rng: Any) -> tuple[Any, Any]:
+    """Return the graphs of a generator's next state and of its draw from [0, 1)."""
+    node = UniformRV(dtype="float64").make_node(rng, None, 0.0, 1.0)
+    return node.outputs[0], node.outputs[1]

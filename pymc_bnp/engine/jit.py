@@ -27,8 +27,8 @@ def _dependencies(name: str, found: set[str]) -> set[str]:
     return found
 
 
-def fingerprint(*functions: Callable[..., Any]) -> str:
-    """Return a short hash of the source files that the functions depend on.
+def fingerprint(*functions: Callable[..., Any], content: bytes = b"") -> str:
+    """Return a short hash of the source files that the functions depend on, and of ``content``.
 
     Numba notices edits only to the file that defines a cached function, not to those that it
     calls into. Its cache files are named after the function, so the name carries this hash.
@@ -36,7 +36,7 @@ def fingerprint(*functions: Callable[..., Any]) -> str:
     names: set[str] = set()
     for function in functions:
         _dependencies(function.__module__, names)
-    return hashlib.sha256(b"".join(map(_source_hash, sorted(names)))).hexdigest()[:10]
+    return hashlib.sha256(content + b"".join(map(_source_hash, sorted(names)))).hexdigest()[:10]
 
 
 @cache
@@ -55,3 +55,8 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 def jitable(function: Callable[..., Any]) -> Callable[..., Any]:
     """Let compiled code call a function. Called from Python, it stays plain Python."""
     return register_jitable(**OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `jitable`, for a part of a hot loop: it is always compiled into its caller."""
+    return register_jitable(forceinline=True, **OPTIONS)(function)

@@ -15,19 +15,14 @@ from pymc_bnp.engine.jit import jitable
 
 LOG_2 = math.log(2)
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_EXP_TERMS = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-_EXP32_TERMS = tuple(np.float32(LOG_2**k / math.factorial(k)) for k in range(6, -1, -1))
+_EXP_TERMS = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
 _ATANH_TERMS = tuple(2 / k for k in range(19, 0, -2))
 
 
 @intrinsic
 def _reinterpret(context: Any, value: Any) -> Any:
-    """Read the bits of an integer as a float of the same width, or the reverse."""
-    result = {
-        types.int32: types.float32,
-        types.int64: types.float64,
-        types.float64: types.int64,
-    }[value]
+    """Read the bits of an int64 as a float64, or the reverse."""
+    result = types.float64 if value == types.int64 else types.int64
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(result))
@@ -36,11 +31,12 @@ def _reinterpret(context: Any, value: Any) -> Any:
 
 
 @jitable
-def _polynomial(terms: tuple[Any, ...], x: Any) -> Any:
-    value = terms[0]
-    for term in terms[1:]:
-        value = value * x + term
-    return value
+def _polynomial(terms: tuple[float, ...], x: float) -> float:
+    """Horner's rule on an even number of terms, in two chains that the processor can overlap."""
+    odd, even, square = terms[0], terms[1], x * x
+    for k in range(2, len(terms), 2):
+        odd, even = odd * square + terms[k], even * square + terms[k + 1]
+    return odd * x + even
 
 
 @jitable
@@ -50,22 +46,6 @@ def exp(x: float) -> float:
     power = np.rint(clipped * (1 / LOG_2))
     scale = _reinterpret((np.int64(np.int32(power)) + 1023) << 52)
     return _polynomial(_EXP_TERMS, clipped - power * LOG_2) * scale if x > -708.0 else 0.0
-
-
-@jitable
-def exp32(x: float) -> np.float32:
-    """Return e^x in single precision, to a relative (3 + |x|) 1e-7.
-
-    It is 0 below -69 and stops growing at 69, so that sums neither underflow nor overflow.
-    """
-    exponent = np.float32(x * (1 / LOG_2))
-    limit = np.float32(100)
-    clipped = exponent if exponent < limit else limit
-    clipped = clipped if clipped > -limit else -limit
-    power = np.rint(clipped)
-    scale = _reinterpret(np.int32((np.int32(power) + 127) << 23))
-    value = _polynomial(_EXP32_TERMS, clipped - power) * scale
-    return value if exponent > -limit else np.float32(0)
 
 
 @jitable

@@ -178,7 +178,8 @@ def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
     return [
         variable
         for variable in ours
-        if variable in chosen or (not _is_hyperparameter(variable) and roots(variable) & chosen_roots)
+        if variable in chosen
+        or (not _is_hyperparameter(variable) and roots(variable) & chosen_roots)
     ]
 
 

@@ -1,0 +1,108 @@
+"""The random measure of one draw of a Mixture."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pymc_bnp.distributions.records import Record
+from pymc_bnp.engine.conjugate import components
+from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.priors import Prior
+
+ATOMS, WEIGHTS, LABELS = range(3)
+
+
+class MixtureMeasure:
+    """Weights and atoms, drawn from their law given a record's clusters, and from its seed.
+
+    The occupied clusters come first, then unoccupied atoms. The last weight is the mass that is
+    left over, which is spread as the base measure.
+    """
+
+    def __init__(self, record: Record, prior: Prior, kernel: Kernel) -> None:
+        self.record, self.prior, self.kernel = record, prior, kernel
+        self.sizes = record.sizes
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([int(self.record.seed * 2**53), purpose])
+
+    @cached_property
+    def occupied_atoms(self) -> np.ndarray:
+        return self.kernel.draw_atoms(self.record.stats, self._rng(ATOMS))
+
+    @cached_property
+    def _weights_and_atoms(self) -> tuple[np.ndarray, np.ndarray]:
+        rng = self._rng(WEIGHTS)
+        weights, leftover = self.prior.sample_weights(self.sizes, rng)
+        unoccupied = self._base_atoms(len(weights) - len(self.sizes), rng)
+        return np.append(weights, leftover), np.concatenate([self.occupied_atoms, unoccupied])
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self._weights_and_atoms[0]
+
+    @property
+    def atoms(self) -> np.ndarray:
+        return self._weights_and_atoms[1]
+
+    def _base_atoms(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self.kernel.draw_atoms(np.zeros((count, self.kernel.n_stats)), rng)
+
+    def log_density(self, points: Points) -> np.ndarray:
+        """Return (atoms + 1, point) log densities."""
+        kernel = self.kernel
+        return np.vstack([kernel.log_densities(self.atoms, points), kernel.log_predictive(points)])
+
+    def cdf(self, points: Points) -> np.ndarray:
+        """Return (atoms + 1, point) distribution functions."""
+        values = points.values[:, 0]
+        return np.vstack([self.kernel.cdf(self.atoms, values), self.kernel.prior_cdf(values)])
+
+    def log_mixture_density(self, points: Points) -> np.ndarray:
+        """Return the log density at each point, in memory that does not grow with the atoms."""
+        kernel = self.kernel
+        if not self.prior.consistent:
+            scores = kernel.log_densities(self.occupied_atoms, points)
+            return scores[self._own_labels(len(points)), np.arange(len(points))]
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(self.weights)
+        total = kernel.log_predictive(points) + log_weights[-1]
+        components.add_mixture(
+            kernel.family, kernel.hyper, self.atoms, log_weights, points.blocks, total
+        )
+        return total
+
+    def atoms_of_new_rows(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw the atom of each of n further rows."""
+        if not self.prior.consistent:
+            return self.occupied_atoms[self._own_labels(n)]
+        chosen = rng.choice(len(self.weights), n, p=self.weights)
+        fresh = chosen == len(self.atoms)
+        atoms = self.atoms.take(chosen, axis=0, mode="clip")
+        atoms[fresh] = self._base_atoms(int(fresh.sum()), rng)
+        return atoms
+
+    def _own_labels(self, n: int) -> np.ndarray:
+        """Without a predictive rule, all that can be said of a row is said by its own cluster."""
+        if n != len(self.record.labels):
+            raise ValueError(f"{type(self.prior).__name__} has no predictive rule for new rows.")
+        return self.record.labels
+
+    def fill_labels(self, data: Points, out: np.ndarray) -> None:
+        """Give the data their stored labels, or else draw these from their exact conditional."""
+        if len(self.record.labels):
+            out[:] = self.record.labels
+            return
+        kernel, rng = self.kernel, self._rng(LABELS)
+        shapes = self.sizes - self.prior.urn(self.sizes, 1, rng).discount
+        log_weights = np.log(rng.gamma(shapes + 1)) - rng.exponential(1 / shapes)
+        components.draw_labels(
+            kernel.family,
+            kernel.hyper,
+            self.occupied_atoms,
+            log_weights,
+            self.record.first_members,
+            data.blocks,
+            rng.integers(2**63, dtype=np.uint64),
+            out,
+        )

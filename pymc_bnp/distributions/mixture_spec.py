@@ -1,0 +1,127 @@
+"""What a Mixture is made of, and the numbers that its graph computes."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from pytensor.tensor import TensorVariable
+from scipy.stats import entropy
+
+from pymc_bnp.distributions.measure import MixtureMeasure
+from pymc_bnp.distributions.records import Archive, Record
+from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.priors import Prior
+from pymc_bnp.tables import Table, read_table
+
+UNSAMPLED = 0.0
+"""The draw id before the first update. Posterior ids are positive, and prior ones negative."""
+
+
+@dataclass(eq=False)
+class MixtureSpec:
+    """Shared by the variables of one Mixture. ``values`` are those of its `parameters`."""
+
+    prior: Prior
+    kernel: Kernel
+    n_rows: TensorVariable
+    table: Table | None
+    """The data that the Mixture was built on, for their names and categories."""
+    archive: Archive
+    initial_labels: np.ndarray | None = None
+    _last_score: tuple[float, Points, np.ndarray] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.n_prior_values = len(self.prior.symbolic)
+
+    @property
+    def parameters(self) -> list[TensorVariable]:
+        """The PyMC variables among the parameters, the prior's first."""
+        return [*self.prior.symbolic.values(), *self.kernel.symbolic.values()]
+
+    def bind(self, *values: np.ndarray) -> tuple[Prior, Kernel]:
+        split = self.n_prior_values
+        return self.prior.bind(*values[:split]), self.kernel.bind(*values[split:])
+
+    def read(self, data: Any, argument: str) -> Table:
+        """Check rows as users hold them."""
+        table = read_table(data, argument, like=self.table)
+        self.kernel.check(table)
+        return table
+
+    def read_coded(self, values: np.ndarray, argument: str) -> Table:
+        """Check rows as the graph holds them, with categories already coded."""
+        table = read_table(values, argument)
+        if self.table is not None and len(self.table.columns) == len(table.columns):
+            table = replace(table, columns=self.table.columns, categories=self.table.categories)
+        self.kernel.check(table)
+        return table
+
+    def measure(self, record: Record) -> MixtureMeasure:
+        """Return a record's measure, under the parameters that were stored with it."""
+        kernel = self.kernel.with_hyper(record.hyper)
+        names = self.prior.numeric_fields
+        if (len(record.prior_values), record.clusters.shape[1]) != (len(names), 2 + kernel.n_stats):
+            raise ValueError(
+                f"The draws of {self.archive.mixture!r} come from another prior or kernel than "
+                "this model's."
+            )
+        prior = replace(self.prior, **dict(zip(names, record.prior_values, strict=True)))
+        return MixtureMeasure(record, prior, kernel)
+
+    def record(self, draw: float, *values: np.ndarray, n: int | None = None) -> Record:
+        """Find a posterior draw, or make a prior one from its id."""
+        if draw > 0:
+            return self.archive.find(float(draw))
+        prior, kernel = self.bind(*values)
+        n = int(self.n_rows.eval(mode="FAST_COMPILE")) if n is None else n
+        labels = prior.sample_partition(n, random_seed=int(-draw * 2**53))
+        _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
+        clusters = np.column_stack([sizes, first_members, np.zeros((len(sizes), kernel.n_stats))])
+        return Record(-draw, prior_values(prior), kernel.hyper, clusters, labels)
+
+    def n_clusters(self, draw: float, *values: np.ndarray) -> int:
+        return len(self.record(draw, *values).clusters)
+
+    def entropy(self, draw: float, *values: np.ndarray) -> float:
+        return entropy(self.record(draw, *values).sizes)
+
+    def log_joint(self, draw: float, *values: np.ndarray) -> float:
+        """Return the log density of the partition and the data, with the atoms integrated out."""
+        try:
+            prior, kernel = self.bind(*values)
+        except ValueError:  # a sampler's proposal is out of range
+            return -np.inf
+        if draw <= UNSAMPLED:
+            return 0.0
+        record = self.archive.find(float(draw))
+        return log_prior(prior, record) + kernel.log_marginal_of_stats(record.stats)
+
+    def log_density(self, draw: float, rows: np.ndarray) -> np.ndarray:
+        """Return each row's log density under a draw of the measure."""
+        if draw <= UNSAMPLED:
+            return np.zeros(len(rows))
+        # Other steps ask again at each of their own proposals.
+        scored, points, scores = self._last_score or (None, None, None)
+        rows = rows.reshape(len(rows), -1)
+        if points is None or not np.array_equal(points.values, rows, equal_nan=True):
+            scored, points = None, self.kernel.points(self.read_coded(rows, "observed").values)
+        if scores is None or scored != draw:
+            scores = self.measure(self.archive.find(float(draw))).log_mixture_density(points)
+            self._last_score = float(draw), points, scores
+        return scores
+
+    def sample(self, seed: float, draw: float, n: int, *values: np.ndarray) -> np.ndarray:
+        """Draw n rows: from a posterior draw of the measure, or with a prior draw's clusters."""
+        rng = np.random.default_rng(int(seed * 2**53))
+        measure = self.measure(self.record(draw, *values, n=int(n)))
+        if draw > 0:
+            return measure.kernel.sample(measure.atoms_of_new_rows(int(n), rng), rng)
+        return measure.kernel.sample(measure.occupied_atoms[measure.record.labels], rng)
+
+
+def prior_values(prior: Prior) -> np.ndarray:
+    return np.array([getattr(prior, name) for name in prior.numeric_fields], dtype=float)
+
+
+def log_prior(prior: Prior, record: Record) -> float:
+    return prior.log_eppf(record.sizes) if prior.exchangeable else prior.log_prob(record.labels)

@@ -1,0 +1,1 @@
+"""The sampler of mixtures with a conjugate kernel."""

@@ -1,0 +1,140 @@
+r"""The default Gibbs sweep, for any Gibbs-type prior.
+
+Give each cluster an atom from its posterior and a weight g ~ Gamma(size - discount). The joint law
+is then proportional to
+
+.. math::
+
+    V_k \prod_j g_j^{n_j - \text{discount} - 1} e^{-g_j} G_0(\theta_j)
+    \prod_i f(y_i \mid \theta_{z_i}),
+
+so a point joins cluster j with odds :math:`g_j f(y \mid \theta_j)`, and opens a cluster with odds
+:math:`V_{k+1} / V_k` times its prior predictive density. That is Neal's algorithm 2 with weights
+in place of counts, and like it needs no truncation. The odds change only when a cluster opens or
+closes, so a whole block of labels is drawn at once, and drawn again from any such point onwards.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pymc_bnp.engine.conjugate.chain import (
+    block_length,
+    close_slot,
+    fill_gaps,
+    make_room,
+    open_slot,
+    refresh_stats,
+)
+from pymc_bnp.engine.conjugate.odds import NEW, NEW_ODDS, UNIFORM, choose, draw_uniforms, weigh
+from pymc_bnp.engine.jit import inlined, jit, jitable
+from pymc_bnp.engine.lanes import WIDTH, exp_single, load, store, unowned
+from pymc_bnp.engine.numerics import log_gamma_draw, random_key
+from pymc_bnp.engine.urn import log_new_weight
+
+
+@jit
+def sweep(chain: Any, repeats: int) -> None:
+    """Draw the atoms and weights, then every label."""
+    for _ in range(repeats):
+        _draw_clusters(chain)
+        key = random_key(chain.rng)
+        block = 0
+        while block < len(chain.x):
+            make_room(chain, 2 * WIDTH)
+            block = _draw_labels(chain, key, block)
+        fill_gaps(chain)
+        refresh_stats(chain)
+
+
+@jitable
+def _draw_clusters(chain: Any) -> None:
+    family, rng, discount = chain.family, chain.rng, chain.urn.discount
+    slots, sizes, log_weights = chain.slots[: chain.k], chain.sizes, chain.log_weights
+    for last in range(1, len(slots)):  # an insertion sort: the order hardly changes
+        slot, position = slots[last], last
+        while position > 0 and sizes[slots[position - 1]] > sizes[slot]:
+            slots[position] = slots[position - 1]
+            position -= 1
+        slots[position] = slot
+    family.draw_atoms(chain.hyper, chain.stats, slots, chain.atoms, rng)
+    for slot in slots:
+        log_weights[slot] = log_gamma_draw(sizes[slot] - discount, rng)
+
+
+@jitable
+def _draw_labels(chain: Any, key: np.uint64, first_block: int) -> int:
+    """Go through the blocks for as long as there is room, and return the next one."""
+    family, urn, rng, n = chain.family, chain.urn, chain.rng, chain.n
+    hyper, x, labels = unowned(chain.hyper), unowned(chain.x), unowned(chain.labels)
+    slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
+    atoms, log_weights = unowned(chain.atoms), unowned(chain.log_weights)
+    scores, odds = unowned(chain.scores), unowned(chain.odds)
+    prior_scores, singles = unowned(chain.log_prior_predictive), unowned(chain.block_singles)
+    choices, filled = unowned(chain.block_choices), unowned(chain.filled)
+    k = chain.k
+    log_new = log_new_weight(urn, k)
+    for block in range(first_block, len(x)):
+        if k + WIDTH > len(slots):
+            return block
+        draw_uniforms(key, block, singles[UNIFORM])
+        family.log_densities(hyper, atoms, slots[:k], x[block], scores)
+        i, stop, fresh, seated = 0, block_length(n, block), True, True
+        top = load(prior_scores, block)
+        while i < stop:
+            new_scores = load(prior_scores, block) + log_new
+            if fresh:
+                top = weigh(slots[:k], scores, log_weights, new_scores, odds)
+            store(singles, NEW_ODDS, exp_single(new_scores - top))
+            choose(slots[:k], odds, singles, fresh, choices)
+            i, seated = _commit(i, stop, seated, choices[0], slots, sizes, labels[block])
+            if i == stop:
+                break
+            fresh = False
+            if seated:
+                close_slot(slots, k, labels[block, i])
+                k, seated = k - 1, False
+            elif choices[0, i] == NEW:
+                slot = open_slot(slots, k, sizes, stats)
+                labels[block, i], sizes[slot] = slot, 1
+                family.fill_new(hyper, x[block], i, filled[block], rng)
+                family.accumulate(hyper, stats, filled[block], labels[block], i, i + 1, 1.0)
+                family.draw_atoms(hyper, stats, slots[:1], atoms, rng)
+                family.log_densities(hyper, atoms, slots[:1], x[block], scores)
+                log_weights[slot] = log_gamma_draw(1 - urn.discount, rng)
+                store(odds, slot, exp_single(load(scores, slot) + log_weights[slot] - top))
+                i, k, seated = i + 1, k + 1, True
+            else:
+                fresh = True
+            chain.k = k
+            log_new = log_new_weight(urn, k)
+    return len(x)
+
+
+@inlined
+def _commit(
+    start: int,
+    stop: int,
+    seated: bool,
+    choices: np.ndarray,
+    slots: np.ndarray,
+    sizes: np.ndarray,
+    labels: np.ndarray,
+) -> tuple[int, bool]:
+    """Move points up to the first that needs more than a new label, and return that one.
+
+    It is still seated if it is alone in its cluster, and otherwise has left it.
+    """
+    for position in range(start, stop):
+        i = np.uint64(position)  # spares the test for a negative index
+        if seated:
+            old = np.uint32(labels[i])
+            if sizes[old] == 1:
+                return position, True
+            sizes[old] -= 1
+        if choices[i] <= NEW:
+            return position, False
+        labels[i] = slots[np.uint32(choices[i] - 1)]
+        sizes[np.uint32(labels[i])] += 1
+        seated = True
+    return stop, True

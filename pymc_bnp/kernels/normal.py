@@ -1,0 +1,131 @@
+"""The normal kernel with unknown mean and variance."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from pymc_bnp.engine.conjugate.family import Routines
+from pymc_bnp.engine.jit import inlined
+from pymc_bnp.engine.numerics import log
+from pymc_bnp.kernels.base import Kernel
+from pymc_bnp.kernels.moments import N_STATS, add, combine, moments
+from pymc_bnp.kernels.scales import scales
+from pymc_bnp.parameters import Parameter, is_symbolic
+from pymc_bnp.tables import Table
+
+MU, KAPPA, A, B = range(4)
+MEAN, PRECISION, LOG_PEAK = range(3)
+LOG_2_PI = math.log(2 * math.pi)
+
+# Under a tiny shape a, a draw of the precision can round to 0, and its mean to infinity.
+LEAST_PRECISION = 1e-250
+
+
+@inlined
+def _posterior(hyper: np.ndarray, stats: np.ndarray) -> tuple[float, float, float, float]:
+    count, mean, squares = moments(stats)
+    kappa, gap = hyper[KAPPA] + count, mean - hyper[MU]
+    prior_share = hyper[KAPPA] / kappa
+    b = hyper[B] + (squares + count * prior_share * gap * gap) / 2
+    return mean - prior_share * gap, kappa, hyper[A] + count / 2, b
+
+
+@inlined
+def log_marginal(hyper: np.ndarray, stats: np.ndarray) -> float:
+    _, kappa, a, b = _posterior(hyper, stats)
+    variance = math.lgamma(a) - a * math.log(b) - math.lgamma(hyper[A])
+    variance += hyper[A] * math.log(hyper[B])
+    return variance + (math.log(hyper[KAPPA] / kappa) - moments(stats)[0] * LOG_2_PI) / 2
+
+
+@inlined
+def log_predictive(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    mu, kappa, a, b = _posterior(hyper, stats)
+    precision = kappa / (2 * b * (kappa + 1))
+    log_peak = math.lgamma(a + 0.5) - math.lgamma(a) + math.log(precision / math.pi) / 2
+    for i in range(len(out)):
+        out[i] = log_peak - (a + 0.5) * log(1 + precision * (x[0, i] - mu) ** 2)
+
+
+@inlined
+def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) -> None:
+    mu, kappa, a, b = _posterior(hyper, stats)
+    precision = max(rng.standard_gamma(a) / b, LEAST_PRECISION)
+    atom[MEAN] = mu + rng.standard_normal() / math.sqrt(kappa * precision)
+    atom[PRECISION] = precision
+    atom[LOG_PEAK] = (math.log(precision) - LOG_2_PI) / 2
+
+
+@inlined
+def log_density(hyper: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    mean, half_precision, log_peak = atom[MEAN], atom[PRECISION] / 2, atom[LOG_PEAK]
+    for i in range(len(out)):
+        out[i] = log_peak - half_precision * (x[0, i] - mean) * (x[0, i] - mean)
+
+
+@dataclass(frozen=True, eq=False)
+class NormalAtoms(Kernel):
+    """What the kernels share whose atoms are univariate normals."""
+
+    n_stats = N_STATS
+    n_atom = 3
+
+    def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
+        return {"mu": atoms[:, MEAN], "sigma": atoms[:, PRECISION] ** -0.5}
+
+    def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.normal(atoms[:, [MEAN]], atoms[:, [PRECISION]] ** -0.5)
+
+    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return special.ndtr((values - atoms[:, [MEAN]]) * np.sqrt(atoms[:, [PRECISION]]))
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(NormalAtoms):
+    r"""Normal clusters, each with its own mean and variance.
+
+    .. math::
+
+        \sigma^2 \sim \text{InverseGamma}(a, b), \quad
+        m \sim N(\mu, \sigma^2 / \kappa), \quad y \sim N(m, \sigma^2)
+
+    Parameters
+    ----------
+    mu : float or PyMC variable, optional
+        The centre of the clusters' means. By default, the median of the data.
+    kappa : float or PyMC variable, optional
+        The variance of a cluster over that of the means. By default, the means spread as the
+        data do.
+    a, b : float or PyMC variable, optional
+        The shape and scale of a cluster's variance. By default a is 2, and b follows the local
+        spacing of the data, but is large enough that rounded values do not become clusters.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> round(bnp.kernels.Normal(mu=0, kappa=0.1, a=2, b=1).log_marginal([0.3, -0.2]), 3)
+    -2.79
+    """
+
+    mu: Parameter = None
+    kappa: Parameter = None
+    a: Parameter = None
+    b: Parameter = None
+
+    routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, combine)
+
+    def __post_init__(self) -> None:
+        self.check_numbers(real=("mu",), positive=("kappa", "a", "b"))
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        centre, spread, width, rounding = scales(table.values[:, 0])
+        a = 2.0 if self.a is None or is_symbolic(self.a) else self.a
+        b = max(a * width**2, rounding / 2)
+        return {"mu": centre, "kappa": (width / spread) ** 2 / 2, "a": a, "b": b}
+
+    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+        mu, kappa, a, b = self.hyper
+        return special.stdtr(2 * a, (values - mu) / math.sqrt(b * (kappa + 1) / (a * kappa)))

@@ -1,0 +1,91 @@
+"""The normal kernel with known variance."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from pymc_bnp.engine.conjugate.family import Routines
+from pymc_bnp.engine.jit import inlined
+from pymc_bnp.kernels.moments import add, combine, moments
+from pymc_bnp.kernels.normal import LOG_2_PI, LOG_PEAK, MEAN, PRECISION, NormalAtoms, log_density
+from pymc_bnp.kernels.scales import scales
+from pymc_bnp.parameters import Parameter
+from pymc_bnp.tables import Table
+
+SIGMA, MU, MU_SIGMA = range(3)
+
+
+@inlined
+def _posterior(hyper: np.ndarray, stats: np.ndarray) -> tuple[float, float]:
+    """Return the mean and the variance of the cluster's location."""
+    count, mean, _ = moments(stats)
+    prior_share = 1 / (1 + count * (hyper[MU_SIGMA] / hyper[SIGMA]) ** 2)
+    return mean - prior_share * (mean - hyper[MU]), prior_share * hyper[MU_SIGMA] ** 2
+
+
+@inlined
+def log_marginal(hyper: np.ndarray, stats: np.ndarray) -> float:
+    count, mean, squares = moments(stats)
+    variance = hyper[SIGMA] ** 2
+    inflation = 1 + count * hyper[MU_SIGMA] ** 2 / variance
+    misfit = (squares + count * (mean - hyper[MU]) ** 2 / inflation) / variance
+    return -(count * (LOG_2_PI + math.log(variance)) + math.log(inflation) + misfit) / 2
+
+
+@inlined
+def log_predictive(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
+    mean, variance = _posterior(hyper, stats)
+    variance += hyper[SIGMA] ** 2
+    log_peak, half_precision = -(LOG_2_PI + math.log(variance)) / 2, 0.5 / variance
+    for i in range(len(out)):
+        out[i] = log_peak - half_precision * (x[0, i] - mean) ** 2
+
+
+@inlined
+def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) -> None:
+    mean, variance = _posterior(hyper, stats)
+    atom[MEAN] = mean + math.sqrt(variance) * rng.standard_normal()
+    atom[PRECISION] = 1 / hyper[SIGMA] ** 2
+    atom[LOG_PEAK] = -LOG_2_PI / 2 - math.log(hyper[SIGMA])
+
+
+@dataclass(frozen=True, eq=False)
+class NormalLocation(NormalAtoms):
+    r"""Normal clusters that differ only in their means.
+
+    .. math:: m \sim N(\mu, \text{mu\_sigma}^2), \quad y \sim N(m, \sigma^2)
+
+    Parameters
+    ----------
+    sigma : float or PyMC variable, optional
+        The standard deviation of every cluster. By default it follows the local spacing of the
+        data. It sets the resolution of the fit, so give it a prior if you do not know it.
+    mu, mu_sigma : float or PyMC variable, optional
+        The centre and standard deviation of the means. By default, those of the data.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> round(bnp.kernels.NormalLocation(sigma=1, mu=0, mu_sigma=1).log_marginal([0.0]), 3)
+    -1.266
+    """
+
+    sigma: Parameter = None
+    mu: Parameter = None
+    mu_sigma: Parameter = None
+
+    routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, combine)
+
+    def __post_init__(self) -> None:
+        self.check_numbers(real=("mu",), positive=("sigma", "mu_sigma"))
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        centre, spread, width, _ = scales(table.values[:, 0])
+        return {"sigma": width, "mu": centre, "mu_sigma": spread}
+
+    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+        sigma, mu, mu_sigma = self.hyper
+        return special.ndtr((values - mu) / math.hypot(sigma, mu_sigma))

@@ -1,0 +1,163 @@
+"""Updates the clusters of one Mixture."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from pymc.blocking import PointType
+from pymc.model import Model
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.distributions.mixture_ops import RowsRV, SummaryRV
+from pymc_bnp.distributions.mixture_spec import MixtureSpec, prior_values
+from pymc_bnp.distributions.records import Record, draw_id, encode, stat_name
+from pymc_bnp.engine.conjugate import chain as chains
+from pymc_bnp.engine.conjugate import classic
+from pymc_bnp.engine.conjugate.sampler import MOST_STARTING_CLUSTERS, make_plan, starting_labels
+from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.priors import Prior, Urn
+from pymc_bnp.steps.options import Options
+from pymc_bnp.steps.point_function import point_function
+
+MOST_STORED_LABELS = 4096
+"""Past this many rows, a draw stores only its clusters' statistics."""
+
+
+class State(NamedTuple):
+    labels: np.ndarray
+    atoms: np.ndarray
+    filled: np.ndarray | None
+    """The data with their missing values drawn, if any are."""
+
+
+class MixtureUpdater:
+    def __init__(
+        self,
+        variable: TensorVariable,
+        model: Model,
+        initial_point: PointType,
+        options: Options,
+        compile_kwargs: dict[str, Any],
+    ) -> None:
+        self.spec: MixtureSpec = variable.owner.op.spec
+        self.options = options
+        name = self.spec.archive.mixture
+        parts = [rv for rv in model.basic_RVs if variable in rv.owner.inputs]
+        rows = [rv for rv in parts if isinstance(rv.owner.op, RowsRV) and rv in model.observed_RVs]
+        if not rows:
+            raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
+        observed = model.rvs_to_values[rows[0]].eval(mode="FAST_COMPILE")
+        self.points = self.spec.kernel.points(self.spec.read_coded(observed, "observed").values)
+        summaries = {rv.dtype: rv.name for rv in parts if isinstance(rv.owner.op, SummaryRV)}
+        self.names = variable.name, summaries["int64"], summaries["float64"]
+        self.stats = {
+            stat_name(name): object,
+            f"{name}_n_clusters": np.int64,
+            f"{name}_splits_and_merges": np.int64,
+        }
+        parameters = model.replace_rvs_by_values(variable.owner.inputs[1:])
+        self.parameters = point_function(model, parameters, compile_kwargs) if parameters else None
+        self._resume_from: State | None = None
+        self._chain: Any = None
+
+        # A trial draw brings up bad parameters now, and compiles once for all worker processes.
+        self.update(initial_point.copy(), np.random.default_rng(0), True)
+        self.state = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_resume_from": self.state, "_chain": None, "_link": None}
+
+    @property
+    def state(self) -> State | None:
+        if self._chain is None:
+            return self._resume_from
+        filled = None if self._filled is self.points.blocks else self._filled.copy()
+        labels, atoms = chains.snapshot(self._chain)
+        return State(labels, atoms, filled)
+
+    @state.setter
+    def state(self, state: State | None) -> None:
+        self._resume_from, self._chain = state, None
+
+    def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
+        if self._chain is None or rng is not self._rng:
+            self._start(point, rng)
+        if self._is_changing:
+            self._follow_parameters(point, rng)
+        accepted = self._plan.run(self._chain)
+        clusters, entropy, labels = chains.export(self._chain, self._n_stored)
+        k = len(clusters)
+        labels = labels.astype(np.uint8) if k <= 256 else labels
+        record = Record(rng.random(), self._prior_values, self._hyper, clusters, labels)
+        text = encode(record)
+        identity = draw_id(text)
+        self.spec.archive.latest = identity, record
+        self._clusters = clusters
+        id_name, count_name, entropy_name = self.names
+        point[id_name] = np.array(identity)
+        point[count_name] = np.array(k)
+        point[entropy_name] = np.array(entropy)
+        return dict(zip(self.stats, (text, k, accepted), strict=True))
+
+    def _start(self, point: PointType, rng: np.random.Generator) -> None:
+        state, n = self.state, len(self.points)
+        prior, kernel = self.spec.bind(*(self.parameters(point) if self.parameters else ()))
+        labels = self._first_labels(prior, rng) if state is None else state.labels
+        self._clusters = np.bincount(labels)[:, None]
+        self._prior_values, self._hyper, self._rng = prior_values(prior), kernel.hyper, rng
+        # A latent variable is drawn before every update, so this one must not move the chain.
+        self._link_urn(prior, np.random.default_rng(0))
+        urn = self._link.compiled
+        if state is None:
+            self._filled = kernel.fill(self.points, rng)
+        else:
+            self._filled = self.points.blocks if state.filled is None else state.filled
+        self._chain = chains.new_chain(
+            kernel.family,
+            kernel.hyper,
+            kernel.n_stats,
+            kernel.n_atom,
+            urn,
+            rng,
+            self.points.blocks,
+            self._filled,
+            kernel.gaps(self.points),
+            labels.astype(np.int32),
+        )
+        if state is not None:
+            chains.restore_atoms(self._chain, state.atoms)
+        elif self.options.algorithm == "escobar-west":
+            classic.redraw_atoms(self._chain)
+        self._plan = make_plan(n, urn, *self.options)
+        self._is_changing = self.parameters is not None or prior.has_latent
+        self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
+
+    def _first_labels(self, prior: Prior, rng: np.random.Generator) -> np.ndarray:
+        n, labels = len(self.points), self.spec.initial_labels
+        if labels is None or len(labels) != n:
+            log_new = prior.urn(np.array([n]), MOST_STARTING_CLUSTERS, rng).log_new
+            most = int(np.isfinite(log_new).cumprod().sum())
+            labels = starting_labels(self.points.values, most, rng)
+        return np.unique(labels, return_inverse=True)[1]
+
+    def _link_urn(self, prior: Prior, rng: np.random.Generator) -> None:
+        sizes = self._clusters[:, 0].astype(np.int64)
+        # The link may ask for a longer table at any time, and must then find the same latent.
+        seed = rng.integers(2**63) if prior.has_latent else None
+
+        def make_urn(n_new: int) -> Urn:
+            return prior.urn(sizes, n_new, rng if seed is None else np.random.default_rng(seed))
+
+        self._link = UrnLink(make_urn, 2 * len(sizes) + 64)
+
+    def _follow_parameters(self, point: PointType, rng: np.random.Generator) -> None:
+        spec = self.spec
+        prior, kernel = spec.bind(*(self.parameters(point) if self.parameters else ()))
+        if prior is not spec.prior or prior.has_latent:
+            self._prior_values = prior_values(prior)
+            self._link_urn(prior, rng)
+            chains.set_urn(self._chain, self._link.compiled)
+        if kernel is not spec.kernel:
+            self._hyper = kernel.hyper
+            chains.set_hyper(self._chain, kernel.hyper)
+            if self.options.algorithm == "escobar-west":  # they were integrated out meanwhile
+                classic.redraw_atoms(self._chain)
