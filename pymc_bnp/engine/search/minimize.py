@@ -1,0 +1,240 @@
+"""Minimise the expected loss: exactly for a few items, and by iterated local search for more."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pymc_bnp.engine.search import loops
+from pymc_bnp.engine.search.draws import Draws, by_size
+from pymc_bnp.engine.search.loops import UNPLACED, Problem, Tables
+from pymc_bnp.engine.search.losses import Loss
+
+MAX_EXACT_ITEMS = 12
+PILOT_ITEMS = 10_000
+PASSES_PER_ITEM_AND_CLUSTER = 20
+PASSES_PER_ITEM_AFTER_PILOT = 20
+SHARE_OF_RESTARTS = 0.5
+
+
+def minimize(
+    draws: Draws,
+    loss: Loss,
+    max_clusters: int,
+    rng: np.random.Generator,
+    effort: float = 1.0,
+    report: Callable[[float], None] = lambda share_done: None,
+) -> np.ndarray:
+    """Return the best partition found, numbered by size. Its work is counted, never timed."""
+    first, group = draws.twins()
+    # The cost is concave in the number of twins moved, so some optimum keeps them together.
+    # Leaving them out takes a copy of the draws, which must be worth its memory.
+    if len(first) > max(draws.n_items // 2, PILOT_ITEMS):
+        first = group = np.arange(draws.n_items)
+    problem = _pose(draws, loss, first, np.bincount(group))
+    max_clusters = min(max_clusters, len(first))
+    if len(first) <= MAX_EXACT_ITEMS:
+        return by_size(_solve_exactly(problem, draws.n_blocks, max_clusters)[group])
+
+    search = Search(problem, draws.n_blocks, max_clusters, rng)
+    if len(first) <= 2 * PILOT_ITEMS:
+        typical_clusters = np.clip(draws.n_clusters.mean(), 4, 30)
+        search.run(
+            effort * PASSES_PER_ITEM_AND_CLUSTER * typical_clusters, SHARE_OF_RESTARTS, report
+        )
+    else:
+        pilot = rng.choice(draws.n_items, PILOT_ITEMS, replace=False)
+        start = np.full(len(first), UNPLACED)
+        start[group[pilot]] = minimize(draws.select(pilot), loss, max_clusters, rng, effort)
+        search.try_start(start)
+        search.run(effort * PASSES_PER_ITEM_AFTER_PILOT, 0.0, report)
+    return by_size(search.best[group])
+
+
+def _pose(draws: Draws, loss: Loss, items: np.ndarray, weights: np.ndarray) -> Problem:
+    f = loss.table(draws.n_items)
+    return Problem(
+        codes=draws.codes if len(items) == draws.n_items else draws.codes[items],
+        offsets=draws.offsets,
+        weights=weights.astype(np.uint64),
+        mates=draws.average(draws.block_sizes)[items],
+        f=f,
+        steps=np.diff(f, prepend=0),
+        tolerance=1e-13 * f[-1],
+    )
+
+
+def _empty_tables(n_items: int, n_clusters: int, n_blocks: int) -> Tables:
+    return Tables(
+        labels=np.full(n_items, UNPLACED),
+        sizes=np.zeros(n_clusters, np.uint64),
+        overlaps=np.zeros((n_clusters, n_blocks), np.uint32),
+        members=np.zeros(n_clusters, np.int64),
+    )
+
+
+def _solve_exactly(problem: Problem, n_blocks: int, max_clusters: int) -> np.ndarray:
+    """Use dynamic programming over subsets, allowing one more cluster in each round."""
+    n = len(problem.weights)
+    costs = loops.subset_costs(problem, _empty_tables(n, 1, n_blocks))
+    least, firsts = costs, [np.arange(len(costs))]
+    for _ in range(max_clusters - 1):
+        least, first = loops.cheapest_splits(costs, least)
+        firsts.append(first)
+    labels, left = np.zeros(n, np.int64), len(costs) - 1
+    for k, first in enumerate(reversed(firsts)):
+        labels[first[left] >> np.arange(n) & 1 == 1] = k
+        left ^= first[left]
+    return labels
+
+
+class Search:
+    """Descents by moves of single items and by merges, from many starts and after many kicks."""
+
+    def __init__(
+        self, problem: Problem, n_blocks: int, max_clusters: int, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.max_clusters, self.rng = problem, max_clusters, rng
+        self.n_items, self.n_draws = problem.codes.shape
+        self.tables = _empty_tables(self.n_items, min(max_clusters, 16), n_blocks)
+        self.margins = np.zeros(self.n_items)
+        self.passes = 0.0
+        self.best, self.best_cost = np.zeros(self.n_items, np.int64), np.inf
+
+    def run(
+        self, passes_per_item: float, share_of_restarts: float, report: Callable[[float], None]
+    ) -> None:
+        """Spend a budget of passes over the draws: first on fresh starts, then on kicks."""
+        budget = passes_per_item * self.n_items
+        self.passes = 0.0
+        if share_of_restarts:
+            self.try_start(np.zeros(self.n_items, np.int64))
+        while self.passes < share_of_restarts * budget:
+            self._restart()
+            report(self.passes / budget)
+        kicks = (self._dissolve, self._implant, self._split, self._join)
+        while self.passes < budget:
+            self._set(self.best)
+            self._try_kick(kicks[self.rng.integers(len(kicks))]())
+            report(self.passes / budget)
+
+    def try_start(self, labels: np.ndarray) -> None:
+        """Descend from a partition, in which items may be unplaced."""
+        self._set(labels)
+        self._descend()
+
+    def _try_kick(self, labels: np.ndarray) -> None:
+        """Let the items near a change settle, and go on only if that pays."""
+        changed = labels != self.best
+        self._set(labels)
+        self._settle(np.flatnonzero(changed), max_sweeps=3)
+        if np.array_equal(self.tables.labels, self.best):
+            return
+        if self._cost() < self.best_cost - self.problem.tolerance:
+            self._descend()
+
+    def _descend(self) -> None:
+        everything = np.arange(self.n_items)
+        while True:
+            moved = self._sweep(everything)
+            if moved:
+                n_doubtful = min(max(4 * moved, self.n_items // 16), self.n_items // 3)
+                self._settle(np.argpartition(self.margins, n_doubtful)[:n_doubtful])
+            if not self._merge() and not moved:
+                break
+        cost = self._cost()
+        if cost < self.best_cost - self.problem.tolerance:
+            self.best, self.best_cost = self.tables.labels.copy(), cost
+
+    def _settle(self, items: np.ndarray, max_sweeps: int = 100) -> None:
+        for _ in range(max_sweeps):
+            if not self._sweep(items):
+                break
+
+    def _sweep(self, items: np.ndarray, may_open: bool = True) -> int:
+        self._reserve(2 * np.count_nonzero(self.tables.sizes))
+        items = self.rng.permutation(items)
+        order = self._order()[: None if may_open else np.count_nonzero(self.tables.sizes)]
+        moves, passes = loops.sweep(self.problem, self.tables, items, order, self.margins)
+        self.passes += passes
+        return moves
+
+    def _merge(self) -> bool:
+        """Merge disjoint pairs of clusters, best first, while that pays."""
+        # Merging a lone item is a move of that item.
+        counts = np.bincount(self.tables.labels, minlength=len(self.tables.sizes))
+        order = self._order()
+        clusters = order[counts[order] > 1]
+        gains = loops.merge_gains(self.problem, self.tables, clusters)
+        self.passes += gains.size
+        target = np.arange(len(order))
+        while gains.size and gains.max() > self.problem.tolerance:
+            a, b = divmod(gains.argmax(), len(gains))
+            target[clusters[a]] = clusters[b]
+            gains[[a, b]] = gains[:, [a, b]] = 0
+        return self._set(target[self.tables.labels]) > 0
+
+    def _restart(self) -> None:
+        """Start from the largest few blocks of a draw, and share the other items among them."""
+        labels = by_size(self.problem.codes[:, self.rng.integers(self.n_draws)])
+        n_kept = 1 + int((labels.max() + 1) ** self.rng.random())
+        self._set(np.where(labels < n_kept, labels, UNPLACED))
+        self._sweep(np.flatnonzero(self.tables.labels == UNPLACED), may_open=False)
+        self._descend()
+
+    def _dissolve(self) -> np.ndarray:
+        """Take one cluster apart."""
+        return np.where(self.best == self._random_cluster(), UNPLACED, self.best)
+
+    def _implant(self) -> np.ndarray:
+        """Make a cluster of one block of a draw."""
+        block = self._random_block(self._random_cluster())
+        return np.where(block, self._free_label(), self.best)
+
+    def _split(self) -> np.ndarray:
+        """Cut one cluster as a draw does."""
+        k = self._random_cluster()
+        return np.where(self._random_block(k) & (self.best == k), self._free_label(), self.best)
+
+    def _join(self) -> np.ndarray:
+        """Merge two clusters that meet in a block."""
+        k = self._random_cluster()
+        other = self.rng.choice(self.best[self._random_block(k)])
+        return np.where(self.best == other, k, self.best)
+
+    def _random_cluster(self) -> int:
+        occupied = np.flatnonzero(self.tables.sizes)
+        return occupied[self.rng.integers(len(occupied))]
+
+    def _random_block(self, k: int) -> np.ndarray:
+        """Mark the items of a random block that meets cluster k."""
+        draw = self.problem.codes[:, self.rng.integers(self.n_draws)]
+        blocks = np.flatnonzero(np.bincount(draw[self.best == k]))
+        return draw == blocks[self.rng.integers(len(blocks))]
+
+    def _free_label(self) -> int:
+        return np.append(self.tables.sizes, np.uint64(0)).argmin()
+
+    def _order(self) -> np.ndarray:
+        return np.argsort(~self.tables.sizes, kind="stable")
+
+    def _cost(self) -> float:
+        n_cells = np.count_nonzero(self.tables.sizes) * self.tables.overlaps.shape[1]
+        self.passes += n_cells / self.n_draws
+        return loops.cluster_costs(self.problem, self.tables).sum()
+
+    def _set(self, labels: np.ndarray) -> int:
+        """Adopt the labels, except those past the cap, and return how many items moved."""
+        labels = np.where(labels < self.max_clusters, labels, UNPLACED)
+        self._reserve(labels.max() + 1)
+        items = np.flatnonzero(labels != self.tables.labels)
+        loops.assign(self.problem, self.tables, items, labels[items])
+        self.passes += len(items)
+        return len(items)
+
+    def _reserve(self, n_clusters: int) -> None:
+        """Make room in the tables for so many clusters, or as many as the cap allows."""
+        old, n_clusters = self.tables, min(n_clusters, self.max_clusters)
+        if n_clusters > len(old.sizes):
+            self.tables = _empty_tables(self.n_items, n_clusters, old.overlaps.shape[1])
+            for roomy, filled in zip(self.tables, old, strict=True):
+                roomy[: len(filled)] = filled

@@ -1,0 +1,225 @@
+"""Pictures of the posterior of a partition."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+from pymc import Model, modelcontext
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from pymc_bnp.plots.style import (
+    MAX_NAMED_CLUSTERS,
+    NEUTRAL,
+    axes,
+    cluster_style,
+    name_axes,
+    percent,
+)
+from pymc_bnp.posterior.clustering import cluster
+from pymc_bnp.posterior.counts import cluster_counts, prior_n_clusters
+from pymc_bnp.posterior.estimate import Clustering
+from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.workload import evenly
+
+MAX_SHOWN_ITEMS = 1000
+MAX_NAMED_ITEMS = 30
+MANY_POINTS = 5000
+
+
+def plot_n_clusters(
+    idata: Any,
+    *,
+    prior: bool = True,
+    model: Model | None = None,
+    var_name: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the posterior of the number of clusters against its prior.
+
+    Parameters
+    ----------
+    idata, model, var_name
+        As in `pymc_bnp.density`.
+    prior : bool
+        Whether to show the prior, which is averaged over that of any learned parameter.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model():
+    ...     y = bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
+    ...     idata = pm.sample(progressbar=False, random_seed=1)
+    ...     ax = bnp.plots.plot_n_clusters(idata)
+    """
+    fit = find_fit(idata, model, var_name)
+    counts = cluster_counts(idata, fit).values.ravel().astype(int)
+    k, frequency = np.unique(counts, return_counts=True)
+    last = k[-1]
+
+    ax = axes(ax)
+    ax.bar(k, frequency / len(counts), color="C0", alpha=0.7, label="posterior")
+    if prior:
+        pmf = prior_n_clusters(fit, modelcontext(model), 3 * last)
+        # A heavy tail of the prior must not squeeze the posterior out of sight.
+        last = np.clip(np.searchsorted(pmf.cumsum(), 0.99) + 1, last, len(pmf))
+        shown = pmf[:last]
+        marker = "o" if last < 50 else ""
+        x = np.arange(1, len(shown) + 1)
+        ax.plot(x, shown, color="C1", marker=marker, markersize=4, label="prior")
+    ax.set_xlim(0.4, last + 0.6)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.legend(fontsize="small")
+    return name_axes(ax, "number of clusters", "probability")
+
+
+def plot_similarity(
+    idata: Any,
+    clustering: Clustering | None = None,
+    *,
+    model: Model | None = None,
+    var_name: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the similarity matrix, ordered and outlined by cluster.
+
+    Past 1,000 observations, that many are shown, evenly spaced through the clusters.
+
+    Parameters
+    ----------
+    idata, model, var_name
+        As in `pymc_bnp.cluster`. A `Clustering` may stand in place of ``idata``.
+    clustering : Clustering, optional
+        By default, the result of `pymc_bnp.cluster`.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> ax = bnp.plots.plot_similarity([[0, 1, 0, 1], [0, 1, 0, 1], [0, 1, 1, 1]])
+    """
+    clustering = _clustering(idata, clustering, model, var_name)
+    labels, n = clustering.labels.values, clustering.labels.size
+    shown = np.argsort(labels, kind="stable")[evenly(n, MAX_SHOWN_ITEMS)]
+    matrix = clustering.draws.select(shown).similarity()
+    order = _order(matrix, labels[shown])
+    shown, matrix = shown[order], matrix[np.ix_(order, order)]
+
+    ax = axes(ax)
+    image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label="probability of sharing a cluster")
+    _, starts, sizes = np.unique(labels[shown], return_index=True, return_counts=True)
+    for corner, size in zip(starts - 0.5, sizes, strict=True):
+        ax.add_patch(Rectangle((corner, corner), size, size, fill=False, color="C1", linewidth=1))
+    items = clustering.labels.get_index(clustering.labels.dims[0])
+    names = [str(item) for item in items[shown]] if n <= MAX_NAMED_ITEMS else []
+    ax.set_xticks(range(len(names)), names, parse_math=False, rotation=90, fontsize="small")
+    ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
+    ax.grid(False)
+    count = f"{n:,}" if len(shown) == n else f"{len(shown):,} of {n:,}"
+    return name_axes(ax, *[f"{count} observations, by cluster"] * 2)
+
+
+def _order(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Keep each cluster together, and put similar observations side by side."""
+    if len(matrix) < 3:
+        return np.arange(len(matrix))
+    # Further than any two members of a cluster, so that the tree joins those first.
+    distances = 1 - matrix + (labels[:, None] != labels)
+    return leaves_list(linkage(squareform(distances), "average", optimal_ordering=True))
+
+
+def plot_clusters(
+    idata: Any,
+    clustering: Clustering | None = None,
+    *,
+    data: Any = None,
+    columns: Any = None,
+    doubtful_below: float = 0.8,
+    model: Model | None = None,
+    var_name: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the data coloured by cluster, with hollow markers for the doubtful points.
+
+    Two columns are plotted against each other, and one against the certainty of membership.
+
+    Parameters
+    ----------
+    idata, clustering, model, var_name, ax
+        As in `plot_similarity`.
+    data : array_like or DataFrame, optional
+        One row for each thing clustered. By default, the observed data.
+    columns : name or list of names, optional
+        One or two columns. By default, the first two that are numeric.
+    doubtful_below : float
+        The certainty under which a point is doubtful.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> draws = [[0, 0, 1, 1], [0, 0, 1, 1], [0, 0, 0, 1]]
+    >>> ax = bnp.plots.plot_clusters(draws, data=[0.0, 0.4, 1.9, 3.0])
+    """
+    if not 0 <= doubtful_below <= 1:
+        raise ValueError(f"doubtful_below must lie between 0 and 1, not {doubtful_below}.")
+    clustering = _clustering(idata, clustering, model, var_name)
+    frame = _columns(clustering, data, columns)
+    certainty = clustering.certainty.values
+    names = [*frame.columns, "certainty of membership"][:2]
+    x, y = [*frame.to_numpy(float, na_value=np.nan).T, certainty][:2]
+    groups = np.minimum(clustering.labels.values, MAX_NAMED_CLUSTERS)
+    doubtful = certainty < doubtful_below
+
+    ax = axes(ax)
+    size = np.clip(20 / len(x) ** 0.25, 1.5, 7)
+    dots = {"linestyle": "", "markersize": size, "rasterized": len(x) > MANY_POINTS}
+    hollow = {"markerfacecolor": "none", "markeredgewidth": size / 6}
+    for k, count in enumerate(np.bincount(groups)):
+        name = f"cluster {k}" if k < MAX_NAMED_CLUSTERS else "other clusters"
+        sure, unsure = (groups == k) & ~doubtful, (groups == k) & doubtful
+        style = dots | cluster_style(k)
+        ax.plot(x[sure], y[sure], markeredgewidth=0, label=f"{name} ({count:,})", **style)
+        ax.plot(x[unsure], y[unsure], **style | hollow)
+    if doubtful.any():
+        label = f"under {percent(doubtful_below)} certain"
+        ax.plot([], [], "o", color=NEUTRAL, markersize=size, label=label, **hollow)
+    if frame.shape[1] == 1:
+        ax.set_ylim(-0.04, 1.04)
+    ax.legend(fontsize="small", markerscale=6 / size, ncols=1 + groups.max() // 6)
+    return name_axes(ax, *names)
+
+
+def _clustering(
+    idata: Any, clustering: Clustering | None, model: Model | None, var_name: str | None
+) -> Clustering:
+    clustering = idata if isinstance(idata, Clustering) else clustering
+    if clustering is None:
+        return cluster(idata, model=model, var_name=var_name)
+    if not isinstance(clustering, Clustering):
+        raise TypeError(f"clustering must come from bnp.cluster; got {type(clustering).__name__}.")
+    return clustering
+
+
+def _columns(clustering: Clustering, data: Any, columns: Any) -> pd.DataFrame:
+    """Return the one or two columns to plot."""
+    if data is None and clustering.fit is not None:
+        data = clustering.fit.data
+    if data is None:
+        raise ValueError("data is needed, with one row for each thing clustered.")
+    frame = pd.DataFrame(data)
+    if len(frame) != clustering.labels.size:
+        raise ValueError(f"data has {len(frame)} rows, for {clustering.labels.size} labels.")
+    if list(frame.columns) == [0]:
+        frame.columns = ["value"]
+    numeric = list(frame.select_dtypes(["number", "bool"]).columns)
+    chosen = numeric[:2] if columns is None else columns
+    chosen = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]
+    if len(chosen) not in (1, 2) or not set(chosen) <= set(numeric):
+        raise ValueError(f"columns must be one or two of the numeric columns, {numeric}.")
+    return frame[chosen]

@@ -1,0 +1,51 @@
+"""What the plots of a fitted mixture share: axes, text, colours and the histogram."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+MAX_BINS = 120
+MAX_NAMED_CLUSTERS = 10
+MARKERS = "osD^v"
+NEUTRAL = "0.55"
+
+
+def axes(ax: Axes | None) -> Axes:
+    return ax or plt.subplots(layout="constrained")[1]
+
+
+def name_axes(ax: Axes, x: Any, y: Any) -> Axes:
+    """Label both axes with text that shows as typed."""
+    ax.set_xlabel(str(x), parse_math=False)
+    ax.set_ylabel(str(y), parse_math=False)
+    return ax
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def cluster_style(k: int) -> dict[str, Any]:
+    """Give a cluster a colour of the active style, and another marker once those run out."""
+    if k >= MAX_NAMED_CLUSTERS:
+        return {"color": NEUTRAL, "marker": "o"}
+    n_colors = len(plt.rcParams["axes.prop_cycle"])
+    return {"color": f"C{k}", "marker": MARKERS[k // n_colors % len(MARKERS)]}
+
+
+def histogram(ax: Axes, values: np.ndarray, bins: Any, discrete: bool) -> None:
+    """Draw the data on the scale of a density."""
+    edges = _bin_edges(values, discrete) if bins is None else np.histogram_bin_edges(values, bins)
+    heights = np.histogram(values, edges)[0] / (len(values) * np.diff(edges))
+    ax.stairs(heights, edges, fill=True, color=NEUTRAL, alpha=0.3, linewidth=0, label="data")
+
+
+def _bin_edges(values: np.ndarray, discrete: bool) -> np.ndarray:
+    """Use finer bins than is usual, to show several modes. Rounded data get whole steps."""
+    distinct = np.unique(values)
+    step = 1.0 if discrete or len(distinct) == 1 else np.diff(distinct).min()
+    wanted = np.ptp(values) / np.clip(3 * np.sqrt(len(values)), 10, MAX_BINS) ** 0.95
+    width = step * max(np.round(wanted / step), 1)
+    return distinct[0] - step / 2 + width * np.arange((np.ptp(values) + step / 2) // width + 2)

@@ -1,0 +1,220 @@
+"""Whether the chains can be trusted, judged by quantities that ignore the order of labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import arviz as az
+import numpy as np
+import pandas as pd
+from pymc import Model, modelcontext
+from scipy.special import entr
+
+from pymc_bnp.compat import group
+from pymc_bnp.engine.search.draws import Draws
+from pymc_bnp.engine.search.losses import LOSSES
+from pymc_bnp.posterior.clustering import search
+from pymc_bnp.posterior.densities import density_of, single_column
+from pymc_bnp.posterior.fit import Fit
+from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.workload import evenly
+
+MAX_R_HAT = 1.01
+STUCK_R_HAT = 1.05
+ESS_PER_CHAIN = 100
+MIN_DRAWS = 8
+N_PROBES = 5
+COMPARED_ITEMS = 1000
+COMPARED_DRAWS = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """The result of `diagnose`. Printed, it gives the table and says what to do."""
+
+    table: pd.DataFrame
+    """The mean, sd, ESS and R-hat of each quantity. The last two are NaN for a constant."""
+    chain_distances: pd.DataFrame
+    """The variation of information, in bits, between the clusterings of single chains."""
+    partition_r_hat: float
+    """The worst R-hat of the distance from a draw to one of those clusterings."""
+    problems: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no problem was found."""
+        return not self.problems
+
+    def __repr__(self) -> str:
+        formats = {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}
+        formatters = {name: formats.get(name, "{:.4g}").format for name in self.table}
+        lines = [self.table.to_string(formatters=formatters, na_rep="-"), ""]
+        if len(self.chain_distances) > 1:
+            lines.append(
+                f"The chains' own clusterings are at most {self.chain_distances.max(axis=None):.2f}"
+                f" bits apart, and the R-hat of the partition is {self.partition_r_hat:.3f}."
+            )
+        return "\n".join([*lines, *(self.problems or ["No problem found."])])
+
+
+def diagnose(
+    idata: Any, *, model: Model | None = None, var_name: str | None = None, progressbar: bool = True
+) -> Diagnosis:
+    """Check the mixing of a clustered variable, and say what to do about any trouble.
+
+    It reports R-hat and ESS for the number of clusters, the entropy, the largest cluster's share,
+    the density at five observations and the model's free scalars. It compares the chains'
+    partitions on up to 1,000 observations, and looks for divergences and for a truncation or a
+    cap that binds.
+
+    Parameters
+    ----------
+    idata, model, var_name, progressbar
+        As in `density`.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model():
+    ...     y = bnp.Mixture("y", observed=[0.9, 1.0, 1.1, 1.2, 9.0, 9.1, 9.2])
+    ...     idata = pm.sample(chains=4, progressbar=False, random_seed=1)
+    ...     diagnosis = bnp.diagnose(idata)
+    >>> diagnosis.ok
+    True
+    """
+    fit = find_fit(idata, model, var_name)
+    shape = len(fit.chains), len(fit.draws)
+    if shape[1] < MIN_DRAWS:
+        raise ValueError(f"idata has {shape[1]} draws in a chain; diagnose needs {MIN_DRAWS}.")
+    quantities = _partition_summaries(fit) | _free_scalars(idata, modelcontext(model))
+    table = pd.DataFrame({name: _row(x.reshape(shape)) for name, x in quantities.items()}).T
+    distances, partition_r_hat = _compare_chains(fit, progressbar)
+    problems = [
+        *_mixing_advice(table, partition_r_hat, *shape),
+        *_divergence_advice(idata),
+        *getattr(fit, "truncation_advice", list)(),
+    ]
+    return Diagnosis(table, distances, partition_r_hat, tuple(problems))
+
+
+def _partition_summaries(fit: Fit) -> dict[str, np.ndarray]:
+    probes, points = _probes(fit)
+    rows = []
+    for s in range(len(fit.chains) * len(fit.draws)):
+        measure = fit.measure(s)
+        shares = np.sort(measure.sizes) / measure.sizes.sum()
+        heights = density_of(measure, measure.weights, points) if probes else []
+        rows.append([len(shares), entr(shares).sum(), shares[-1], *heights])
+    names = ["n_clusters", "entropy", "largest_share", *probes]
+    return dict(zip(names, np.transpose(rows), strict=True))
+
+
+def _probes(fit: Fit) -> tuple[list[str], Any]:
+    """Name some observations spread through the data, if the model has a density at them."""
+    if fit.data is None or not fit.prior(0).consistent:
+        return [], None
+    if (values := single_column(fit)) is not None:
+        levels = (np.arange(N_PROBES) + 0.5) / N_PROBES
+        at = np.unique(np.quantile(values, levels, method="nearest"))
+        names = [f"density at {value:.12g}" for value in at.round(_decimals(at))]
+    else:
+        at = fit.data.iloc[evenly(len(fit.data), N_PROBES)]
+        names = [f"density at row {row}" for row in evenly(len(fit.data), N_PROBES)]
+    try:
+        return names, fit.points(at)
+    except ValueError:  # the density is conditional on covariates
+        return [], None
+
+
+def _decimals(values: np.ndarray) -> int:
+    """Return enough decimals to tell sorted values apart."""
+    gap = np.diff(values).min() if len(values) > 1 else abs(values[0]) or 1
+    return 1 - int(np.floor(np.log10(gap)))
+
+
+def _free_scalars(idata: Any, model: Model) -> dict[str, np.ndarray]:
+    bookkeeping = ("_draw_id", "_n_clusters", "_entropy")
+    return {
+        rv.name: idata.posterior[rv.name].transpose("chain", "draw").values
+        for rv in model.free_RVs
+        if rv.ndim == 0 and rv.name in idata.posterior and not rv.name.endswith(bookkeeping)
+    }
+
+
+def _row(values: np.ndarray) -> dict[str, float]:
+    values = values.astype(float)
+    row = {"mean": values.mean(), "sd": values.std()}
+    if np.ptp(values) == 0:
+        return row | dict.fromkeys(["ess_bulk", "ess_tail", "r_hat"], np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        bulk, tail = az.ess(values, method="bulk"), az.ess(values, method="tail", prob=(0.05, 0.95))
+    return row | {"ess_bulk": float(bulk), "ess_tail": float(tail), "r_hat": _r_hat(values)}
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _r_hat(values: np.ndarray) -> float:
+    """Return the R-hat of (chain, draw) values, or of the halves of a single chain."""
+    if np.ptp(values) == 0:
+        return 1.0
+    if len(values) == 1:
+        values = values[0, : values.size // 2 * 2].reshape(2, -1)
+    # The folded half of "rank" is NaN when two values are equally frequent.
+    return float(np.fmax(az.rhat(values, method="rank"), az.rhat(values, method="z_scale")))
+
+
+def _compare_chains(fit: Fit, progressbar: bool) -> tuple[pd.DataFrame, float]:
+    """Estimate the clustering from each chain, and see whether the others come as close to it."""
+    source, n_chains, vi = Partitions.of_fit(fit), len(fit.chains), LOSSES["vi"]
+    per_chain = max(min(len(source.choose(None)), COMPARED_DRAWS) // n_chains, MIN_DRAWS)
+    chosen = np.add.outer(np.arange(n_chains) * len(fit.draws), evenly(len(fit.draws), per_chain))
+    items = np.random.default_rng(0).permutation(len(fit.items))[:COMPARED_ITEMS]
+    chains = [source.read(draws, progressbar, items) for draws in chosen]
+    estimates = [search(chain, effort=0.25) for chain in chains]
+    r_hats = [
+        _r_hat(np.array([vi.distances(chain, labels).round(10) for chain in chains]))
+        for labels in estimates
+    ]
+    together = Draws.from_array(np.array(estimates))
+    distances = [vi.distances(together, labels).round(10) for labels in estimates]
+    return pd.DataFrame(distances, fit.chains, fit.chains), max(r_hats)
+
+
+def _mixing_advice(
+    table: pd.DataFrame, partition_r_hat: float, n_chains: int, n_draws: int
+) -> list[str]:
+    advice = []
+    if n_chains == 1:
+        advice.append("One chain cannot show that it has missed a mode. Sample with chains=4.")
+    if partition_r_hat > STUCK_R_HAT:
+        advice.append(
+            f"The chains disagree about the partition (R-hat {partition_r_hat:.2f}), so do not "
+            "rely on the clustering yet. Sample with more tune and draws. If that is not enough, "
+            "propose more splits and merges with step=bnp.MacEachern(split_merges=...), or use "
+            "Mixture or Partition in place of StickBreaking."
+        )
+    r_hat = table["r_hat"][table["r_hat"] > MAX_R_HAT]
+    if len(r_hat):
+        advice.append(
+            f"R-hat is above {MAX_R_HAT} for {', '.join(r_hat.index)} (worst {r_hat.max():.3f}): "
+            "the chains have not yet settled on the same values. Sample with more tune and draws."
+        )
+    wanted = ESS_PER_CHAIN * n_chains
+    ess = table["ess_bulk"][table["ess_bulk"] < wanted]
+    if len(ess):
+        draws = float(f"{1.5 * n_draws * wanted / ess.min():.2g}")
+        advice.append(
+            f"The effective sample size is under {wanted} for {', '.join(ess.index)} (least "
+            f"{ess.min():.0f}), too few for reliable intervals. Sample with draws={draws:.0f}."
+        )
+    return advice
+
+
+def _divergence_advice(idata: Any) -> list[str]:
+    stats = group(idata, "sample_stats")
+    if stats is None or "diverging" not in stats or not stats["diverging"].any():
+        return []
+    return [
+        f"NUTS diverged in {int(stats['diverging'].sum())} draws, which can bias the results. "
+        "Raise target_accept, or reparameterise."
+    ]

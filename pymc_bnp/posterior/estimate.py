@@ -1,0 +1,166 @@
+"""One clustering, with its uncertainty."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_bnp.engine.search.draws import Draws, by_size
+from pymc_bnp.engine.search.losses import LOSSES
+from pymc_bnp.engine.search.membership import certainty, membership
+from pymc_bnp.posterior.fit import Fit
+from pymc_bnp.posterior.intervals import checked_prob, interval
+from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.workload import check_fits, evenly
+
+SUMMARY_DRAWS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CredibleBall:
+    """The smallest ball around an estimate that holds a given share of the draws.
+
+    Its bounds are draws inside it (Wade and Ghahramani, 2018): ``coarsest`` has the fewest
+    clusters, ``finest`` the most, and ``farthest`` lies on the edge. Among draws with as many
+    clusters, the farthest from the estimate is taken.
+    """
+
+    radius: float
+    probability: float
+    """The share of the draws inside. Ties on the edge can put it above what was asked for."""
+    distance: str
+    coarsest: xr.DataArray
+    finest: xr.DataArray
+    farthest: xr.DataArray
+
+    def __repr__(self) -> str:
+        return (
+            f"CredibleBall({self.probability:.1%} of the draws within {self.distance} distance "
+            f"{self.radius:.3g}, with {int(self.coarsest.max()) + 1} to "
+            f"{int(self.finest.max()) + 1} clusters)"
+        )
+
+
+class Clustering:
+    """The result of `cluster`.
+
+    Attributes
+    ----------
+    labels : DataArray
+        Each observation's cluster. Clusters are numbered from 0, the largest first.
+    n_clusters : int
+    loss : str
+    expected_loss : float
+        The mean loss over the draws.
+    n_draws, total_draws : int
+        How many draws were used, and how many there are.
+    """
+
+    def __init__(self, labels: np.ndarray, loss: str, draws: Draws, source: Partitions) -> None:
+        self.draws, self._items, self.fit = draws, source.items, source.fit
+        self.labels = xr.DataArray(labels, [source.items], name="cluster")
+        self.n_clusters = int(labels.max()) + 1
+        self.loss = loss
+        self.n_draws, self.total_draws = draws.n_draws, source.total
+        self._metric = "vi" if loss == "vi" else "binder"
+        self._distances = LOSSES[self._metric].distances(draws, labels)
+        # Binder's distance is a ratio of integers, so it is exactly 0 for equal partitions.
+        losses = self._distances > 0 if loss == "zero-one" else self._distances
+        self.expected_loss = float(losses.mean())
+
+    def __repr__(self) -> str:
+        used = f"{self.n_draws:,}"
+        if self.n_draws < self.total_draws:
+            used += f" evenly spaced of {self.total_draws:,}"
+        return (
+            f"Clustering({len(self._items):,} observations in {self.n_clusters} "
+            f"cluster{'s' * (self.n_clusters > 1)}, expected {self.loss} loss "
+            f"{self.expected_loss:.4g}, from {used} draws)"
+        )
+
+    @cached_property
+    def membership(self) -> xr.DataArray:
+        """The probability that each observation lies with each cluster, or last with none.
+
+        In each draw, an observation goes with the cluster of the estimate that holds the most of
+        its companions. Where it has none it is in a "new" cluster, unless the estimate leaves it
+        alone too.
+        """
+        shape = (len(self._items), self.n_clusters + 1)
+        check_fits("The membership", shape, "Use the certainty instead.")
+        shares = membership(self.draws, self.labels.values)
+        clusters = with_new(np.arange(self.n_clusters))
+        return xr.DataArray(shares, [self._items, clusters], name="membership")
+
+    @cached_property
+    def certainty(self) -> xr.DataArray:
+        """Each observation's `membership` of its own cluster."""
+        shares = certainty(self.draws, self.labels.values)
+        return xr.DataArray(shares, [self._items], name="certainty")
+
+    def credible_ball(self, ci_prob: float | None = None) -> CredibleBall:
+        """Return the smallest ball around the estimate that holds ``ci_prob`` of the draws.
+
+        Distance is the loss, or Binder's for the most frequent partition.
+        """
+        distances = self._distances.round(12)
+        radius = np.quantile(distances, checked_prob(ci_prob), method="inverted_cdf")
+        inside = np.flatnonzero(distances <= radius)
+        inside = inside[np.argsort(-distances[inside], kind="stable")]
+        counts = self.draws.n_clusters[inside]
+        bounds = (
+            self.labels.copy(data=by_size(self.draws.codes[:, s]))
+            for s in inside[[counts.argmin(), counts.argmax(), 0]]
+        )
+        return CredibleBall(float(radius), len(inside) / self.n_draws, self._metric, *bounds)
+
+    def summary(self, ci_prob: float | None = None, ci_kind: str | None = None) -> pd.DataFrame:
+        """Return a table of each cluster's size, mean certainty, weight and parameters.
+
+        The weight and the parameters are posterior means given this partition. The columns that
+        end in ``_lower`` and ``_upper`` hold their intervals, with the defaults of `band`. For an
+        array of labels, or where the prior gives this partition no weights, the weight is the
+        cluster's share of the observations.
+        """
+        ci_prob, labels = checked_prob(ci_prob), self.labels.values
+        sizes = np.bincount(labels)
+        table = {
+            "size": sizes,
+            "certainty": np.bincount(labels, self.certainty.values) / sizes,
+            "weight": sizes / len(labels),
+        }
+        for name, values in self._parameter_draws.items():
+            table[name] = values.mean(axis=0)
+            table[f"{name}_lower"], table[f"{name}_upper"] = interval(values, ci_prob, ci_kind)
+        return pd.DataFrame(table).rename_axis("cluster")
+
+    @cached_property
+    def _parameter_draws(self) -> dict[str, np.ndarray]:
+        """(draw, cluster) values of every scalar that describes a cluster."""
+        if self.fit is None:
+            return {}
+        labels, chosen = self.labels.values, evenly(self.total_draws, SUMMARY_DRAWS)
+        scalars = _weights(self.fit, np.bincount(labels), chosen)
+        for name, values in self.fit.cluster_parameters(labels, chosen).items():
+            if name in ("size", "certainty", "weight"):
+                name += "_parameter"
+            for index in np.ndindex(values.shape[2:]):
+                suffix = f"[{', '.join(map(str, index))}]" if index else ""
+                scalars[name + suffix] = values[:, :, *index]
+        return scalars
+
+
+def with_new(clusters: np.ndarray) -> pd.Index:
+    """Return the coordinate of the clusters and, last, of a new one."""
+    return pd.Index([*clusters.tolist(), "new"], name="cluster")
+
+
+def _weights(fit: Fit, sizes: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
+    prior = fit.prior(chosen[0])
+    if not prior.consistent or prior.log_eppf(sizes) == -np.inf:
+        return {}
+    rng = np.random.default_rng(0)
+    weights = [fit.prior(s).sample_weights(sizes, rng, tolerance=1.0)[0] for s in chosen]
+    return {"weight": np.array([draw[: len(sizes)] for draw in weights])}

@@ -1,0 +1,79 @@
+"""Credible intervals and bands from draws."""
+
+import arviz as az
+import numpy as np
+import xarray as xr
+from scipy.stats import rankdata
+
+SAMPLE_DIMS = ("chain", "draw")
+
+
+def checked_prob(ci_prob: float | None) -> float:
+    """Return the probability of an interval: by default, ArviZ's."""
+    ci_prob = az.rcParams["stats.ci_prob"] if ci_prob is None else ci_prob
+    if not 0 < ci_prob < 1:
+        raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
+    return ci_prob
+
+
+def band(
+    draws: xr.DataArray,
+    ci_prob: float | None = None,
+    *,
+    ci_kind: str | None = None,
+    simultaneous: bool = False,
+) -> xr.Dataset:
+    """Return the ``mean`` of draws of a curve, and the ``lower`` and ``upper`` edges of a band.
+
+    Parameters
+    ----------
+    draws : DataArray
+        With dimensions chain and draw, as from `density`, `cdf`, `survival` or `hazard`.
+    ci_prob : float, optional
+        By default, ArviZ's ``rcParams["stats.ci_prob"]``.
+    ci_kind : {"eti", "hdi"}, optional
+        Equal-tailed or shortest intervals at each point. By default, ArviZ's
+        ``rcParams["stats.ci_kind"]``, or "eti" where it has none.
+    simultaneous : bool
+        If False, the band holds the curve at any one point with probability ``ci_prob``. If
+        True, it holds the whole curve with that probability: it is the narrowest equal-tailed
+        band that contains that share of the draws at every point at once.
+
+    Examples
+    --------
+    >>> draws = xr.DataArray(np.arange(101.0)[None, :, None], dims=("chain", "draw", "point"))
+    >>> band(draws, 0.9, ci_kind="eti")["upper"].values
+    array([95.])
+    """
+    if not isinstance(draws, xr.DataArray) or not set(SAMPLE_DIMS) <= set(draws.dims):
+        raise TypeError("draws must be a DataArray with dimensions chain and draw.")
+    ci_prob = checked_prob(ci_prob)
+    if simultaneous and ci_kind == "hdi":
+        raise ValueError('ci_kind: a simultaneous band is equal-tailed, so it cannot be "hdi".')
+    mean = draws.mean(SAMPLE_DIMS, skipna=False)
+    values = draws.transpose(*SAMPLE_DIMS, ...).values.reshape(-1, mean.size)
+    edges = _envelope(values, ci_prob) if simultaneous else interval(values, ci_prob, ci_kind)
+    lower, upper = (mean.copy(data=edge.reshape(mean.shape)) for edge in edges)
+    return xr.Dataset({"mean": mean, "lower": lower, "upper": upper}, attrs={"ci_prob": ci_prob})
+
+
+def interval(values: np.ndarray, ci_prob: float, ci_kind: str | None) -> np.ndarray:
+    """Return the (2, column) ends of the intervals of (draw, column) values."""
+    ci_kind = ci_kind or az.rcParams.get("stats.ci_kind", "eti")
+    if ci_kind == "eti":
+        return np.quantile(values, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
+    if ci_kind == "hdi":
+        dataset = xr.Dataset({"values": ((*SAMPLE_DIMS, "column"), values[None])})
+        return az.hdi(dataset, ci_prob)["values"].transpose(..., "column").values
+    raise ValueError(f'ci_kind must be "eti" or "hdi", not {ci_kind!r}.')
+
+
+def _envelope(values: np.ndarray, ci_prob: float) -> np.ndarray:
+    """Cut as many draws from both tails at every point as leaves ``ci_prob`` of them whole."""
+    known = values[:, ~np.isnan(values).any(axis=0)]
+    # A draw's depth is the least number of draws that are at least as extreme, at any point.
+    ranks = np.minimum(rankdata(known, "max", axis=0), rankdata(-known, "max", axis=0))
+    depths = np.sort(ranks.min(axis=1, initial=len(values)))[::-1]
+    depth = min(int(depths[int(np.ceil(ci_prob * len(values))) - 1]), (len(values) + 1) // 2)
+    edges = np.sort(values, axis=0)[[depth - 1, -depth]]
+    return np.where(np.isnan(values).any(axis=0), np.nan, edges)

@@ -1,0 +1,100 @@
+"""Draws of a partition, read from a fit or from an array of labels."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from pymc import Model
+
+from pymc_bnp.engine.search.draws import CHUNK_SIZE, Draws
+from pymc_bnp.posterior.fit import Fit
+from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.workload import check_count, evenly, tracked
+
+MAX_LABELS = 250_000_000
+"""How many labels to draw from a fit by default. Each takes one byte, or two past 256 clusters."""
+MIN_DRAWS = 50
+SLOW_LABELS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """A source of label draws, none of which is read until it is asked for."""
+
+    fit: Fit | None
+    array: np.ndarray | None
+    items: pd.Index
+    total: int
+
+    @classmethod
+    def of(cls, source: Any, model: Model | None, var_name: str | None) -> Self:
+        """Take the result of ``pm.sample``, or an array of labels."""
+        if not isinstance(source, np.ndarray | list | tuple | pd.DataFrame | xr.DataArray):
+            return cls.of_fit(find_fit(source, model, var_name))
+        if isinstance(source, xr.DataArray):
+            source = source.transpose("chain", "draw", ..., missing_dims="ignore")
+        array = integer_labels(source, "The label draws")
+        if array.ndim not in (2, 3) or not array.size:
+            raise ValueError(
+                "The label draws must have shape (draws, n) or (chains, draws, n) and not be "
+                f"empty; got {array.shape}."
+            )
+        array = array.reshape(-1, array.shape[-1])
+        return cls(None, array, _items_of(source, array.shape[1]), len(array))
+
+    @classmethod
+    def of_fit(cls, fit: Fit) -> Self:
+        return cls(fit, None, fit.items, len(fit.chains) * len(fit.draws))
+
+    def choose(self, max_draws: int | None) -> np.ndarray:
+        """Return the numbers of the draws to use: all, unless a fit's labels outgrow the budget."""
+        check_count(max_draws, "max_draws")
+        if max_draws is None and self.fit is not None:
+            max_draws = max(MAX_LABELS // len(self.items), MIN_DRAWS)
+        return evenly(self.total, max_draws)
+
+    def read(self, chosen: np.ndarray, progressbar: bool, items: np.ndarray | None = None) -> Draws:
+        """Return the chosen draws, of all the items or of those at some positions."""
+        step = max(CHUNK_SIZE // len(self.items), 1)
+        parts = [chosen[start : start + step] for start in range(0, len(chosen), step)]
+        slow = progressbar and len(chosen) * len(self.items) > SLOW_LABELS
+        columns = slice(None) if items is None else items
+        chunks = (self._labels(part)[:, columns] for part in tracked(parts, "Labels", slow))
+        return Draws.from_chunks(chunks, len(chosen), len(self.items[columns]))
+
+    def _labels(self, draws: np.ndarray) -> np.ndarray:
+        if self.array is not None:
+            return self.array[draws]
+        assert self.fit is not None
+        return self.fit.labels(draws)
+
+
+def integer_labels(labels: Any, name: str) -> np.ndarray:
+    """Return labels as an array of integers, whatever type holds them."""
+    try:
+        array = np.asarray(labels)
+        if array.dtype.kind == "O":
+            array = np.array(array.tolist())
+    except ValueError:
+        raise ValueError(f"{name} must all have the same length.") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be integers, with none missing; got {array.dtype}.")
+    if np.ma.is_masked(labels):
+        raise ValueError(f"{name} must be integers, with none missing; some are masked.")
+    if array.dtype.kind != "f":
+        return array
+    wrong = np.argwhere(~(np.abs(array) < 2**63) | (array != np.round(array)))
+    if len(wrong):
+        where = tuple(wrong[0].tolist())
+        raise ValueError(f"{name} must be integers; found {array[where]} at {where}.")
+    return array.astype(np.int64)
+
+
+def _items_of(source: Any, n: int) -> pd.Index:
+    if isinstance(source, xr.DataArray):
+        return source.get_index(source.dims[-1])
+    if isinstance(source, pd.DataFrame):
+        return source.columns.rename(source.columns.name or "observation")
+    return pd.RangeIndex(n, name="observation")

@@ -1,0 +1,273 @@
+"""The posterior of a ``pm.Mixture`` whose weights are a StickBreaking."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.model import Model
+from pytensor.compile import SharedVariable
+from pytensor.graph import ancestors, clone_replace
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.compat import group
+from pymc_bnp.priors import PitmanYor, Prior
+from pymc_bnp.tables import read_table
+
+PRIOR_DRAWS = 4000
+MAX_LAST_OCCUPIED = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Values of the mixture, with those of its ``pm.Data`` variables."""
+
+    values: np.ndarray
+    data: list[np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+class StickBreakingFit:
+    """Implements `Fit`. Each draw's labels are drawn from their law given its parameters."""
+
+    def __init__(self, idata: Any, model: Model, variable: TensorVariable) -> None:
+        self.name: str = variable.name
+        self.model, self.variable = model, variable
+        self.mixture = _find_mixture(model, variable)
+        self.components = self.mixture.owner.inputs[2:]
+        self.discrete = not self.mixture.dtype.startswith("float")
+        self.posterior = group(idata, "posterior")
+        observed = group(idata, "observed_data")
+        if self.posterior is None or observed is None or self.mixture.name not in observed:
+            raise ValueError("idata must have the posterior and observed_data of this model.")
+        self.chains, self.draws = self.posterior.indexes["chain"], self.posterior.indexes["draw"]
+        self.weights = self._draws_of(variable)
+        self.observed = observed[self.mixture.name]
+        self.items = self.observed.get_index(self.observed.dims[0])
+        if self.mixture.name not in model.named_vars_to_dims:
+            self.items = self.items.rename("observation")
+        self._constants = group(idata, "constant_data") or {}
+        self._inputs = self._inputs_of(self._graph(pm.logp)[1])
+        self._values = [self._draws_of(rv) for rv in self._inputs if rv in model.free_RVs]
+        self._data = [var for var in self._inputs if var not in model.free_RVs]
+        self._occupancy: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+
+    def _draws_of(self, variable: TensorVariable) -> np.ndarray:
+        if variable.name not in self.posterior:
+            raise ValueError(f"idata has no posterior draws of {variable.name}.")
+        values = self.posterior[variable.name].transpose("chain", "draw", ...).values
+        return values.reshape(-1, *values.shape[2:]).astype(variable.dtype)
+
+    def _inputs_of(self, graph: TensorVariable) -> list[TensorVariable]:
+        """Return the free variables that a graph reads, and then the ``pm.Data``."""
+        found = set(ancestors([graph], blockers=self.model.basic_RVs))
+        data = [var for var in self.model.data_vars if isinstance(var, SharedVariable)]
+        return [var for var in (*self.model.free_RVs, *data) if var in found]
+
+    def _graph(self, score: Callable[..., TensorVariable]) -> tuple[TensorVariable, TensorVariable]:
+        """Return an input of rows, and their (row, component) scores."""
+        rows = pt.tensor(dtype="float64", shape=(None,) * self.mixture.ndim)
+        if len(self.components) == 1:
+            return rows, score(self.components[0], rows[:, None], warn_rvs=False)
+        return rows, pt.stack([score(c, rows, warn_rvs=False) for c in self.components], axis=-1)
+
+    def _compile(self, score: Callable[..., TensorVariable]) -> Callable[[int, Rows], np.ndarray]:
+        rows, scores = self._graph(score)
+        dummies = [var.type() for var in self._inputs]
+        scores = clone_replace(scores, dict(zip(self._inputs, dummies, strict=True)))
+        function = pm.compile([rows, *dummies], scores, on_unused_input="ignore")
+        return lambda s, at: function(at.values, *(each[s] for each in self._values), *at.data).T
+
+    @cached_property
+    def log_densities(self) -> Callable[[int, Rows], np.ndarray]:
+        """Return a draw's (component, row) log densities."""
+        return self._compile(pm.logp)
+
+    @cached_property
+    def log_cdfs(self) -> Callable[[int, Rows], np.ndarray]:
+        if self.mixture.ndim > 1:
+            raise ValueError(f"{self.mixture.name} has several columns, so it has no CDF.")
+        return self._compile(pm.logcdf)
+
+    @cached_property
+    def data(self) -> pd.DataFrame | None:
+        values = self.observed.values
+        if values.ndim == 1:
+            return pd.DataFrame({self.mixture.name: values}, self.items)
+        return pd.DataFrame(values, self.items, self.observed.get_index(self.observed.dims[1]))
+
+    @cached_property
+    def _rows(self) -> Rows:
+        """The data of the fit, which a later ``pm.set_data`` does not change."""
+        data = [
+            np.asarray(self._constants.get(var.name, var.get_value()), var.dtype)
+            for var in self._data
+        ]
+        return Rows(self.observed.values.astype(float), data)
+
+    def points(self, at: Any, covariates: Any = None) -> Rows:
+        assert self.data is not None
+        table = read_table(at, "at", like=read_table(self.data[:1], "observed_data"))
+        table.refuse(np.isnan(table.values), "pm.Mixture takes no missing values")
+        values = table.values.reshape(-1, *self.observed.shape[1:])
+        names = [var.name for var in self._data]
+        covariates = {} if covariates is None else covariates
+        if not isinstance(covariates, dict) or not set(covariates) <= set(names):
+            raise ValueError(f"covariates must be a dict whose keys are among {names}.")
+        data = [
+            np.asarray(covariates.get(var.name, fitted), var.dtype)
+            for var, fitted in zip(self._data, self._rows.data, strict=True)
+        ]
+        rows = Rows(values, data)
+        self._check_covariates(rows, covariates)
+        return rows
+
+    def _check_covariates(self, rows: Rows, covariates: dict[str, Any]) -> None:
+        if not self._varies_by_row:
+            return
+        n = len(self.items)
+        by_row = [
+            (var.name, new)
+            for var, old, new in zip(self._data, self._rows.data, rows.data, strict=True)
+            if old.shape[:1] == (n,)
+        ]
+        if not by_row or any(name not in covariates or len(x) != len(rows) for name, x in by_row):
+            raise ValueError(
+                f"The components of {self.mixture.name} differ from row to row. Hold the "
+                "covariates in pm.Data, and give one row of each for every point, as in "
+                f"covariates={{{by_row[0][0] if by_row else 'x'!r}: ...}}."
+            )
+
+    @cached_property
+    def _varies_by_row(self) -> bool:
+        """Whether the same value scores differently in different rows."""
+        same = np.broadcast_to(self._rows.values[:1], self._rows.values.shape).copy()
+        scores = self.log_densities(0, Rows(same, self._rows.data))
+        return not np.allclose(scores, scores[:, :1], rtol=1e-12, atol=0, equal_nan=True)
+
+    def components_of_rows(self, draw: int) -> np.ndarray:
+        """Draw the component of each observation."""
+        scores = self.log_densities(draw, self._rows) + np.log(self.weights[draw])[:, None]
+        totals = np.exp(scores - scores.max(axis=0)).cumsum(axis=0)
+        thresholds = np.random.default_rng(draw).random(totals.shape[1]) * totals[-1]
+        return (totals <= thresholds).sum(axis=0)
+
+    def occupancy(self, draw: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the occupied components in order of first appearance, and their sizes."""
+        if draw not in self._occupancy:
+            labels, occupied = pd.factorize(self.components_of_rows(draw))
+            self._occupancy[draw] = occupied, np.bincount(labels)
+        return self._occupancy[draw]
+
+    def labels(self, draws: np.ndarray) -> np.ndarray:
+        labels = np.empty((len(draws), len(self.items)), np.min_scalar_type(-self.weights.shape[1]))
+        for draw, row in zip(draws, labels, strict=True):
+            row[:], occupied = pd.factorize(self.components_of_rows(draw))
+            self._occupancy[draw] = occupied, np.bincount(row)
+        return labels
+
+    def measure(self, draw: int) -> "TruncatedMeasure":
+        return TruncatedMeasure(self, draw)
+
+    @cached_property
+    def _prior_values(self) -> Callable[[int], list[np.ndarray]]:
+        parameters = pt.stack(self.variable.owner.inputs[2:4])
+        inputs = [var for var in self._inputs_of(parameters) if var in self.model.free_RVs]
+        values = [self._draws_of(var) for var in inputs]
+        function = pytensor.function(inputs, parameters, mode="FAST_COMPILE")
+        return lambda draw: function(*(each[draw] for each in values))
+
+    def prior(self, draw: int) -> Prior:
+        return PitmanYor(*self._prior_values(draw))
+
+    def prior_n_clusters(self, most: int) -> np.ndarray:
+        """Estimate the prior probabilities of 1 to ``most`` clusters, under the truncation."""
+        weights = pm.draw(self.variable, PRIOR_DRAWS, random_seed=0, mode="FAST_COMPILE")
+        weights = weights.astype(float)
+        sizes = np.random.default_rng(0).multinomial(
+            len(self.items), weights / weights.sum(axis=1, keepdims=True)
+        )
+        return np.bincount((sizes > 0).sum(axis=1), minlength=most + 1)[1 : most + 1] / PRIOR_DRAWS
+
+    def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
+        """In each draw, give a cluster the component that holds the most of its members."""
+        n_clusters, truncation = labels.max() + 1, self.weights.shape[1]
+        matches = np.array(
+            [
+                np.bincount(
+                    labels * truncation + self.components_of_rows(draw),
+                    minlength=n_clusters * truncation,
+                )
+                .reshape(n_clusters, truncation)
+                .argmax(axis=1)
+                for draw in draws
+            ]
+        )
+        behind = set(ancestors(self.components, blockers=self.model.basic_RVs))
+        parameters = {}
+        for var in (*self.model.free_RVs, *self.model.deterministics):
+            if var in behind and var.name in self.posterior:
+                values = self._draws_of(var)
+                if truncation in values.shape[1:] and var.ndim <= self.mixture.ndim + 1:
+                    values = np.moveaxis(values, values.shape.index(truncation, 1), 1)
+                    parameters[var.name] = values[draws[:, None], matches]
+        return parameters
+
+    def truncation_advice(self) -> list[str]:
+        """Say so if the last component, which stands for all further ones, is often in use."""
+        truncation = self.weights.shape[1]
+        used = np.mean([truncation - 1 in self.occupancy(s)[0] for s in range(len(self.weights))])
+        if used <= MAX_LAST_OCCUPIED:
+            return []
+        return [
+            f"The truncation of {self.name} at {truncation} weights binds: the last component "
+            f"holds observations in {used:.0%} of the draws, with a mean weight of "
+            f"{self.weights[:, -1].mean():.2g}. Raise it to {2 * truncation}, or use Mixture or "
+            "Partition, which need none."
+        ]
+
+
+class TruncatedMeasure:
+    """Implements `Measure`. Every component is an atom, so no mass is left to spread."""
+
+    def __init__(self, fit: StickBreakingFit, draw: int) -> None:
+        self.fit, self.draw = fit, draw
+        occupied, self.sizes = fit.occupancy(draw)
+        empty = np.ones(fit.weights.shape[1], bool)
+        empty[occupied] = False
+        self.order = np.append(occupied, np.flatnonzero(empty))
+        self.weights = np.append(fit.weights[draw, self.order], 0.0)
+
+    def log_density(self, points: Rows) -> np.ndarray:
+        return self._ordered(self.fit.log_densities(self.draw, points))
+
+    def cdf(self, points: Rows) -> np.ndarray:
+        return np.exp(self._ordered(self.fit.log_cdfs(self.draw, points)))
+
+    def _ordered(self, logs: np.ndarray) -> np.ndarray:
+        return np.vstack([logs[self.order], np.full(logs.shape[1], -np.inf)])
+
+
+def _find_mixture(model: Model, weights: TensorVariable) -> TensorVariable:
+    if weights.ndim != 1 or weights not in model.free_RVs:
+        raise ValueError(f"{weights.name} must be one unobserved vector of weights.")
+    found = [
+        rv
+        for rv in model.observed_RVs
+        if isinstance(rv.owner.op, pm.Mixture.rv_type) and rv.owner.inputs[1] is weights
+    ]
+    if len(found) != 1:
+        raise ValueError(
+            f"{weights.name} must be the weights of exactly one observed pm.Mixture or "
+            f"pm.NormalMixture; it is those of {len(found)}."
+        )
+    if found[0].ndim != 1 + found[0].owner.op.ndim_supp or found[0].ndim > 2:
+        raise ValueError(f"{found[0].name} must have one number or one vector in each row.")
+    return found[0]

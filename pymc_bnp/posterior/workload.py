@@ -1,0 +1,56 @@
+"""Limits on memory, thinning and progress bars, for the summaries of long runs."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from rich.progress import Progress
+
+MAX_RESULT_BYTES = 4 * 2**30
+
+
+def check_fits(what: str, shape: tuple[int, ...], alternative: str) -> None:
+    """Refuse an array of floats that is past the limit."""
+    size = 8 * math.prod(shape)
+    if size > MAX_RESULT_BYTES:
+        raise MemoryLimitError(
+            f"{what} would hold {' x '.join(f'{length:,}' for length in shape)} numbers, or "
+            f"{size / 2**30:,.1f} GiB; the limit is {MAX_RESULT_BYTES / 2**30:g} GiB. {alternative}"
+        )
+
+
+class MemoryLimitError(MemoryError, ValueError):
+    """A request was refused because its result would be too large."""
+
+
+def check_count(value: Any, name: str) -> None:
+    """Refuse anything but None or a positive whole number."""
+    if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
+        raise ValueError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+
+
+def evenly(total: int, at_most: int | None) -> np.ndarray:
+    """Return up to ``at_most`` evenly spaced numbers below ``total``."""
+    count = min(total, at_most or total)
+    return np.arange(count) * total // count
+
+
+@contextmanager
+def progress(description: str, show: bool) -> Iterator[Callable[[float], None]]:
+    """Give a function that takes the share done. The bar vanishes at the end."""
+    if not show:
+        yield lambda share_done: None
+        return
+    with Progress(transient=True) as bar:
+        task = bar.add_task(description, total=1)
+        yield lambda share_done: bar.update(task, completed=share_done)
+
+
+def tracked(steps: Any, description: str, show: bool) -> Iterator[Any]:
+    """Iterate with a progress bar."""
+    with progress(description, show) as report:
+        for done, step in enumerate(steps):
+            report(done / len(steps))
+            yield step
