@@ -114,6 +114,17 @@ def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
     return function
 
 
+@intrinsic
+def where_equal(typing: Any, integers: Any, value: Any, then: Any, otherwise: Any) -> Any:
+    """Do ``np.where(integers == value, then, otherwise)``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = _spread(context, builder, arguments[1], value, integers)
+        return builder.select(builder.icmp_signed("==", arguments[0], values), *arguments[2:])
+
+    return then(integers, value, then, then), generate
+
+
 def _round(builder: Any, x: Any, vector: Any) -> Any:
     kind = ir.FunctionType(vector, [vector])
     rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{WIDTH}f32")

@@ -83,7 +83,7 @@ class MixtureUpdater:
             self._start(point, rng)
         if self._is_changing:
             self._follow_parameters(point, rng)
-        accepted = self._plan.run(self._chain)
+        accepted = self._plans[tune].run(self._chain)
         clusters, entropy, labels = chains.export(self._chain, self._n_stored)
         k = len(clusters)
         labels = labels.astype(np.uint8) if k <= 256 else labels
@@ -127,7 +127,7 @@ class MixtureUpdater:
             chains.restore_atoms(self._chain, state.atoms)
         elif self.options.algorithm == "escobar-west":
             classic.redraw_atoms(self._chain)
-        self._plan = make_plan(n, urn, *self.options)
+        self._plans = {tune: make_plan(n, urn, tune, *self.options) for tune in (True, False)}
         self._is_changing = self.parameters is not None or prior.has_latent
         self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
 

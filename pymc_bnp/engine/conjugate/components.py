@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp.engine.conjugate.chain import block_length, copy
-from pymc_bnp.engine.conjugate.odds import UNIFORM, choose, draw_uniforms, weigh
+from pymc_bnp.engine.conjugate.odds import UNIFORM, choose_afresh, draw_uniforms, weigh
 from pymc_bnp.engine.jit import jit, jitable
 from pymc_bnp.engine.lanes import WIDTH, load
 from pymc_bnp.engine.numerics import exp
@@ -130,7 +130,7 @@ def draw_labels(
                 scores[slot, i] = -np.inf
         draw_uniforms(key, block, singles[UNIFORM])
         weigh(slots, scores, log_weights, no_new_cluster, odds)
-        choose(slots, odds, singles, True, choices)
+        choose_afresh(slots, odds, singles, choices)
         for i in range(length):
             labels[start + i] = slots[choices[0, i] - 1]
     for slot in slots:

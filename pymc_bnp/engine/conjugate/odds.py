@@ -1,8 +1,7 @@
 """Draw the labels of a block of points from their log densities under each cluster.
 
 Log densities are in double precision, and odds in single. Each label's probabilities are within
-(k + 8) 1e-7 of exact. The sweep lists its smallest clusters first, which keeps their relative error
-about as small.
+(k + 8) 1e-7 of exact. The errors come from rounding to nearest, and have no preferred sign.
 """
 
 from typing import Any
@@ -10,18 +9,21 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp.engine.jit import inlined
-from pymc_bnp.engine.lanes import WIDTH, exp_single, load, maximum, store, truncate
+from pymc_bnp.engine.lanes import WIDTH, exp_single, load, maximum, store, truncate, where_equal
 from pymc_bnp.engine.numerics import random_bits
+
+Array = np.ndarray
 
 UNIFORM, NEW_ODDS = 0, 1  # the rows of ``singles``
 
 # A choice c > 0 is slots[c - 1], 0 is a new cluster, and a negative one asks for fresh odds.
 NEW = 0
 SAFE_TOTAL = 1e15
+TINY = 1e-25  # above the least odds that exp_single gives, which stand for 0
 
 
 @inlined
-def draw_uniforms(key: np.uint64, block: int, out: np.ndarray) -> None:
+def draw_uniforms(key: np.uint64, block: int, out: Array) -> None:
     half = WIDTH // 2
     for i in range(half):
         bits = random_bits(key, block * half + i)
@@ -36,11 +38,11 @@ def _open_unit(bits: np.int32) -> np.float32:
 
 @inlined
 def weigh(
-    slots: np.ndarray,
-    scores: np.ndarray,
-    log_weights: np.ndarray,
+    slots: Array,
+    scores: Array,
+    log_weights: Array,
     new_scores: Any,
-    odds: np.ndarray,
+    odds: Array,
 ) -> Any:
     """Fill the odds, and return the log scale that makes each point's largest 1."""
     top = new_scores
@@ -52,18 +54,42 @@ def weigh(
 
 
 @inlined
-def choose(
-    slots: np.ndarray, odds: np.ndarray, singles: np.ndarray, fresh: bool, choices: np.ndarray
-) -> None:
+def choose_afresh(slots: Array, odds: Array, singles: Array, choices: Array) -> None:
+    """Choose independently of the present labels."""
     total = load(singles, NEW_ODDS)
     for slot in slots:
         total = total + load(odds, slot)
-    threshold = load(singles, UNIFORM) * total
-    choice = total * 0
-    if not fresh:  # a cluster that came or went may have taken the odds out of range
-        choice = ((total < 1 / SAFE_TOTAL) + (choice + SAFE_TOTAL < total)) * -(len(slots) + 1)
-    cumulative = load(singles, NEW_ODDS)
+    store(choices, 0, truncate(_locate(load(singles, UNIFORM) * total, slots, odds, singles)))
+
+
+@inlined
+def choose_opposite(
+    slots: Array, odds: Array, singles: Array, labels: Any, fresh: bool, choices: Array
+) -> None:
+    """Choose so as to change labels as often as possible.
+
+    Lay the odds round a circle, pick a place on the present label's arc, and go half way round.
+    A rotation keeps the uniform law, provided that the order of ``slots`` does not depend on the
+    labels. A point whose slot is not listed starts from the arc of a new cluster.
+    """
+    uniform, total = load(singles, UNIFORM), load(singles, NEW_ODDS)
+    place = uniform * total
     for slot in slots:
-        choice = choice + (cumulative < threshold)
-        cumulative = cumulative + load(odds, slot)
+        arc = load(odds, slot)
+        place = where_equal(labels, slot, uniform * arc + total, place)
+        total = total + arc
+    place = place - total * 0.5
+    choice = _locate(place + (place < TINY) * total, slots, odds, singles)
+    if not fresh:  # a cluster that came or went may have taken the odds out of range
+        unsafe = (total < 1 / SAFE_TOTAL) + (total * -1 < -SAFE_TOTAL)
+        choice = choice - unsafe * (len(slots) + 1)
     store(choices, 0, truncate(choice))
+
+
+@inlined
+def _locate(place: Any, slots: Array, odds: Array, singles: Array) -> Any:
+    choice, cumulative = place * 0, load(singles, NEW_ODDS)
+    for slot in slots:
+        choice = choice + (cumulative < place)
+        cumulative = cumulative + load(odds, slot)
+    return choice

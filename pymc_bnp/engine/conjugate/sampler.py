@@ -24,10 +24,10 @@ CLASSIC = {
 _EFFORT = np.array(
     [
         (10, 4, 2),
-        (100, 16, 6),
-        (300, 14, 30),
-        (1_000, 10, 60),
-        (10_000, 8, 100),
+        (100, 14, 2),
+        (300, 16, 24),
+        (1_000, 12, 50),
+        (10_000, 8, 120),
         (100_000, 3, 40),
         (1_000_000, 1, 6),
     ]
@@ -51,10 +51,17 @@ class Plan(NamedTuple):
 
 
 def make_plan(
-    n: int, urn: CompiledUrn, algorithm: str, sweeps: int | None, split_merges: int | None
+    n: int,
+    urn: CompiledUrn,
+    tune: bool,
+    algorithm: str,
+    sweeps: int | None,
+    split_merges: int | None,
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     usual = [round(np.interp(math.log(n), np.log(_EFFORT[:, 0]), _EFFORT[:, j])) for j in (1, 2)]
+    if tune and n <= 10_000:  # nothing is tuned, and the start is soon forgotten
+        usual = [math.ceil(count / 4) for count in usual]
     if algorithm == "auto" and not math.isnan(urn.discount):
         run_sweeps = sweep
     else:
@@ -69,7 +76,7 @@ def make_plan(
             usual = [1, 4] if urn.by_members else [math.ceil(usual[0] / 4), usual[1]]
     sweeps = usual[0] if sweeps is None else sweeps
     split_merges = usual[1] if split_merges is None else split_merges
-    n_rounds = max(1, min(sweeps, split_merges // 10))
+    n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
     return Plan(run_sweeps, list(rounds))
 

@@ -100,8 +100,7 @@ def _try_merge(
     chain: Any, work: Workspace, labels: np.ndarray, i: int, j: int, log_u: float
 ) -> bool:
     family, sizes, stats = chain.family, chain.sizes, chain.stats
-    dealt, sides = work.dealt, work.sides
-    whole, part = labels[i], labels[j]
+    dealt, whole, part = work.dealt, labels[i], labels[j]
     copy(stats[whole], work.stats[0])
     copy(stats[part], work.stats[1])
     copy(stats[whole], work.stats[MERGED])

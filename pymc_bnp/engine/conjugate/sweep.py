@@ -12,8 +12,12 @@ so a point joins cluster j with odds :math:`g_j f(y \mid \theta_j)`, and opens a
 :math:`V_{k+1} / V_k` times its prior predictive density. That is Neal's algorithm 2 with weights
 in place of counts, and like it needs no truncation. The odds change only when a cluster opens or
 closes, so a whole block of labels is drawn at once, and drawn again from any such point onwards.
+
+Weights and labels both overshoot on purpose, which carries points between overlapping clusters
+faster than a random walk would.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -26,18 +30,27 @@ from pymc_bnp.engine.conjugate.chain import (
     open_slot,
     refresh_stats,
 )
-from pymc_bnp.engine.conjugate.odds import NEW, NEW_ODDS, UNIFORM, choose, draw_uniforms, weigh
+from pymc_bnp.engine.conjugate.odds import (
+    NEW,
+    NEW_ODDS,
+    UNIFORM,
+    choose_opposite,
+    draw_uniforms,
+    weigh,
+)
 from pymc_bnp.engine.jit import inlined, jit, jitable
 from pymc_bnp.engine.lanes import WIDTH, exp_single, load, store, unowned
 from pymc_bnp.engine.numerics import log_gamma_draw, random_key
 from pymc_bnp.engine.urn import log_new_weight
 
+RELAXATION = 0.95
+
 
 @jit
 def sweep(chain: Any, repeats: int) -> None:
     """Draw the atoms and weights, then every label."""
-    for _ in range(repeats):
-        _draw_clusters(chain)
+    for repeat in range(repeats):
+        _draw_clusters(chain, relax=repeat > 0)
         key = random_key(chain.rng)
         block = 0
         while block < len(chain.x):
@@ -47,19 +60,49 @@ def sweep(chain: Any, repeats: int) -> None:
         refresh_stats(chain)
 
 
-@jitable
-def _draw_clusters(chain: Any) -> None:
-    family, rng, discount = chain.family, chain.rng, chain.urn.discount
-    slots, sizes, log_weights = chain.slots[: chain.k], chain.sizes, chain.log_weights
-    for last in range(1, len(slots)):  # an insertion sort: the order hardly changes
+@inlined
+def _draw_clusters(chain: Any, relax: bool) -> None:
+    rng, discount = chain.rng, chain.urn.discount
+    slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
+    log_weights = unowned(chain.log_weights)
+    chain.family.draw_atoms(chain.hyper, chain.stats, slots, chain.atoms, rng)
+    for slot in slots:
+        shape = sizes[slot] - discount
+        if relax and shape > 2:
+            log_weights[slot] = overrelax_log_gamma(log_weights[slot], shape, rng)
+        else:
+            log_weights[slot] = log_gamma_draw(shape, rng)
+    _sort_by_weight(slots, log_weights)
+
+
+@inlined
+def overrelax_log_gamma(log_g: float, shape: float, rng: np.random.Generator) -> float:
+    """Send a Gamma(shape) variable to the far side of its mode, keeping its law.
+
+    Its cube root is nearly normal. That normal is reflected, and Metropolis makes up the rest.
+    """
+    d = shape - 1 / 3
+    sd, log_d = 1 / math.sqrt(9 * d), math.log(d)
+    root = math.exp((log_g - log_d) / 3)
+    z = (root - 1) / sd
+    new_z = -RELAXATION * z + math.sqrt(1 - RELAXATION**2) * rng.standard_normal()
+    new_root = 1 + sd * new_z
+    if new_root <= 0:
+        return log_g
+    new_log_g = log_d + 3 * math.log(new_root)
+    log_ratio = d * (new_log_g - log_g - new_root**3 + root**3) + (new_z**2 - z**2) / 2
+    return new_log_g if -rng.standard_exponential() < log_ratio else log_g
+
+
+@inlined
+def _sort_by_weight(slots: np.ndarray, log_weights: np.ndarray) -> None:
+    """Sort by insertion, as the order hardly changes. Sizes would not do: they follow the labels."""
+    for last in range(1, len(slots)):
         slot, position = slots[last], last
-        while position > 0 and sizes[slots[position - 1]] > sizes[slot]:
+        while position > 0 and log_weights[slots[position - 1]] > log_weights[slot]:
             slots[position] = slots[position - 1]
             position -= 1
         slots[position] = slot
-    family.draw_atoms(chain.hyper, chain.stats, slots, chain.atoms, rng)
-    for slot in slots:
-        log_weights[slot] = log_gamma_draw(sizes[slot] - discount, rng)
 
 
 @jitable
@@ -86,7 +129,7 @@ def _draw_labels(chain: Any, key: np.uint64, first_block: int) -> int:
             if fresh:
                 top = weigh(slots[:k], scores, log_weights, new_scores, odds)
             store(singles, NEW_ODDS, exp_single(new_scores - top))
-            choose(slots[:k], odds, singles, fresh, choices)
+            choose_opposite(slots[:k], odds, singles, load(labels, block), fresh, choices)
             i, seated = _commit(i, stop, seated, choices[0], slots, sizes, labels[block])
             if i == stop:
                 break
@@ -103,6 +146,7 @@ def _draw_labels(chain: Any, key: np.uint64, first_block: int) -> int:
                 family.log_densities(hyper, atoms, slots[:1], x[block], scores)
                 log_weights[slot] = log_gamma_draw(1 - urn.discount, rng)
                 store(odds, slot, exp_single(load(scores, slot) + log_weights[slot] - top))
+                _sort_by_weight(slots[: k + 1], log_weights)
                 i, k, seated = i + 1, k + 1, True
             else:
                 fresh = True
