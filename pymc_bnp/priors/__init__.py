@@ -1,6 +1,8 @@
 """Priors on partitions and random measures, with their calculus."""
 
 from pymc_bnp.priors.base import Prior
+from pymc_bnp.priors.conjugate import MeasurePosterior
+from pymc_bnp.priors.elicitation import GammaHyperprior, elicit, elicit_concentration
 from pymc_bnp.priors.finite import FiniteMixture, Gnedin, MixtureOfFiniteMixtures
 from pymc_bnp.priors.generalized_gamma import NormalizedGeneralizedGamma
 from pymc_bnp.priors.gibbs_type import GibbsType
@@ -14,8 +16,10 @@ __all__ = [
     "DirichletProcess",
     "DiscreteMeasure",
     "FiniteMixture",
+    "GammaHyperprior",
     "GibbsType",
     "Gnedin",
+    "MeasurePosterior",
     "MixtureOfFiniteMixtures",
     "NormalizedGeneralizedGamma",
     "NormalizedLevy",
@@ -24,4 +28,6 @@ __all__ = [
     "Prior",
     "ProductPartition",
     "Urn",
+    "elicit",
+    "elicit_concentration",
 ]

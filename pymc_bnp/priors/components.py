@@ -1,7 +1,8 @@
 """Sums over a law of the number of components, however heavy its tail."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from pymc_bnp.priors.quadrature import DEPTH, log_sum_exp
 from pymc_bnp.priors.special import log_rising
 
 LAST_POWER = 52
-MAX_DENSE = 2**17
-"""A bounded law with no more values than this is summed term by term."""
+DENSE_POWER = 17
+"""A law that is not smooth has up to 2^17 values summed term by term."""
 
 
 class Stretch(NamedTuple):
@@ -38,14 +39,12 @@ def stretch(start: int, stop: int, stride: int) -> Stretch:
 
 
 @cache
-def stretches(n_values: float) -> list[Stretch]:
-    """Return rules that together sum a law of so many values."""
-    rules = [stretch(*ends, 1) for ends in [(0, 32), (32, 128), (128, 512), (512, 1024)]]
-    if n_values <= MAX_DENSE:
-        return rules + [
-            stretch(start, start + 1024, 1) for start in range(1024, int(n_values), 1024)
-        ]
-    return rules + [stretch(2**p, 2 ** (p + 1), 2 ** (p - 9)) for p in range(10, LAST_POWER)]
+def stretches(n_values: float, dense_power: int) -> list[Stretch]:
+    """Return rules that together sum a law of so many values, the first 2^dense_power exactly."""
+    edges = [0, 32, 128, 512, *range(1024, 2**dense_power + 1, 1024)]
+    rules = [stretch(start, stop, 1) for start, stop in pairwise(edges) if start < n_values]
+    powers = [p for p in range(dense_power, LAST_POWER) if 2**p < n_values]
+    return rules + [stretch(2**p, 2 ** (p + 1), 2 ** (p - 9)) for p in powers]
 
 
 class ComponentLaw:
@@ -55,21 +54,28 @@ class ComponentLaw:
         self.distribution = distribution
         lowest, highest = self._support()
         self.lowest = max(lowest, 1.0)
-        self.stretches = stretches(highest - self.lowest + 1)
+        n_values = highest - self.lowest + 1
+        is_smooth = n_values > 2**DENSE_POWER and self._adopt(stretches(n_values, 10)) < 1e-10
+        if not (is_smooth or self._adopt(stretches(n_values, DENSE_POWER)) < 1e-8):
+            raise ValueError(
+                f"components is out of reach: {self} must be smooth past its first "
+                f"{2**DENSE_POWER:,} values."
+            )
 
+    def _adopt(self, rules: list[Stretch]) -> float:
+        """Sum the law itself by these rules, and return how far the total is from 1."""
+        self.stretches = rules
         m = self.lowest + np.concatenate([rule.offsets for rule in self.stretches])
         log_pmf = self.logpmf(m)
         mass = np.exp(log_pmf + np.concatenate([rule.log_weights for rule in self.stretches]))
         self.last_rise = m[1:][log_pmf[1:] > log_pmf[:-1] + 1e-9].max(initial=0)
         # A power law has mass beyond the last stretch, where all counts act alike.
-        self.beyond = max(1 - mass.sum(), 0.0) if mass[-1] > 1e-16 else 0.0
-        if not abs(mass.sum() + self.beyond - 1) < 1e-8:
-            raise ValueError(
-                f"components is out of reach: {self} must be smooth past its first 1,024 values, "
-                f"or have at most {MAX_DENSE:,}."
-            )
+        self.beyond = (
+            max(1 - mass.sum(), 0.0) if m[-1] > 2**LAST_POWER and mass[-1] > 1e-20 else 0.0
+        )
         mass[-1] += self.beyond
         self.values, self.mass = m[mass > 0], mass[mass > 0]
+        return abs(mass.sum() - 1)
 
     def _support(self) -> tuple[float, float]:
         expected = "a frozen SciPy distribution on 1, 2, ..., such as scipy.stats.poisson(3, loc=1)"
@@ -134,23 +140,27 @@ class ComponentLaw:
 
     def sample(self, n: int, k: int, gamma: float, count: int, rng: np.random.Generator) -> Any:
         """Draw m in proportion to ``log_terms``, by rejection from a staircase above them."""
-        row = np.array([k])
-        steps = list(self.walk(n, row, gamma))
-        total, end = steps[-1][2][0], steps[-1][0][-1]
-        offsets = np.concatenate([step[0][:-1] for step in steps] + [[end]])
-        terms = np.concatenate([step[1][0, :-1] for step in steps] + [steps[-1][1][0, -1:]])
-        widths = np.diff(offsets, append=end + 1)
-        stairs = np.where(widths > 1, np.maximum(terms, np.roll(terms, -1)) + 0.1, terms)
-        chances = widths * np.exp(stairs - total)
-        if self.beyond and end == 2**LAST_POWER:
-            chances[-1] = self.beyond * np.exp(terms[-1] - self.logpmf(self.lowest + end) - total)
-
-        drawn, missing, totals = np.empty(count), np.arange(count), chances.cumsum()
+        offsets, widths, stairs, totals = staircase(self, n, k, gamma)
+        drawn, missing = np.empty(count), np.arange(count)
         while len(missing):
             step = np.searchsorted(totals, totals[-1] * rng.random(len(missing)), side="right")
             drawn[missing] = offsets[step] + np.floor(widths[step] * rng.random(len(missing)))
             missing, step = missing[widths[step] > 1], step[widths[step] > 1]
             if len(missing):
-                gaps = stairs[step] - self.log_terms(n, row, gamma, drawn[missing])[0]
+                gaps = stairs[step] - self.log_terms(n, np.array([k]), gamma, drawn[missing])[0]
                 missing = missing[rng.standard_exponential(len(missing)) < gaps]
         return max(k, self.lowest) + drawn
+
+
+@lru_cache(maxsize=32)
+def staircase(law: ComponentLaw, n: int, k: int, gamma: float) -> tuple[np.ndarray, ...]:
+    """Return the offsets, widths, log heights and cumulative areas of steps above the terms."""
+    grids, rows, sums = zip(*law.walk(n, np.array([k]), gamma), strict=True)
+    offsets, first = np.unique(np.concatenate(grids), return_index=True)
+    terms, end = np.hstack(rows)[0, first], offsets[-1]
+    widths = np.diff(offsets, append=end + 1)
+    stairs = np.where(widths > 1, np.maximum(terms, np.roll(terms, -1)) + 0.1, terms)
+    areas = widths * np.exp(stairs - sums[-1])
+    if law.beyond and end == 2**LAST_POWER:
+        areas[-1] = law.beyond * np.exp(terms[-1] - law.logpmf(law.lowest + end) - sums[-1][0])
+    return offsets, widths, stairs, areas.cumsum()

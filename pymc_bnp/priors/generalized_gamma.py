@@ -51,7 +51,7 @@ class NormalizedGeneralizedGamma(Gibbs):
             "mass must be positive": self.mass > 0,
             "discount must lie in [0, 1)": (self.discount >= 0) & (self.discount < 1),
             "tilt must not be negative": self.tilt >= 0,
-            "discount and tilt must not both be 0": (self.discount > 0) | (self.tilt > 0),
+            "discount and tilt must not both be 0": self.discount + self.tilt > 0,
         }
 
     @cached_property

@@ -57,12 +57,6 @@ class NormalizedLevy(Prior):
         super().__post_init__()
         if not isinstance(self.levy_density, LevyMeasure):
             object.__setattr__(self, "levy_density", LevyMeasure(self.levy_density))
-            error = NormalizedLevy(self.levy_density).predictive([1]).sum() - 1
-            if not abs(error) < 1e-7:
-                raise ValueError(
-                    "levy_density must be smooth up to where it ends. Its quadrature fails: the "
-                    f"probabilities of two items' partitions miss 1 by {error:.1g}."
-                )
 
     def constraints(self) -> dict[str, Any]:
         return {"mass must be positive": self.mass > 0}
@@ -114,7 +108,7 @@ class NormalizedLevy(Prior):
         law = constant + log_sum(np.arange(32) / 32) - math.log(32)
         for steps in 2 ** np.arange(5, 12):
             between = constant + log_sum((np.arange(steps) + 0.5) / steps) - math.log(steps)
-            settled = np.abs(np.exp(law) - np.exp(between)).sum() < 1e-6
+            settled = np.allclose(np.maximum(law, -600), np.maximum(between, -600), 0, 1e-5)
             law = np.logaddexp(law, between) - math.log(2)
             if settled:
                 break

@@ -36,11 +36,8 @@ class LevyMeasure:
         except (TypeError, ValueError):
             # Written for one number at a time.
             self.density = np.vectorize(density, otypes=[float])
-        self.upper = self._find_upper_end()
-        self.ends = np.array([-EDGE, 20.0 if self.upper else EDGE])
-        inner = self.ends - [-20.0, 5.0]
-        self.slopes = (self._log_inside(self.ends) - self._log_inside(inner)) / (self.ends - inner)
-        self._check_tails()
+        self._continue_tails(self._find_end())
+        self._check()
         self.splines: dict[int, Any] = {}
 
     def __repr__(self) -> str:
@@ -50,7 +47,7 @@ class LevyMeasure:
         with np.errstate(all="ignore"):
             return np.broadcast_to(np.asarray(self.density(x), dtype=float), x.shape)
 
-    def _find_upper_end(self) -> float | None:
+    def _find_end(self) -> float | None:
         """Return where the density ends or underflows, if it does."""
         x = np.exp(np.arange(-EDGE, EDGE + 1))
         values = self._evaluate(x)
@@ -72,7 +69,23 @@ class LevyMeasure:
                 outside = middle[0]
         return float(inside)
 
-    def _check_tails(self) -> None:
+    def _continue_tails(self, end: float | None) -> None:
+        """Fit the lines that stand for the log intensity where it cannot be evaluated."""
+        underflows = end is not None and self._evaluate(np.array([0.99 * end]))[0] < 1e-250
+        self.upper = None if underflows else end
+        top = EDGE if end is None else np.log(0.99 * end) if underflows else 20.0
+        self.ends = np.array([-EDGE, top])
+        inner = self.ends - [-20.0, 5.0]
+        self.slopes = (self._log_inside(self.ends) - self._log_inside(inner)) / (self.ends - inner)
+        self.decay = 0.0
+        if underflows:
+            # A tempered power law, x^p exp(-c x), is continued exactly.
+            steps = np.array([-0.25, -0.5])
+            falls = self._log_inside(top + steps) - self._log_inside(self.ends[1:])
+            slope, decay = np.linalg.solve(np.c_[steps, steps - np.expm1(steps)], falls)
+            self.slopes[1], self.decay = slope, max(decay, 0.0)
+
+    def _check(self) -> None:
         if not -1 + 1e-9 < self.slopes[0] < 1e-9:
             raise ValueError(
                 "levy_density must grow near 0 like x^-p with 1 <= p < 2, so that the jumps are "
@@ -80,6 +93,13 @@ class LevyMeasure:
             )
         if not self.slopes[1] < -1e-9:
             raise ValueError("levy_density must have a finite integral away from 0.")
+        # Only for a smooth density does it not matter where the nodes fall.
+        t = np.arange(-20.0, 21.0, 4.0)
+        moved = log_integrals(self._log_tilted, self.position(-t) + 0.3, t, 1.0)
+        if not np.allclose(moved, self.log_moments(t, 1.0), rtol=0, atol=1e-7):
+            raise ValueError(
+                "levy_density must be smooth up to where it ends, with no step or kink."
+            )
 
     def log_jump(self, s: np.ndarray) -> np.ndarray:
         """Return log x."""
@@ -93,11 +113,15 @@ class LevyMeasure:
     def log_intensity(self, s: np.ndarray) -> np.ndarray:
         """Return the log density of the measure in s."""
         inside = np.clip(s, *self.ends)
-        return self._log_inside(inside) + (s - inside) * np.where(s < inside, *self.slopes)
+        line = self._log_inside(inside) + (s - inside) * np.where(s < inside, *self.slopes)
+        past = np.clip(s - inside, 0, 300)
+        return line - self.decay * (np.expm1(past) - past)
 
     def position(self, log_x: Any) -> Any:
-        """Return about the s of a jump, or 0 for one that is too large to exist."""
-        return np.minimum(log_x - np.log(self.upper), 0.0) if self.upper else log_x
+        """Return about the s of a jump, or of the largest that occur."""
+        if self.upper:
+            return np.minimum(log_x - np.log(self.upper), 0.0)
+        return log_x if self.ends[1] == EDGE else np.minimum(log_x, self.ends[1])
 
     def _log_tilted(self, s: np.ndarray, t: np.ndarray, m: np.ndarray) -> np.ndarray:
         log_ux = t + self.log_jump(s)

@@ -46,3 +46,20 @@ def draw_atoms(base: Any, count: int, rng: np.random.Generator) -> np.ndarray:
     if atoms.shape[:1] != (size,):
         raise ValueError(f"base was asked for {size} draws, and gave shape {atoms.shape}.")
     return atoms[:count]
+
+
+def base_cdf(base: Any, at: np.ndarray) -> np.ndarray:
+    """Evaluate the distribution function of a SciPy or PyMC distribution."""
+    if isinstance(base, Variable):
+        points = np.floor(at) if is_discrete(base) else at
+        return np.exp(pm.draw(pm.logcdf(base, points), mode="FAST_COMPILE"))
+    if not hasattr(base, "cdf"):
+        raise TypeError(f"For a CDF, base must be a SciPy or PyMC distribution; got {base!r}.")
+    return np.asarray(base.cdf(at), dtype=float)
+
+
+def is_discrete(base: Any) -> bool:
+    """Tell whether a SciPy or PyMC distribution is on the integers."""
+    if isinstance(base, Variable):
+        return not base.dtype.startswith("float")
+    return hasattr(base, "pmf") and not hasattr(base, "pdf")

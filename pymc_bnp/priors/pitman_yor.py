@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from pymc_bnp.parameters import Parameter
+from pymc_bnp.priors.conjugate import MeasurePosterior
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.special import log_rising, summation_rule
 from pymc_bnp.priors.sticks import Resolution, pitman_yor_weights
@@ -24,6 +25,15 @@ class PitmanYorFamily(Gibbs):
 
         @property
         def concentration(self) -> Parameter: ...
+
+    def posterior(self, observations: Any, base: Any) -> MeasurePosterior:
+        """Return the law of the random measure, given observations drawn directly from it.
+
+        ``base`` is the base measure: a SciPy distribution, or a PyMC one such as
+        ``pm.Normal.dist()``. No observations give the prior.
+        """
+        self._check_numeric()
+        return MeasurePosterior(self, observations, base)
 
     def _log_new(self, k: Any, xp: Any) -> Any:
         return xp.log(self.concentration + self.discount * xp.arange(1, k))

@@ -1,5 +1,6 @@
 """Special functions of partition laws."""
 
+import operator
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -8,7 +9,12 @@ import numpy as np
 from scipy import special
 
 NUMPY = SimpleNamespace(
-    arange=np.arange, gammaln=special.gammaln, log=np.log, log1p=np.log1p, where=np.where
+    arange=np.arange,
+    gammaln=special.gammaln,
+    gt=operator.gt,
+    log=np.log,
+    log1p=np.log1p,
+    where=np.where,
 )
 """Stands in for ``pytensor.tensor``, so that a formula serves both numbers and graphs."""
 
@@ -17,7 +23,7 @@ def log_rising(x: Any, m: Any, xp: Any = NUMPY) -> Any:
     """Return the log of x (x + 1) ... (x + m - 1), accurately also where x dwarfs m."""
     end = x + m
     stirling = (x - 0.5) * xp.log1p(m / x) + m * (xp.log(end) - 1 - 1 / end / x / 12)
-    return xp.where(x > 1e4, stirling, xp.gammaln(end) - xp.gammaln(x))
+    return xp.where(xp.gt(x, 1e4), stirling, xp.gammaln(end) - xp.gammaln(x))
 
 
 def log_stirling(m: int, discount: float, n: int, k: int) -> np.ndarray:

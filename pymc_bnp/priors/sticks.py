@@ -1,5 +1,7 @@
 """The weights of a random measure, broken from a stick."""
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -67,3 +69,12 @@ def pitman_yor_weights(
     shares = rng.dirichlet(np.concatenate((sizes - discount, [concentration])))
     fresh, leftover = break_sticks(shares[-1], concentration, discount, resolution, rng)
     return np.concatenate((shares[:-1], fresh)), leftover
+
+
+def expected_leftovers(concentration: np.ndarray, discount: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the mean mass that is left after 1, 2, ... Pitman-Yor sticks."""
+    left = np.ones(np.broadcast(concentration, discount).shape)
+    for j in itertools.count(1):
+        b = concentration + j * discount
+        left = left * b / (b + 1 - discount)
+        yield left

@@ -1,0 +1,234 @@
+"""Sums over every set partition of a few items."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from pymc_bnp.priors import Prior, ProductPartition
+from pymc_bnp.priors.checks import as_count, check_reach
+from pymc_bnp.priors.cohesions import subsets
+from pymc_bnp.tables import read_table
+
+if TYPE_CHECKING:
+    from pymc_bnp.kernels.base import Kernel
+
+MAX_ITEMS = 12
+"""Twelve items have 4,213,597 partitions."""
+MAX_ITEMS_BY_SIZES = 30
+MAX_ITEMS_BY_LABELS = 9
+
+
+def set_partitions(n: int) -> np.ndarray:
+    """Return every partition of up to 12 items, as rows of labels in order of first appearance.
+
+    Examples
+    --------
+    >>> set_partitions(3).tolist()
+    [[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1], [0, 1, 2]]
+    """
+    n = as_count(n, "n")
+    check_reach(n, MAX_ITEMS, "Enumeration")
+    labels = np.zeros((1, 1), dtype=np.int8)
+    for _ in range(1, n):
+        choices = labels.max(axis=1).astype(int) + 2
+        last = np.arange(choices.sum()) - np.repeat(choices.cumsum() - choices, choices)
+        labels = np.column_stack([np.repeat(labels, choices, axis=0), last.astype(np.int8)])
+    return labels
+
+
+def block_sizes(n: int, largest: int | None = None) -> Iterator[tuple[int, ...]]:
+    """Yield the decreasing sequences of positive integers that sum to n."""
+    if n == 0:
+        yield ()
+    for first in range(min(n, largest or n), 0, -1):
+        yield from ((first, *rest) for rest in block_sizes(n - first, first))
+
+
+@dataclasses.dataclass(frozen=True)
+class AdditionRule:
+    """The result of ``check_addition_rule``, which is true if the rule holds."""
+
+    holds: bool
+    error: float
+    """The largest relative gap between a partition's probability and that of its extensions."""
+    worst: tuple[int, ...]
+    """Where that is: block sizes, or labels for a prior that is not exchangeable."""
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+
+def check_addition_rule(
+    prior: Prior | Callable[[np.ndarray], float], n: int = 6, rtol: float = 1e-7
+) -> AdditionRule:
+    r"""Check that the laws of the partitions of up to n items agree with each other.
+
+    .. math:: p(n_1, \dots, n_k) = p(n_1, \dots, n_k, 1) + \sum_j p(\dots, n_j + 1, \dots)
+
+    Parameters
+    ----------
+    prior : Prior or callable
+        A prior, or a function from an array of block sizes to the log EPPF.
+    n : int
+        At most 30, or 9 for a prior that is not exchangeable.
+    rtol : float
+        The relative gap that is put down to rounding.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> bool(check_addition_rule(bnp.PitmanYor(1.0, 0.25)))
+    True
+    >>> bool(check_addition_rule(bnp.ProductPartition(lambda block: 1.0)))
+    False
+    """
+    n = as_count(n, "n", minimum=2)
+    if isinstance(prior, Prior) and not prior.exchangeable:
+        check_reach(n, MAX_ITEMS_BY_LABELS, "The addition rule of a prior that is not exchangeable")
+        cases = [tuple(row) for m in range(1, n) for row in set_partitions(m).tolist()]
+        log_prob, extensions = prior.log_prob, _extended_labels
+    else:
+        check_reach(n, MAX_ITEMS_BY_SIZES, "The addition rule")
+        cases = [sizes for m in range(1, n) for sizes in block_sizes(m)]
+        log_prob, extensions = getattr(prior, "log_eppf", prior), _extended_sizes
+
+    def gap(case: tuple[int, ...]) -> float:
+        # The partition of no items has probability 1, which fixes the scale of all others.
+        own = float(log_prob(np.array(case))) if case else 0.0
+        extended = float(np.logaddexp.reduce([log_prob(np.array(c)) for c in extensions(case)]))
+        if math.isnan(own) or math.isnan(extended):
+            raise ValueError(f"The log probability of {case}, or of an extension of it, is NaN.")
+        return 0.0 if own == extended else -math.expm1(-abs(own - extended))
+
+    error, worst = max((gap(case), case) for case in [(), *cases])
+    return AdditionRule(error <= rtol, error, worst)
+
+
+def _extended_labels(labels: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [(*labels, last) for last in range(max(labels, default=-1) + 2)]
+
+
+def _extended_sizes(sizes: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [(*sizes, 1), *((*sizes[:j], size + 1, *sizes[j + 1 :]) for j, size in enumerate(sizes))]
+
+
+class ExactMixture:
+    """The posterior of a conjugate mixture, summed over all partitions. See ``exact_mixture``.
+
+    Attributes
+    ----------
+    log_evidence : float
+        The log marginal likelihood.
+    partitions, probabilities : ndarray
+        Every partition's labels, and its posterior probability.
+    mode : ndarray
+        The labels of the most probable partition.
+    n_clusters_pmf : DataArray
+        The law of the number of clusters, from 1.
+    similarity : DataArray
+        The probability that each two rows share a cluster.
+    """
+
+    def __init__(self, prior: Prior, kernel: "Kernel", y: Any) -> None:
+        self._table = read_table(y, "y")
+        n = len(self._table.values)
+        self.partitions = set_partitions(n)
+        self.prior, self.kernel = prior, kernel.scaled_to(self._table)
+        if symbolic := [*prior.symbolic, *self.kernel.symbolic]:
+            raise TypeError(f"Enumeration needs numbers, not variables, for {', '.join(symbolic)}.")
+
+        # A block is known by its bits. Its statistics are found once, for all its partitions.
+        self._members = subsets(n)
+        self._stats = [self._stats_of(members) for members in self._members[1:]]
+        self._blocks = np.zeros((n, len(self.partitions)), dtype=np.int16)
+        for item, labels in enumerate(self.partitions.T):
+            self._blocks[labels, np.arange(len(labels))] += 1 << item
+        self._sizes = self._members.sum(axis=1)
+        codes = self._sum_over_blocks((n + 1) ** self._sizes)
+        _, first, self._profile = np.unique(codes, return_index=True, return_inverse=True)
+        self._profiles = self._sizes[self._blocks[:, first].T]
+
+        log_marginals = np.r_[0, [self.kernel.log_marginal_of_stats(s) for s in self._stats]]
+        log_joint = self._log_priors() + self._sum_over_blocks(log_marginals)
+        self.log_evidence = float(special.logsumexp(log_joint))
+        self.probabilities = np.exp(log_joint - self.log_evidence)
+        self.mode = self.partitions[log_joint.argmax()].astype(int)
+        self.n_clusters_pmf = xr.DataArray(
+            np.bincount(self.partitions.max(axis=1), self.probabilities),
+            coords={"n_clusters": np.arange(1, n + 1)},
+        )
+        is_block = sum(np.bincount(blocks, self.probabilities, 2**n) for blocks in self._blocks)
+        index = self._table.index.to_numpy()
+        self.similarity = xr.DataArray(
+            self._members.T * is_block @ self._members,
+            coords={"observation": index, "other_observation": index},
+        )
+
+    def __repr__(self) -> str:
+        n = self.partitions.shape[1]
+        return f"ExactMixture({self.prior}, {n} rows, log_evidence={self.log_evidence:.6g})"
+
+    def _stats_of(self, members: np.ndarray) -> np.ndarray:
+        points = self.kernel.points(self._table.values[members])
+        return self.kernel.stats(points, np.zeros(len(points), dtype=int))
+
+    def _sum_over_blocks(self, values: np.ndarray) -> np.ndarray:
+        return sum(values[blocks] for blocks in self._blocks)
+
+    def _log_priors(self) -> np.ndarray:
+        prior = self.prior
+        if not isinstance(prior, ProductPartition):
+            return np.array([prior.log_eppf(sizes) for sizes in self._profiles])[self._profile]
+        cohesions = [prior.log_cohesion(np.flatnonzero(members)) for members in self._members[1:]]
+        log_weights = self._sum_over_blocks(np.r_[0, cohesions])
+        if log_weights.max() == -np.inf:
+            raise ValueError("The cohesion gives no weight to any partition of these rows.")
+        return log_weights - special.logsumexp(log_weights)
+
+    def density(self, at: Any) -> xr.DataArray:
+        """Return the posterior predictive density at these points, a new cluster included."""
+        table = read_table(at, "at", like=self._table)
+        self.kernel.check(table)
+        points = self.kernel.points(table.values)
+        rules = np.zeros((len(self._profiles), len(self._blocks) + 1))
+        for profile in np.flatnonzero(np.bincount(self._profile, self.probabilities)):
+            rules[profile] = self.prior.predictive(self._profiles[profile])
+
+        by_size = np.zeros_like(rules)
+        np.put_along_axis(by_size, self._profiles, rules[:, :-1], axis=1)
+        weights = np.zeros(len(self._members))
+        for blocks in self._blocks:
+            joins = self.probabilities * by_size[self._profile, self._sizes[blocks]]
+            weights += np.bincount(blocks, joins, len(weights))
+        new = self.probabilities @ rules[self._profile, -1]
+
+        density = new * np.exp(self.kernel.log_predictive(points))
+        for weight, stats in zip(weights[1:], self._stats, strict=True):
+            density += weight * np.exp(self.kernel.log_predictive(points, stats[0]))
+        where = table.values[:, 0] if len(table.columns) == 1 else table.index.to_numpy()
+        return xr.DataArray(density, coords={"point": where}, name="density")
+
+
+def exact_mixture(prior: Prior, kernel: "Kernel", y: Any) -> ExactMixture:
+    r"""Find the posterior of a conjugate mixture of up to 12 rows, with no Monte Carlo error.
+
+    .. math:: p(B_1, \dots, B_k \mid y) \propto p(B_1, \dots, B_k) \prod_j m(y_{B_j}),
+
+    where m is the kernel's marginal likelihood. The parameters must be numbers; those left out
+    of the kernel are scaled to the data, as in ``Mixture``.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> kernel = bnp.kernels.NormalLocation(sigma=0.1, mu=0.0, mu_sigma=1.0)
+    >>> exact_mixture(bnp.DirichletProcess(1.0), kernel, [-1.0, -1.1, 0.9]).mode
+    array([0, 0, 1])
+    """
+    if not isinstance(prior, Prior):
+        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1.0); got {prior!r}.")
+    return ExactMixture(prior, kernel, y)

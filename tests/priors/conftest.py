@@ -1,0 +1,10 @@
+import numpy as np
+import pytensor
+import pytest
+
+
+@pytest.fixture
+def interpreted():
+    """Run PyTensor graphs without compiling them."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
+        yield
