@@ -1,0 +1,1 @@
+"""Moves on a partition and its atoms that need only the values of the likelihood."""

@@ -1,0 +1,257 @@
+"""A split-merge move that needs no conjugacy, after Jain and Neal (2007).
+
+Two items are picked. If they share a cluster it is split between them; otherwise their clusters
+merge. Items are allocated one at a time given a pair of launch atoms (Dahl, 2003). Where Jain and
+Neal then draw each coordinate of an atom from its conditional, this fits a logistic law to that
+conditional by finite differences. Every proposal can also replay a given outcome, to return its
+density.
+"""
+
+import math
+
+import numpy as np
+
+from pymc_bnp.engine.jit import jitable
+from pymc_bnp.engine.nonconjugate.atoms import Geometry, shift_atom, slice_atoms
+from pymc_bnp.engine.nonconjugate.density import (
+    Density,
+    State,
+    copy_atom,
+    score_clusters,
+    score_items,
+)
+from pymc_bnp.engine.nonconjugate.labels import log_cohesion_of_slot
+from pymc_bnp.engine.urn import CompiledUrn
+
+LOGISTIC_SCALE = 0.6
+"""Of the logistic law that is nearest to a standard normal one."""
+
+NARROWEST = 1e-3
+"""The least scale of a proposal, in lengths of its direction."""
+
+
+@jitable
+def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tuple[float, float]:
+    """Return a location and a scale, from three evenly spaced values of a log density."""
+    curvature = 2 * at - below - above
+    if not 1e-2 < curvature < np.inf:
+        return 0.0, 2 * spacing
+    scale = LOGISTIC_SCALE * spacing / math.sqrt(curvature)
+    return spacing * (above - below) / (2 * curvature), max(scale, NARROWEST * spacing)
+
+
+@jitable
+def _propose_atoms(
+    density: Density,
+    geometry: Geometry,
+    state: State,
+    members: np.ndarray,
+    slots: np.ndarray,
+    outcome: State,
+    replay: bool,
+    rng: np.random.Generator,
+) -> float:
+    """Move the atoms of ``slots`` to near their posterior, and return the proposal's log density."""
+    atoms, log_density = state.atoms, 0.0
+    scores = np.empty((3, len(state.sizes)))
+    for coordinate in range(len(atoms)):
+        line, origin = geometry.directions[coordinate], atoms.copy()
+        for side in range(3):
+            for slot in slots:
+                shift_atom(atoms, slot, origin, line, (side - 1) / math.sqrt(state.sizes[slot]))
+            score_clusters(density, state, members, scores[side])
+        for slot in slots:
+            spacing = 1 / math.sqrt(state.sizes[slot])
+            mode, scale = _fit_logistic(scores[0, slot], scores[1, slot], scores[2, slot], spacing)
+            if replay:
+                step = (outcome.atoms[coordinate, slot] - origin[coordinate, slot]) / line[
+                    coordinate
+                ]
+            else:
+                u = rng.random()
+                step = mode + scale * math.log(u / (1 - u))
+            shift_atom(atoms, slot, origin, line, step)
+            distance = abs(step - mode) / scale
+            log_density -= distance + 2 * math.log(1 + math.exp(-distance))
+            log_density -= math.log(scale * line[coordinate])
+    return log_density
+
+
+@jitable
+def _allocate(
+    density: Density,
+    state: State,
+    members: np.ndarray,
+    pair: np.ndarray,
+    outcome: State,
+    replay: bool,
+    rng: np.random.Generator,
+) -> float:
+    """Share out the members after the first two, and return the log probability of the result."""
+    table = score_items(density, state, pair)
+    first, second, log_probability, probability = 1, 1, 0.0, 1.0
+    for item in members[2:]:
+        odds = second / first * math.exp(table[1, item] - table[0, item])
+        chance = 1 / (1 + odds) if odds >= 0 else 0.5
+        stays = outcome.labels[item] == pair[0] if replay else rng.random() < chance
+        state.labels[item] = pair[0] if stays else pair[1]
+        first, second = first + stays, second + 1 - stays
+        probability *= chance if stays else 1 - chance
+        if probability < 1e-100:
+            log_probability, probability = log_probability + math.log(probability), 1.0
+    state.sizes[pair[0]], state.sizes[pair[1]] = first, second
+    return log_probability + math.log(probability)
+
+
+@jitable
+def _copy(state: State) -> State:
+    return State(state.labels.copy(), state.atoms.copy(), state.sizes.copy())
+
+
+@jitable
+def _propose_split(
+    density: Density,
+    geometry: Geometry,
+    merged: State,
+    members: np.ndarray,
+    pair: np.ndarray,
+    scans: int,
+    outcome: State,
+    replay: bool,
+    rng: np.random.Generator,
+) -> tuple[State, float]:
+    """Split a cluster. With no launch ``scans`` its halves are alike; with some they part."""
+    state = _copy(merged)
+    copy_atom(merged.atoms, pair[0], state.atoms, pair[1])
+    state.labels[members[1]] = pair[1]
+    state.sizes[pair[0]] = state.sizes[pair[1]] = 1
+    log_density, fitted = 0.0, members[:2]
+    for scan in range(max(scans, 1)):
+        if scans:
+            slice_atoms(density, geometry, state, fitted, pair, scans > 0, rng)
+        forced = replay and scan >= scans - 1
+        log_density = _allocate(density, state, members, pair, outcome, forced, rng)
+        fitted = members
+    log_density += _propose_atoms(density, geometry, state, members, pair, outcome, replay, rng)
+    return state, log_density
+
+
+@jitable
+def _propose_merge(
+    density: Density,
+    geometry: Geometry,
+    split: State,
+    members: np.ndarray,
+    pair: np.ndarray,
+    scans: int,
+    outcome: State,
+    replay: bool,
+    rng: np.random.Generator,
+) -> tuple[State, float]:
+    """Merge the second cluster into the first, starting from the mean of their atoms."""
+    state, kept, gone = _copy(split), pair[0], pair[1]
+    for item in members:
+        state.labels[item] = kept
+    state.sizes[kept], state.sizes[gone] = len(members), 0
+    for coordinate in range(len(state.atoms)):
+        gap = split.atoms[coordinate, gone] - split.atoms[coordinate, kept]
+        state.atoms[coordinate, kept] += gap * split.sizes[gone] / len(members)
+    for _ in range(scans // 2):
+        slice_atoms(density, geometry, state, members, pair[:1], scans > 0, rng)
+    return state, _propose_atoms(density, geometry, state, members, pair[:1], outcome, replay, rng)
+
+
+@jitable
+def _log_posterior(
+    density: Density, urn: CompiledUrn, state: State, members: np.ndarray, slots: np.ndarray
+) -> float:
+    scores = score_clusters(density, state, members, np.empty(len(state.sizes)))
+    total = 0.0
+    for slot in slots:
+        total += scores[slot] + log_cohesion_of_slot(urn, state.labels, slot)
+    return total
+
+
+@jitable
+def _pick(state: State, n_empty: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Pick two items. Return them and then their clusters' others, shuffled, and two slots."""
+    labels = state.labels
+    members, pair = np.empty(len(labels), np.int64), np.empty(2, np.int64)
+    members[0] = i = int(rng.random() * len(labels))
+    members[1] = j = (i + 1 + int(rng.random() * (len(labels) - 1))) % len(labels)
+    pair[0], pair[1], count = labels[i], labels[j], 2
+    for item in range(len(labels)):
+        if item != i and item != j and (labels[item] == pair[0] or labels[item] == pair[1]):
+            place = 2 + int(rng.random() * (count - 1))
+            members[count], members[place] = members[place], item
+            count += 1
+    if pair[0] == pair[1]:
+        skip = int(rng.random() * n_empty)
+        for slot in range(len(state.sizes)):
+            if state.sizes[slot] == 0:
+                pair[1] = slot if skip == 0 else pair[1]
+                skip -= 1
+    return members[:count], pair
+
+
+@jitable
+def split_or_merge(
+    density: Density,
+    urn: CompiledUrn,
+    geometry: Geometry,
+    state: State,
+    scans: int,
+    rng: np.random.Generator,
+) -> bool:
+    """Propose one split or merge, and tell whether it was made.
+
+    A split takes an empty slot at random, which cancels the count of labellings.
+    """
+    n_clusters = 0
+    for size in state.sizes:
+        n_clusters += size > 0
+    members, pair = _pick(state, len(state.sizes) - n_clusters, rng)
+    if pair[0] == pair[1]:
+        return False
+    merging = state.sizes[pair[1]] > 0
+    threshold = math.log(1 - rng.random())
+    # The log of the acceptance ratio of a split, gathered in the order that each case allows.
+    log_ratio, merged, split = urn.log_new[n_clusters - merging], state, state
+    for half in range(2):
+        replay = half == 1
+        if merging != replay:
+            proposed, log_density = _propose_merge(
+                density, geometry, split, members, pair, scans, state, replay, rng
+            )
+            merged = state if replay else proposed
+            log_ratio += log_density
+        else:
+            proposed, log_density = _propose_split(
+                density, geometry, merged, members, pair, scans, state, replay, rng
+            )
+            split = state if replay else proposed
+            log_ratio -= log_density
+        if not replay:
+            log_ratio += _log_posterior(density, urn, split, members, pair)
+            log_ratio -= _log_posterior(density, urn, merged, members, pair[:1])
+            # Most merges fail whatever the density of the split, which is costly to replay.
+            if merging and not threshold < 2 * _log_peak(geometry, len(members)) - log_ratio:
+                return False
+    if not threshold < (-log_ratio if merging else log_ratio):
+        return False
+    accepted = merged if merging else split
+    for item in members:
+        state.labels[item] = accepted.labels[item]
+    for slot in pair:
+        state.sizes[slot] = accepted.sizes[slot]
+        copy_atom(accepted.atoms, slot, state.atoms, slot)
+    return True
+
+
+@jitable
+def _log_peak(geometry: Geometry, size: int) -> float:
+    """Return a bound on the log density of proposing the atom of a cluster of at most this size."""
+    bound = 0.0
+    for coordinate in range(len(geometry.directions)):
+        bound -= math.log(4 * NARROWEST * geometry.directions[coordinate, coordinate] / size**0.5)
+    return bound

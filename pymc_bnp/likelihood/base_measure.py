@@ -1,0 +1,70 @@
+"""Draws of a partition's atoms from their base measure."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.likelihood.graphs import Simulator, rebuild
+from pymc_bnp.likelihood.reading import Reading
+
+BATCH = 4096
+"""About how many numbers to draw at once from a base measure that never changes."""
+
+PILOT_DRAWS = 2000
+
+TIES = 3
+"""Among the pilot draws of a continuous coordinate, this many equal ones show a point mass."""
+
+EDGE = 36.0
+"""The logit of the largest double below 1."""
+
+
+class BaseMeasure:
+    """Draws all the atoms of a slot together, as the coordinates of the engine."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._coordinates, model = reading.coordinates, reading.model
+        others = [rv for rv in model.basic_RVs if rv not in reading.atoms]
+        given = dict(zip(others, model.replace_rvs_by_values(others), strict=True))
+        draws, self._is_transformed = [], np.zeros(self._coordinates.count, bool)
+        for rv, block in zip(reading.atoms, self._coordinates.blocks, strict=True):
+            base, labels = rebuild(rv.owner.inputs, given)
+            given[rv] = draw = base
+            if (transform := model.rvs_to_transforms[rv]) is not None:
+                given[rv] = _off_zero_and_infinity(base)
+                draw = transform.forward(given[rv], base, labels)
+                draw = pt.switch(pt.isinf(draw), pt.sign(draw) * EDGE, draw)
+                self._is_transformed[block.rows] = True
+            draws.append(draw)
+        self._simulate = Simulator(reading.on_inputs(draws))
+        self.is_fixed = not self._simulate.inputs
+
+    def draw(self, point: Mapping[str, Any], rng: np.random.Generator, count: int) -> np.ndarray:
+        """Return at least ``count`` draws, as a (coordinate, draw) array."""
+        coordinates = self._coordinates
+        if self.is_fixed:
+            count = max(count, BATCH // max(coordinates.count, 1))
+        if not coordinates.count:
+            return np.empty((0, count))
+        batches = self._simulate(point, rng, -(-count // coordinates.n_slots))
+        stacked = map(np.concatenate, zip(*batches, strict=True))
+        values = {block.name: next(stacked) for block in coordinates.blocks}
+        return coordinates.pack(values, rng)
+
+    def spread(self, point: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
+        """Return a robust scale of each coordinate, or 0 if it has a point mass and so no density."""
+        draws = np.sort(self.draw(point, rng, PILOT_DRAWS))
+        low, high = np.quantile(draws, [0.16, 0.84], axis=1)
+        tied = draws[:, TIES - 1 :]
+        is_rounding = self._is_transformed[:, None] & (abs(tied) > EDGE - 10)
+        has_mass = np.any((tied == draws[:, : 1 - TIES]) & ~is_rounding, axis=1)
+        return np.where(has_mass, 0.0, np.where(high > low, (high - low) / 2, 1.0))
+
+
+def _off_zero_and_infinity(draw: TensorVariable) -> TensorVariable:
+    """Undo the underflow of a law such as Gamma(0.001, 1), whose logarithm must be finite."""
+    limits = np.finfo(draw.dtype)
+    return pt.minimum(pt.switch(pt.eq(draw, 0), limits.tiny * 1e8, draw), limits.max / 1e8)

@@ -1,0 +1,131 @@
+"""Small tools for PyTensor graphs."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pymc.pytensorf import compile
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.mode import Mode
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph import Apply, Constant, Variable, ancestors, clone_replace
+from pytensor.graph.traversal import io_toposort
+from pytensor.tensor import TensorType, TensorVariable
+from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.shape import Shape, Shape_i
+
+Rule = Callable[[Apply, list[Variable]], Sequence[Variable] | None]
+
+
+def nodes(outputs: Sequence[Variable], known: Iterable[Variable] = ()) -> list[Apply]:
+    """Return the nodes between ``known`` and ``outputs``, each after those that feed it."""
+    return io_toposort(list(known), list(outputs))
+
+
+def dependents(outputs: Sequence[Variable], sources: Iterable[Variable]) -> set[Variable]:
+    """Return the ``sources``, and the variables behind ``outputs`` that change with their values."""
+    found = set(sources)
+    for node in nodes(outputs):
+        if not isinstance(node.op, Shape | Shape_i) and not found.isdisjoint(node.inputs):
+            found.update(node.outputs)
+    return found
+
+
+def rebuild(
+    outputs: Sequence[Variable], replace: Mapping[Variable, Variable], rule: Rule | None = None
+) -> list[Variable]:
+    """Copy a graph with some variables replaced. ``rule`` may give a node other outputs."""
+    new = dict(replace)
+    for node in nodes(outputs, replace):
+        inputs = [new.get(variable, variable) for variable in node.inputs]
+        made = rule(node, inputs) if rule else None
+        if made is None and any(a is not b for a, b in zip(inputs, node.inputs, strict=True)):
+            made = node.clone_with_new_inputs(inputs, strict=False).outputs
+        for old, variable in zip(node.outputs, made or (), strict=False):
+            new.setdefault(old, variable)
+    return [new.get(output, output) for output in outputs]
+
+
+def expand_subgraphs(outputs: Sequence[Variable]) -> list[Variable]:
+    """Write out every Op that wraps a graph of its own."""
+
+    def expand(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
+        if not isinstance(node.op, OpFromGraph):
+            return None
+        inner = dict(zip(node.op.inner_inputs, inputs, strict=True))
+        return expand_subgraphs(clone_replace(node.op.inner_outputs, inner, rebuild_strict=False))
+
+    return rebuild(outputs, {}, expand)
+
+
+def data_behind(outputs: Sequence[Variable]) -> list[SharedVariable]:
+    """Return the ``pm.Data`` and the lengths of dimensions that a graph reads."""
+    shared = (v for v in ancestors(outputs) if isinstance(v, SharedVariable))
+    return [variable for variable in shared if isinstance(variable.type, TensorType)]
+
+
+def freeze_data(outputs: Sequence[Variable]) -> list[Variable]:
+    """Replace data by their present values."""
+    data = data_behind(outputs)
+    return rebuild(outputs, {v: pt.constant(v.get_value(), v.name, dtype=v.dtype) for v in data})
+
+
+def input_like(name: str, value: Any, dtype: str) -> TensorVariable:
+    """Return an input whose shape is fixed at that of ``value``."""
+    return pt.tensor(name, dtype=dtype, shape=np.shape(value))
+
+
+def free_inputs(outputs: Sequence[Variable]) -> list[Variable]:
+    """Return the variables that must be given to compute a graph."""
+    roots = (variable for variable in ancestors(outputs) if variable.owner is None)
+    return [root for root in roots if not isinstance(root, Constant | SharedVariable)]
+
+
+class Interpreted:
+    """Graphs as a function of a mapping from the names of their inputs, run by NumPy.
+
+    This costs microseconds for each Op, where compiling would cost seconds.
+    """
+
+    def __init__(self, outputs: Sequence[Variable]) -> None:
+        self.inputs = free_inputs(outputs)
+        self.function = pytensor.function(
+            self.inputs,
+            [pytensor.Out(output, borrow=True) for output in outputs],
+            mode=Mode("py", None),
+            accept_inplace=True,
+        )
+        self.function.trust_input = True
+
+    def __call__(self, values: Mapping[str, Any]) -> list[Any]:
+        arguments = [np.asarray(values[v.name], v.dtype) for v in self.inputs]
+        with np.errstate(all="ignore"):
+            return self.function(*arguments)
+
+
+class Simulator:
+    """Like `Interpreted`, for random graphs. The draws depend only on the generator it is given."""
+
+    def __init__(self, outputs: Sequence[Variable]) -> None:
+        roots = (variable for variable in ancestors(outputs) if variable.owner is None)
+        streams = {
+            root: pytensor.shared(np.random.default_rng(0))
+            for root in roots
+            if isinstance(root.type, RandomType)
+        }
+        outputs = rebuild(outputs, streams)
+        self.streams, self.inputs = list(streams.values()), free_inputs(outputs)
+        with pytensor.config.change_flags(cxx=""):
+            self.function = compile(self.inputs, outputs, mode="FAST_COMPILE", random_seed=0)
+        self.function.trust_input = True
+
+    def __call__(
+        self, values: Mapping[str, Any], rng: np.random.Generator, times: int
+    ) -> list[list[np.ndarray]]:
+        for stream in self.streams:
+            stream.set_value(np.random.default_rng(rng.integers(2**63)), borrow=True)
+        arguments = [np.asarray(values[v.name], v.dtype) for v in self.inputs]
+        with np.errstate(all="ignore"):
+            return [self.function(*arguments) for _ in range(times)]

@@ -1,0 +1,224 @@
+"""Updates a Partition, its atoms and the hyperparameters of their base measure."""
+
+import dataclasses
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pymc.blocking import PointType
+from pymc.model import Model
+from pymc.stats.convergence import SamplerWarning, WarningType
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.distributions.partition import unset_label
+from pymc_bnp.engine.nonconjugate.chain import Memory, Moves, advance
+from pymc_bnp.engine.nonconjugate.density import State, score_labelings
+from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.likelihood.base_measure import BaseMeasure
+from pymc_bnp.likelihood.graphs import Interpreted
+from pymc_bnp.likelihood.reading import OCCUPIED, Reading
+from pymc_bnp.priors import Prior
+from pymc_bnp.priors.urn import Urn
+from pymc_bnp.steps.options import Options
+
+MOST_STARTING_CLUSTERS = 16
+
+_NO_URN = UrnLink(lambda n_new: Urn(np.zeros(n_new), 0.0), 1).compiled
+
+
+@dataclasses.dataclass
+class ChainState:
+    atoms: Memory
+    hyperparameters: Memory | None
+    has_warned: bool = False
+
+
+class PartitionUpdater:
+    """The `Updater` of one Partition."""
+
+    def __init__(
+        self,
+        variable: TensorVariable,
+        model: Model,
+        initial_point: PointType,
+        options: Options,
+        compile_kwargs: dict[str, Any],
+    ) -> None:
+        if options.algorithm not in ("auto", "neal8"):
+            raise ValueError(
+                f"algorithm={options.algorithm!r} needs the conjugate kernel of a Mixture. For the "
+                f'Partition {variable.name}, use "auto" or "neal8".'
+            )
+        self.name, self.law, self.options = variable.name, variable.owner.op.law, options
+        self.stats = {f"{self.name}_n_clusters": int, f"{self.name}_split_merges_accepted": int}
+        self.state: ChainState | None = None
+        self._checked_labels(initial_point)
+        self._read(Reading(model, variable, initial_point))
+        # A trial draw compiles everything before the chains fork, and fails early if it must.
+        self.update(dict(initial_point), np.random.default_rng(0), tune=True)
+        self.state = None
+        _hush_constant_labels()
+
+    def _read(self, reading: Reading) -> None:
+        self.reading = reading
+        self.density, self.is_symmetric = reading.compile_clusters()
+        self.base = BaseMeasure(reading)
+        parameters = reading.model.replace_rvs_by_values(reading.partition.owner.inputs[2:])
+        self.prior_parameters = Interpreted(reading.on_inputs(parameters))
+        self.hyperparameters = reading.hyperparameters() and reading.compile_hyperparameters()
+        self.moves = _moves(self.options, self.density.size, reading.coordinates.count)
+        vars(self).pop("_fixed_urn", None)
+
+    def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
+        chain = self.state = self.state or self._start(point, rng)
+        labels = point[self.name].astype(np.int64)
+        sizes = np.bincount(labels, minlength=self.law.n_slots)
+        if chain.hyperparameters:
+            self._update_hyperparameters(point, sizes, chain.hyperparameters, rng, tune)
+        if not self.base.is_fixed:
+            chain.atoms.discard_base_draws()
+
+        def draw_base(count: int) -> np.ndarray:
+            return self.base.draw(point, rng, count)
+
+        state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
+        link = self._urn(point, sizes, rng)
+        density = self.density.at(point)
+        tally = advance(
+            density, link.compiled, state, chain.atoms, self.moves, draw_base, rng, tune
+        )
+        labels, atoms, is_empty = _in_order(state) if self.is_symmetric else _as_they_are(state)
+        n_empty = np.count_nonzero(is_empty)
+        atoms[:, is_empty] = chain.atoms.take(n_empty, draw_base)
+        point.update(self.reading.coordinates.unpack(atoms))
+        point[self.name] = labels.astype(point[self.name].dtype)
+        is_full = tally.most_clusters[0] == self.law.n_slots < self.law.n
+        return {
+            f"{self.name}_n_clusters": self.law.n_slots - n_empty,
+            f"{self.name}_split_merges_accepted": tally.accepted[0],
+            "warning": self._report_cap(chain) if is_full and not tune else None,
+        }
+
+    def _prior(self, point: PointType) -> Prior:
+        return self.law.prior.bind(*self.prior_parameters(point))
+
+    def _urn(self, point: PointType, sizes: np.ndarray, rng: np.random.Generator) -> UrnLink:
+        if not (self.prior_parameters.inputs or self.law.prior.has_latent):
+            return self._fixed_urn
+        return self._link(self._prior(point), sizes[sizes > 0], rng)
+
+    @cached_property
+    def _fixed_urn(self) -> UrnLink:
+        return self._link(self._prior({}), np.array([self.law.n]), np.random.default_rng(0))
+
+    def _link(self, prior: Prior, sizes: np.ndarray, rng: np.random.Generator) -> UrnLink:
+        return UrnLink(lambda n_new: prior.urn(sizes, n_new, rng), self.law.n_slots)
+
+    def _update_hyperparameters(
+        self,
+        point: PointType,
+        sizes: np.ndarray,
+        memory: Memory,
+        rng: np.random.Generator,
+        tune: bool,
+    ) -> None:
+        """Slice-sample them given the occupied atoms alone. The others are then drawn anew."""
+        compiled, coordinates = self.hyperparameters
+        # To the engine, they are the atom of one cluster without items.
+        state = State(np.empty(0, np.int64), coordinates.pack(point, rng), np.ones(1, np.int64))
+        density = compiled.at({**point, OCCUPIED: sizes > 0})
+
+        def no_draws(count: int) -> np.ndarray:
+            return np.zeros((coordinates.count, count))
+
+        advance(density, _NO_URN, state, memory, Moves(1, 0, 0.0), no_draws, rng, tune)
+        point.update(coordinates.unpack(state.atoms))
+
+    def _start(self, point: PointType, rng: np.random.Generator) -> ChainState:
+        if self.reading.data_have_changed():
+            self._read(Reading(self.reading.model, self.reading.partition, point))
+        if np.all(self._checked_labels(point) == unset_label(self.law)):
+            point[self.name] = self._scattered(point, rng).astype(point[self.name].dtype)
+        memory = Memory.start(self.base.spread(point, rng))
+        if not self.hyperparameters:
+            return ChainState(memory, None)
+        return ChainState(memory, Memory.start(np.ones(self.hyperparameters[1].count)))
+
+    def _checked_labels(self, point: PointType) -> np.ndarray:
+        labels, law = point[self.name], self.law
+        if labels.shape != (law.n,) or labels.min() < 0 or labels.max() >= law.n_slots:
+            raise ValueError(
+                f"initvals: {self.name} must hold {law.n} labels from 0 to {law.n_slots - 1}. The "
+                "initval argument of Partition takes any integers."
+            )
+        return labels
+
+    def _scattered(self, point: PointType, rng: np.random.Generator) -> np.ndarray:
+        """Return a random partition that the model allows, or else the present one."""
+        most, prior = min(self.law.n, self.law.n_slots, MOST_STARTING_CLUSTERS), self._prior(point)
+        for n_clusters in range(rng.integers(most // 4, most) + 1, 1, -1):
+            labels = rng.integers(n_clusters, size=self.law.n)
+            if prior.log_prob(labels) > -np.inf and self._is_possible(labels, point):
+                return labels
+        return point[self.name]
+
+    def _is_possible(self, labels: np.ndarray, point: PointType) -> bool:
+        atoms = self.reading.coordinates.pack(point, None)
+        if self.is_symmetric and np.all(atoms == atoms[:, :1]):
+            return True
+        density = self.density.at(point)
+        return bool(np.isfinite(score_labelings(density, labels[None], atoms)).all())
+
+    def _report_cap(self, chain: ChainState) -> SamplerWarning | None:
+        if not self.law.capped:
+            raise self.law.out_of_slots(self.name)
+        if chain.has_warned:
+            return None
+        chain.has_warned = True
+        return SamplerWarning(
+            WarningType.BAD_PARAMS,
+            f"{self.name} reached max_clusters={self.law.n_slots}, so the cap binds. The draws are "
+            "from the posterior given at most that many clusters.",
+            "warn",
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_fixed_urn"}
+
+
+def _moves(options: Options, size: int, n_coordinates: int) -> Moves:
+    """Fill a draw with enough work to outweigh what PyMC spends on recording it."""
+    if options.algorithm == "neal8":
+        sweeps, split_merges = 1, 0
+    else:
+        sweeps = int(np.clip(round(20_000 / (size * (n_coordinates + 1))), 2, 8))
+        split_merges = 2 * sweeps
+    return Moves(
+        sweeps if options.sweeps is None else options.sweeps,
+        split_merges if options.split_merges is None else options.split_merges,
+        launched=0.05,
+    )
+
+
+def _in_order(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return labels, atoms and which slots are empty, with clusters in order of first appearance."""
+    n_items = len(state.labels)
+    first = np.full(len(state.sizes), n_items)
+    np.minimum.at(first, state.labels, np.arange(n_items))
+    order = first.argsort()
+    return order.argsort()[state.labels], state.atoms[:, order], first[order] == n_items
+
+
+def _as_they_are(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return state.labels, state.atoms, state.sizes == 0
+
+
+def _hush_constant_labels() -> None:
+    """Stop ArviZ from reporting 0 / 0 in the R-hat of the first label, which is always 0."""
+    warnings.filterwarnings(
+        "ignore",
+        "invalid value encountered in scalar divide",
+        RuntimeWarning,
+        r"arviz(\.stats|_stats\.base)\.diagnostics",
+    )
