@@ -16,6 +16,7 @@ from pymc_bnp.plots.style import (
     NEUTRAL,
     axes,
     cluster_style,
+    column_names,
     name_axes,
     percent,
 )
@@ -191,7 +192,8 @@ def plot_clusters(
         ax.plot([], [], "o", color=NEUTRAL, markersize=size, label=label, **hollow)
     if frame.shape[1] == 1:
         ax.set_ylim(-0.04, 1.04)
-    ax.legend(fontsize="small", markerscale=6 / size, ncols=1 + groups.max() // 6)
+    # The frame keeps the legend's markers from passing for data.
+    ax.legend(fontsize="small", frameon=True, markerscale=6 / size, ncols=1 + groups.max() // 6)
     return name_axes(ax, *names)
 
 
@@ -215,11 +217,10 @@ def _columns(clustering: Clustering, data: Any, columns: Any) -> pd.DataFrame:
     frame = pd.DataFrame(data)
     if len(frame) != clustering.labels.size:
         raise ValueError(f"data has {len(frame)} rows, for {clustering.labels.size} labels.")
-    if list(frame.columns) == [0]:
-        frame.columns = ["value"]
     numeric = list(frame.select_dtypes(["number", "bool"]).columns)
     chosen = numeric[:2] if columns is None else columns
     chosen = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]
     if len(chosen) not in (1, 2) or not set(chosen) <= set(numeric):
         raise ValueError(f"columns must be one or two of the numeric columns, {numeric}.")
-    return frame[chosen]
+    names = column_names(frame, "data" if clustering.fit is None else clustering.fit.name)
+    return frame[chosen].rename(columns=dict(zip(frame.columns, names, strict=True)))

@@ -12,6 +12,7 @@ from pymc_bnp.plots.style import (
     NEUTRAL,
     axes,
     cluster_style,
+    column_names,
     histogram,
     name_axes,
     percent,
@@ -165,5 +166,5 @@ def _finish(ax: Axes, fit: Fit, grid: np.ndarray, curve: str) -> Axes:
     ax.set_xlim(grid[0] - margin, grid[-1] + margin)
     ax.set_ylim(bottom=0)
     ax.legend(fontsize="small")
-    column = fit.name if fit.data is None else fit.data.columns[0]
+    column = fit.name if fit.data is None else column_names(fit.data, fit.name)[0]
     return name_axes(ax, column, "probability" if fit.discrete and curve == "density" else curve)

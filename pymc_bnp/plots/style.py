@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 MAX_BINS = 120
@@ -21,6 +22,13 @@ def name_axes(ax: Axes, x: Any, y: Any) -> Axes:
     ax.set_xlabel(str(x), parse_math=False)
     ax.set_ylabel(str(y), parse_math=False)
     return ax
+
+
+def column_names(frame: pd.DataFrame, name: str) -> list[Any]:
+    """Return the user's names for the columns, or else ones made from that of the variable."""
+    if list(frame.columns) != list(range(frame.shape[1])):
+        return list(frame.columns)
+    return [name] if frame.shape[1] == 1 else [f"{name}[{column}]" for column in frame.columns]
 
 
 def percent(share: float) -> str:

@@ -1,6 +1,7 @@
 """Quantiles and modes of the random density."""
 
 from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,12 @@ from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 
 MODE_GRID_SIZE = 512
-SUBDIVISIONS = np.linspace(0, 1, 17)
-MAX_ROUNDS = 30
+SUBDIVISIONS = 32
 BRACKET_MASS = 1e-3
+CACHED_BRACKETS = 4096
+
+Bracket = tuple[float, float] | None
+"""An interval, or None for the whole line."""
 
 
 def quantile(
@@ -45,7 +49,8 @@ def quantile(
     idata, estimator, model, var_name, progressbar
         As in `density`.
     q : float or array_like
-        Probabilities strictly between 0 and 1.
+        Probabilities strictly between 0 and 1. A quantile is infinite if it lies beyond 1e14
+        times the range of the data.
     covariates : optional
         As in `density`, but one row.
 
@@ -65,53 +70,46 @@ def quantile(
         raise ValueError(f"q must be probabilities strictly between 0 and 1, not {q}.")
     fit = find_fit(idata, model, var_name)
 
-    def prepare(x: np.ndarray) -> Any:
-        return fit.points(x, repeated(covariates, len(x)))
-
     grid = _wide_grid(fit)
-    grid_points, values = prepare(grid), []
-    for measure, weights in measures(fit, estimator, "quantile", progressbar):
-        values.append(
-            invert(
-                lambda x, m=measure, w=weights: cdf_of(m, w, prepare(x)),  # type: ignore[misc]
-                levels,
-                grid,
-                cdf_of(measure, weights, grid_points),
-                fit.discrete,
-            )
-        )
+
+    # Checking points costs more than scoring them, and most brackets recur from draw to draw.
+    @lru_cache(maxsize=CACHED_BRACKETS)
+    def subdivide(bracket: Bracket) -> tuple[np.ndarray, Any]:
+        x = grid if bracket is None else np.linspace(*bracket, SUBDIVISIONS + 1)
+        x = np.unique(np.floor(x) if fit.discrete else x)
+        return x, fit.points(x, repeated(covariates, len(x)))
+
+    values = [
+        _invert(partial(cdf_of, measure, weights), subdivide, levels, fit.discrete)
+        for measure, weights in measures(fit, estimator, "quantile", progressbar)
+    ]
     return by_chain(fit, np.array(values), "value", pd.Index(levels, name="quantile"))
 
 
-def invert(
-    cdf: Callable[[np.ndarray], np.ndarray],
+def _invert(
+    cdf: Callable[[Any], np.ndarray],
+    subdivide: Callable[[Bracket], tuple[np.ndarray, Any]],
     levels: np.ndarray,
-    grid: np.ndarray,
-    heights: np.ndarray,
     discrete: bool,
-) -> np.ndarray:
-    """Narrow a bracket around each level until it holds next to no mass, then interpolate.
+) -> list[float]:
+    """Narrow a bracket around each level until it holds next to no mass, then interpolate."""
 
-    ``heights`` are the CDF on ``grid``. A quantile beyond the grid is infinite.
-    """
-    rows = np.arange(len(levels))[:, None]
-    x, y = np.tile(grid, (len(levels), 1)), np.tile(heights, (len(levels), 1))
-    beyond = np.select([levels <= heights[0], levels > heights[-1]], [-np.inf, np.inf], 0)
-    for _ in range(MAX_ROUNDS):
-        above = (y < levels[:, None]).sum(axis=1).clip(1, y.shape[1] - 1)
-        ends = above[:, None] + [-1, 0]
-        (left, right), (low, high) = x[rows, ends].T, y[rows, ends].T
-        if discrete:
-            done = right - left <= 1
-        else:
-            done = high - low <= BRACKET_MASS * np.minimum(levels, 1 - levels)
-        if np.all(done | (beyond != 0)):
-            break
-        x = left[:, None] + (right - left)[:, None] * SUBDIVISIONS
-        x = np.floor(x) if discrete else x
-        y = cdf(x.ravel()).reshape(x.shape)
-    share = 1 if discrete else (levels - low) / np.where(high > low, high - low, 1)
-    return np.where(beyond != 0, beyond, left + share * (right - left))
+    def solve(level: float, x: np.ndarray, y: np.ndarray) -> float:
+        above = min(max(int(y.searchsorted(level)), 1), len(x) - 1)
+        left, right, low, high = x[above - 1], x[above], y[above - 1], y[above]
+        if right <= max(left + discrete, np.nextafter(left, np.inf)):
+            return right
+        if not discrete and high - low <= BRACKET_MASS * min(level, 1 - level):
+            return np.interp(level, (low, high), (left, right))
+        x, points = subdivide((left, right))
+        return solve(level, x, cdf(points))
+
+    grid, points = subdivide(None)
+    heights = cdf(points)
+    return [
+        solve(q, grid, heights) if heights[0] < q <= heights[-1] else (q - heights[0]) * np.inf
+        for q in levels
+    ]
 
 
 def _wide_grid(fit: Fit) -> np.ndarray:
@@ -119,8 +117,7 @@ def _wide_grid(fit: Fit) -> np.ndarray:
     values = single_column(fit)
     bulk = np.quantile(np.zeros(1) if values is None else values, np.linspace(0, 1, 33))
     reach = (np.ptp(bulk) or 1.0) * 16.0 ** np.arange(-1, 13)
-    grid = np.concatenate([bulk[0] - reach, bulk, bulk[-1] + reach])
-    return np.unique(np.floor(grid) if fit.discrete else grid)
+    return np.concatenate([bulk[0] - reach, bulk, bulk[-1] + reach])
 
 
 def repeated(covariates: Any, times: int) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
 from pymc.model import Model
 from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors, clone_replace
@@ -75,8 +76,10 @@ class StickBreakingFit:
         """Return an input of rows, and their (row, component) scores."""
         rows = pt.tensor(dtype="float64", shape=(None,) * self.mixture.ndim)
         if len(self.components) == 1:
-            return rows, score(self.components[0], rows[:, None], warn_rvs=False)
-        return rows, pt.stack([score(c, rows, warn_rvs=False) for c in self.components], axis=-1)
+            resized = change_dist_size(self.components[0], (rows.shape[0], self.weights.shape[1]))
+            return rows, score(resized, rows[:, None], warn_rvs=False)
+        resized = [change_dist_size(each, (rows.shape[0],)) for each in self.components]
+        return rows, pt.stack([score(each, rows, warn_rvs=False) for each in resized], axis=-1)
 
     def _compile(self, score: Callable[..., TensorVariable]) -> Callable[[int, Rows], np.ndarray]:
         rows, scores = self._graph(score)

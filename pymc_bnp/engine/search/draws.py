@@ -92,7 +92,7 @@ class Draws:
         return overlaps
 
     def average(self, values: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
-        """Average over each item's blocks a (block,) array, or its row of a (cluster, block) one."""
+        """Average (block,) values over each item's blocks, or its row of (cluster, block) ones."""
         if labels is None:
             values, labels = values[None], np.zeros(self.n_items, np.int64)
         values = np.ascontiguousarray(values, dtype=float)

@@ -1,0 +1,28 @@
+import matplotlib
+import pymc as pm
+import pytest
+
+import pymc_bnp as bnp
+from tests.posterior.fits import CASE, KERNEL, NAMES, sample
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(scope="session")
+def nine_points_fit():
+    with pm.Model(coords={"unit": NAMES}) as model:
+        bnp.Mixture("$y_1$", bnp.DirichletProcess(1.0), KERNEL, observed=CASE["y"], dims="unit")
+        return model, sample(500, chains=4)
+
+
+@pytest.fixture
+def idata(nine_points_fit):
+    """A fit whose exact posterior is known, with its model in context."""
+    model, idata = nine_points_fit
+    with model:
+        yield idata
+
+
+@pytest.fixture
+def short(idata):
+    return idata.sel(draw=slice(None, None, 25))

@@ -1,0 +1,49 @@
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import special, stats
+
+import pymc_bnp as bnp
+from pymc_bnp.posterior import n_clusters, n_components
+from pymc_bnp.posterior.counts import PRIOR_DRAWS, _head_of_pmf, prior_n_clusters
+from pymc_bnp.posterior.fits import find_fit
+from tests.monte_carlo import assert_mean
+from tests.posterior import slow
+from tests.posterior.fits import KERNEL, SIGMA, sample
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [bnp.DirichletProcess(2.0), bnp.PitmanYor(-0.3, 0.9), bnp.Gnedin(0.3)],
+    ids=repr,
+)
+@pytest.mark.parametrize(("n", "most"), [(1, 1), (6, 6), (500, 30)])
+def test_the_head_of_the_prior_law(prior, n, most):
+    np.testing.assert_allclose(_head_of_pmf(prior, n, most), prior.n_clusters_pmf(n)[:most], 1e-8)
+
+
+def test_the_prior_is_averaged_over_a_learned_concentration():
+    with pm.Model() as model:
+        bnp.Mixture("y", kernel=KERNEL, observed=np.linspace(0, 1, 30))
+        found = prior_n_clusters(find_fit(sample(2)), model, 8)
+    alphas = stats.gamma(2, scale=0.5).ppf((np.arange(200) + 0.5) / 200)
+    laws = np.array([bnp.DirichletProcess(alpha).n_clusters_pmf(30)[:8] for alpha in alphas])
+    assert np.all(np.abs(found - laws.mean(axis=0)) < 5 * laws.std(axis=0) / np.sqrt(PRIOR_DRAWS))
+
+
+def test_the_number_of_components_matches_enumeration():
+    y, m, components = np.array([-1, -0.8, 0.1, 0.3]), np.arange(1, 30), stats.poisson(2, loc=1)
+    exact = np.zeros(len(m))
+    for labels in slow.all_partitions(4):
+        sizes = np.bincount(labels)
+        evidence = stats.multivariate_normal.pdf(
+            y, cov=slow.together(labels) + SIGMA**2 * np.eye(4)
+        )
+        ways = special.perm(m, len(sizes)) * special.factorial(sizes).prod()
+        exact += evidence * components.pmf(m) * ways / special.poch(m, 4)
+    with pm.Model():
+        bnp.Mixture("y", bnp.MixtureOfFiniteMixtures(components, 1.0), KERNEL, observed=y)
+        idata = sample(1000, chains=2)
+        counts = n_components(idata)
+        assert (counts >= n_clusters(idata)).all()
+    assert_mean(counts.values[..., None] == m[:7], exact[:7] / exact.sum())

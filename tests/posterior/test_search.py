@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import pymc_bnp as bnp
+from pymc_bnp.engine.search import loops, minimize
+from pymc_bnp.engine.search.draws import Draws
+from pymc_bnp.posterior import clustering
+from tests.posterior import slow
+
+both_losses = pytest.mark.parametrize("loss", ["vi", "binder"])
+quick = settings(derandomize=True, deadline=None, max_examples=40, database=None)
+
+
+def label_draws(max_items):
+    shapes = st.tuples(st.integers(1, 8), st.integers(1, max_items))
+    return arrays(np.int64, shapes, elements=st.integers(0, 4), fill=st.nothing())
+
+
+@both_losses
+@pytest.mark.parametrize("seed", range(3))
+def test_nine_items_reach_the_optimum_of_brute_force(loss, seed):
+    draws = slow.noisy_draws(np.random.default_rng(seed), 9, 15)
+    candidates = slow.all_partitions(9)
+    losses = slow.expected_loss(loss, candidates, draws)
+    assert bnp.cluster(draws, loss).expected_loss == pytest.approx(losses.min())
+    capped = bnp.cluster(draws, loss, max_clusters=2)
+    assert capped.expected_loss == pytest.approx(losses[candidates.max(axis=1) < 2].min())
+
+
+@both_losses
+@quick
+@given(draws=label_draws(6))
+def test_any_small_draws_reach_the_optimum(loss, draws):
+    found = bnp.cluster(draws, loss)
+    best = slow.expected_loss(loss, slow.all_partitions(draws.shape[1]), draws).min()
+    assert found.expected_loss == pytest.approx(best, abs=1e-12)
+    assert slow.expected_loss(loss, found.labels, draws) == pytest.approx(best, abs=1e-12)
+
+
+@both_losses
+def test_local_search_reaches_the_exact_optimum(loss, monkeypatch):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        draws = slow.noisy_draws(rng, 13, 60, n_groups=rng.integers(2, 6), noise=rng.random() * 0.6)
+        draws = draws.repeat(rng.integers(1, 4, 13), axis=1)
+        monkeypatch.setattr(minimize, "MAX_EXACT_ITEMS", 13)
+        exact = bnp.cluster(draws, loss).expected_loss
+        monkeypatch.setattr(minimize, "MAX_EXACT_ITEMS", 0)
+        assert bnp.cluster(draws, loss).expected_loss == pytest.approx(exact)
+
+
+@both_losses
+@pytest.mark.parametrize("pilot_items", [10, 10_000])
+def test_no_move_or_merge_improves_the_estimate(loss, pilot_items, monkeypatch):
+    monkeypatch.setattr(minimize, "PILOT_ITEMS", pilot_items)
+    rng = np.random.default_rng(1)
+    draws = slow.noisy_draws(rng, 40, 30, n_groups=5, noise=0.25)
+    draws[:, :4] = rng.integers(12, size=(30, 4))
+    found = bnp.cluster(draws, loss, effort=0.01)
+    labels, clusters = found.labels.values, range(found.n_clusters + 1)
+    moves = [np.where(np.arange(40) == i, k, labels) for i in range(40) for k in clusters]
+    merges = [np.where(labels == j, k, labels) for k in clusters for j in range(k)]
+    losses = slow.expected_loss(loss, moves + merges, draws)
+    assert found.expected_loss == pytest.approx(losses.min())
+    assert found.expected_loss < slow.expected_loss(loss, draws, draws).min()
+
+
+@both_losses
+@quick
+@given(draws=label_draws(25), seed=st.integers(0, 100))
+def test_the_names_of_labels_change_nothing(loss, draws, seed):
+    names = np.random.default_rng(seed).integers(-(2**62), 2**62, size=(len(draws), 5))
+    renamed = np.take_along_axis(names, draws, axis=1)
+    first, second = (bnp.cluster(each, loss, effort=0.1) for each in (draws, renamed))
+    assert first.labels.equals(second.labels)
+    assert first.membership.equals(second.membership)
+
+
+def test_a_pilot_sample_that_misses_a_small_cluster_does_not_lose_it(monkeypatch):
+    monkeypatch.setattr(minimize, "PILOT_ITEMS", 50)
+    rng = np.random.default_rng(2)
+    truth = np.repeat([0, 1, 2], [2000, 995, 5])
+    flipped = (rng.random((60, 3000)) < 0.1) & (truth < 2)
+    np.testing.assert_array_equal(bnp.cluster(truth ^ flipped).labels, truth)
+
+
+def test_the_estimate_may_have_more_clusters_than_any_draw():
+    draws = np.random.default_rng(3).integers(4, size=(300, 100))
+    assert bnp.cluster(draws, "binder").n_clusters == 100
+    assert bnp.cluster(draws, "binder", max_clusters=7).n_clusters == 7
+
+
+def test_a_default_cap_that_binds_is_reported(monkeypatch):
+    monkeypatch.setattr(clustering, "MAX_SWEEP_WORK", 0)
+    with pytest.warns(UserWarning, match="has 64 clusters.*max_clusters"):
+        bnp.cluster(np.random.default_rng(3).integers(4, size=(300, 100)), "binder")
+
+
+def test_labels_widen_when_a_late_draw_has_many_clusters():
+    chunks = [np.zeros((2, 300), int), np.arange(300)[None, ::-1]]
+    draws = Draws.from_chunks(chunks, 3, 300)
+    np.testing.assert_array_equal(draws.codes.T, [[0] * 300, [0] * 300, range(300)])
+    np.testing.assert_array_equal(draws.n_clusters, [1, 1, 300])
+
+
+def test_items_whose_hashes_collide_stay_apart(monkeypatch):
+    monkeypatch.setattr(loops, "hash_rows", lambda codes, _: np.zeros(len(codes), np.uint64))
+    first, group = Draws.from_array(np.array([[0, 1, 0, 2], [0, 0, 0, 0]])).twins()
+    np.testing.assert_array_equal(first[group], [0, 1, 0, 3])
