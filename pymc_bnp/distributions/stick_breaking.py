@@ -197,7 +197,8 @@ class StickBreaking(Distribution):
 
         weights = super().__new__(cls, name, prior, truncation, dims=dims, **kwargs)
         if observed is None:
-            pm.Deterministic(f"{name}_leftover", weights[..., -1], dims=dims and dims[:-1] or None)
+            batch_dims = (dims or ())[:-1] or None
+            pm.Deterministic(f"{name}_leftover", weights[..., -1], dims=batch_dims)
         return weights
 
     @classmethod
@@ -243,7 +244,7 @@ def parameters_of(prior: Any) -> list[TensorVariable]:
 
 def last_of(shape: Any) -> Any:
     """Return the last length of a shape, if it has one."""
-    if isinstance(shape, tuple | list) or getattr(shape, "ndim", 0):
+    if isinstance(shape, tuple | list) or getattr(shape, "ndim", False):
         return (None, *shape)[-1]
     return shape
 

@@ -88,6 +88,8 @@ def check_addition_rule(
     False
     """
     n = as_count(n, "n", minimum=2)
+    log_prob: Callable[[np.ndarray], float]
+    extensions: Callable[[tuple[int, ...]], list[tuple[int, ...]]]
     if isinstance(prior, Prior) and not prior.exchangeable:
         check_reach(n, MAX_ITEMS_BY_LABELS, "The addition rule of a prior that is not exchangeable")
         cases = [tuple(row) for m in range(1, n) for row in set_partitions(m).tolist()]
@@ -95,7 +97,8 @@ def check_addition_rule(
     else:
         check_reach(n, MAX_ITEMS_BY_SIZES, "The addition rule")
         cases = [sizes for m in range(1, n) for sizes in block_sizes(m)]
-        log_prob, extensions = getattr(prior, "log_eppf", prior), _extended_sizes
+        log_prob = prior.log_eppf if isinstance(prior, Prior) else prior
+        extensions = _extended_sizes
 
     def gap(case: tuple[int, ...]) -> float:
         # The partition of no items has probability 1, which fixes the scale of all others.
@@ -178,7 +181,7 @@ class ExactMixture:
         return self.kernel.stats(points, np.zeros(len(points), dtype=int))
 
     def _sum_over_blocks(self, values: np.ndarray) -> np.ndarray:
-        return sum(values[blocks] for blocks in self._blocks)
+        return np.asarray(sum(values[blocks] for blocks in self._blocks))
 
     def _log_priors(self) -> np.ndarray:
         prior = self.prior

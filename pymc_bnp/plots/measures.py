@@ -42,7 +42,8 @@ def plot_measure(measure: DiscreteMeasure, *, ax: Axes | None = None, **kwargs: 
     shown = np.sort(np.argsort(weights)[-MAX_STEMS:])
 
     ax = ax or plt.subplots(layout="constrained")[1]
-    stems = ax.vlines(atoms[shown], 0, weights[shown], **({"color": "C0"} | kwargs))
+    kwargs.setdefault("color", "C0")
+    stems = ax.vlines(atoms[shown], 0, weights[shown], **kwargs)
     stems.sticky_edges.y.append(0)
     ax.set(xlabel="atom", ylabel="weight")
     return ax

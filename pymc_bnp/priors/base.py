@@ -236,7 +236,7 @@ class Prior(Parameterized, ABC):
     def sample_measure(
         self, base: Any, leftover: float = 1e-3, random_seed: Any = None
     ) -> DiscreteMeasure:
-        """Draw the random measure over ``base``, until the mass left out is at most ``leftover``."""
+        """Draw the random measure over ``base``, leaving out a mass of at most ``leftover``."""
         rng = np.random.default_rng(random_seed)
         weights, left = self.sample_weights_to(leftover, [], rng)
         return DiscreteMeasure(draw_atoms(base, len(weights), rng), weights, left)
@@ -304,10 +304,10 @@ class Prior(Parameterized, ABC):
         return self._discoveries_logpmf(np.ones(1, dtype=np.int64), n - 1)
 
     def _expected_discoveries(self, sizes: np.ndarray, m: int) -> float:
-        return np.exp(self._discoveries_logpmf(sizes, m)) @ np.arange(m + 1)
+        return float(np.exp(self._discoveries_logpmf(sizes, m)) @ np.arange(m + 1))
 
     def _expected_clusters(self, n: int) -> float:
-        return self.n_clusters_pmf(n) @ np.arange(1, n + 1)
+        return float(self.n_clusters_pmf(n) @ np.arange(1, n + 1))
 
     def _std_clusters(self, n: int) -> float:
         pmf, k = self.n_clusters_pmf(n), np.arange(1, n + 1)

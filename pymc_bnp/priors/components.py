@@ -79,7 +79,7 @@ class ComponentLaw:
 
     def _support(self) -> tuple[float, float]:
         expected = "a frozen SciPy distribution on 1, 2, ..., such as scipy.stats.poisson(3, loc=1)"
-        if not hasattr(self.distribution, "logpmf") or getattr(self.distribution, "numargs", 0):
+        if not hasattr(self.distribution, "logpmf") or getattr(self.distribution, "numargs", False):
             raise TypeError(f"components must be {expected}; got {self.distribution!r}.")
         lowest, highest = self.distribution.support()
         if np.ndim(lowest) or not float(lowest).is_integer():

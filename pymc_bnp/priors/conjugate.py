@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import arviz as az
 import numpy as np
 import xarray as xr
 from scipy import special
@@ -110,6 +109,8 @@ class MeasurePosterior:
         from 4,000 draws. A ``simultaneous`` band holds the CDF at all the points together with
         probability ``ci_prob``, which by default is ArviZ's.
         """
+        import arviz as az  # Takes seconds, which a model that only names a prior need not pay.
+
         ci_prob = az.rcParams["stats.ci_prob"] if ci_prob is None else ci_prob
         check_fraction(ci_prob, "ci_prob")
         points = as_numbers(at, "at")

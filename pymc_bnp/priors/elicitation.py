@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, special, stats
+import scipy
 
 from pymc_bnp.priors.base import Prior
 from pymc_bnp.priors.checks import as_count
@@ -34,7 +34,7 @@ SEARCHES: dict[type[Prior], dict[str, Search]] = {
     NormalizedStable: {"discount": DISCOUNT._replace(low=1e-9)},
     NormalizedGeneralizedGamma: {"mass": Search(-15.0, 25.0), "discount": DISCOUNT},
     MixtureOfFiniteMixtures: {
-        "components": Search(-15.0, 9.0, lambda x: stats.poisson(math.exp(x), loc=1)),
+        "components": Search(-15.0, 9.0, lambda x: scipy.stats.poisson(math.exp(x), loc=1)),
         "gamma": Search(-12.0, 12.0),
     },
     Gnedin: {"gamma": Search(1e-9, 1 - 1e-9, lambda x: 1 - x)},
@@ -135,7 +135,7 @@ def elicit_concentration(n: int, mean: float, std: float, discount: float = 0.0)
                 excess = s - log_mean
                 return shape * (excess - np.expm1(excess)) + spline(np.clip(s, *ends))
 
-            constant = shape * (log_shape - 1) - special.gammaln(shape)
+            constant = shape * (log_shape - 1) - math.lgamma(shape)
             return math.exp(constant + log_integrals(log_f, log_mean)[0])
 
         return average
@@ -196,7 +196,9 @@ def solve(
     ends = [function(search.low), function(search.high)]
     if not min(ends) <= wanted <= max(ends):
         raise out_of_reach(name, wanted, ends, target)
-    return optimize.brentq(lambda x: function(x) - wanted, search.low, search.high, xtol=1e-10)
+    return scipy.optimize.brentq(
+        lambda x: function(x) - wanted, search.low, search.high, xtol=1e-10
+    )
 
 
 def solve_pair(

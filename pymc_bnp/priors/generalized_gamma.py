@@ -66,6 +66,11 @@ class NormalizedGeneralizedGamma(Gibbs):
         """Of the same process with tilt 1."""
         return math.log(self.mass) + self.discount * math.log(self.tilt)
 
+    @property
+    def _reach(self) -> float:
+        """Bounds |log u|, since the Laplace exponent grows as exp(discount log u)."""
+        return 1e4 / self.discount
+
     def _log_latent(self, t: np.ndarray, n: Any, k: Any) -> np.ndarray:
         """Return the integrand of V(n, k) at t = log u, without its constant factors."""
         rounded = np.log1p(np.exp(-np.abs(t)))
@@ -76,16 +81,17 @@ class NormalizedGeneralizedGamma(Gibbs):
     def _log_v(self, n: int, k: np.ndarray) -> np.ndarray:
         if self._limit:
             return self._limit._log_v(n, k)
-        return (
-            log_integrals(self._log_latent, math.log(n), n, k) + k * self._log_mass - math.lgamma(n)
-        )
+        integrals = log_integrals(self._log_latent, math.log(n), n, k, reach=self._reach)
+        return integrals + k * self._log_mass - math.lgamma(n)
 
     def _asymptotic_clusters(self, n: int) -> float:
         if self._limit:
             return self._limit._asymptotic_clusters(n)
         # a E[T^-sigma] n^sigma / sigma, for the total mass T (Karlin, 1967).
         sigma = self.discount
-        log_moment = log_integrals(lambda t: self._log_latent(t, 0, 0) + sigma * t, 0.0)[0]
+        log_moment = log_integrals(
+            lambda t: self._log_latent(t, 0, 0) + sigma * t, 0.0, reach=self._reach
+        )[0]
         return math.exp(self._log_mass + log_moment - math.lgamma(1 + sigma)) * n**sigma
 
     def _sample_weights(
@@ -96,7 +102,8 @@ class NormalizedGeneralizedGamma(Gibbs):
         # Given u, the jumps are independent (James, Lijoi and Prünster, 2009); here they are in
         # units of 1 / (1 + u). One item tells nothing, so the prior is the posterior given one.
         sizes, sigma = sizes if len(sizes) else np.ones(1), self.discount
-        t = Peaks(self._log_latent, math.log(sizes.sum()), sizes.sum(), len(sizes)).sample(rng)[0]
+        n = sizes.sum()
+        t = Peaks(self._log_latent, math.log(n), n, len(sizes), reach=self._reach).sample(rng)[0]
         log_scale = self._log_mass + sigma * np.logaddexp(0, t) - special.gammaln(1 - sigma)
 
         def process(s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

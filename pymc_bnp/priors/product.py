@@ -138,7 +138,7 @@ class ProductPartition(Prior):
         return law
 
     def log_prob(self, labels: Any) -> float:
-        """Return the partition's log probability: up to a constant above ``max_normalized`` items."""
+        """Return the log probability, up to a constant above ``max_normalized`` items."""
         labels = as_labels(labels)
         n = len(labels)
         if not n:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy
 
 DEPTH = 38.0
 """How far below its peak, in log units, a function is negligible."""
@@ -109,11 +110,13 @@ def differ(new: np.ndarray, old: np.ndarray) -> np.ndarray:
     return (new > old + slack) | (old > new + slack)
 
 
-def log_integrals(log_f: Callable[..., np.ndarray], center: Any, *parameters: Any) -> np.ndarray:
+def log_integrals(
+    log_f: Callable[..., np.ndarray], center: Any, *parameters: Any, **options: float
+) -> np.ndarray:
     """Integrate ``Peaks``, a cache-sized batch at a time."""
     columns = np.broadcast_arrays(np.atleast_1d(center), *parameters)
     batches = (
-        Peaks(log_f, *(column[start : start + ROWS_AT_ONCE] for column in columns))
+        Peaks(log_f, *(column[start : start + ROWS_AT_ONCE] for column in columns), **options)
         for start in range(0, len(columns[0]), ROWS_AT_ONCE)
     )
     return np.concatenate([batch.log_integrals() for batch in batches])
@@ -121,10 +124,8 @@ def log_integrals(log_f: Callable[..., np.ndarray], center: Any, *parameters: An
 
 def tabulate(function: Callable[[np.ndarray], np.ndarray], knots: np.ndarray) -> Any:
     """Return a spline of a smooth function, with knots added until it is good to about 1e-9."""
-    from scipy.interpolate import make_interp_spline
-
     values, doubtful = function(knots), np.ones(len(knots) - 1, dtype=bool)
-    spline = make_interp_spline(knots, values, k=5)
+    spline = scipy.interpolate.make_interp_spline(knots, values, k=5)
     while doubtful.any() and len(knots) < 3000:
         after = np.flatnonzero(doubtful) + 1
         middles = (knots[after - 1] + knots[after]) / 2
@@ -133,5 +134,5 @@ def tabulate(function: Callable[[np.ndarray], np.ndarray], knots: np.ndarray) ->
         doubtful[doubtful] = wrong
         doubtful = np.insert(doubtful, after, wrong)
         knots, values = np.insert(knots, after, middles), np.insert(values, after, found)
-        spline = make_interp_spline(knots, values, k=5)
+        spline = scipy.interpolate.make_interp_spline(knots, values, k=5)
     return spline

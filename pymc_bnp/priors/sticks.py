@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def break_sticks(
     if discount < 0:
         concentration = -discount * np.rint(concentration / -discount)
 
-    def is_fine(left: float | np.ndarray, b: float | np.ndarray) -> bool | np.ndarray:
+    def is_fine(left: Any, b: Any) -> Any:
         squares_are_small = left * left * (1 - discount) < resolution.tolerance**2 * (1 + b)
         return squares_are_small | (left <= resolution.leftover)
 

@@ -223,15 +223,12 @@ def test_urn_for_a_million_items(name):
 
 
 def test_levy_cohesions_of_large_blocks():
-    urn = build_gamma_levy().urn(np.array([4000, 1000]), 3, np.random.default_rng(1))
+    prior = bnp.NormalizedLevy(cases.generalized_gamma_density(0.0, 1.0), 2.0)
+    urn = prior.urn(np.array([4000, 1000]), 3, np.random.default_rng(1))
     # For the gamma process they are (m - 1)! times a geometric factor.
     excess = urn.log_cohesion_of_size[1:] - special.gammaln(np.arange(1, 5001))
     assert_allclose(excess, excess[0] * np.arange(1, 5001), atol=1e-6)
     assert_allclose(urn.log_new, [0, np.log(2), np.log(2)])
-
-
-def build_gamma_levy():
-    return bnp.NormalizedLevy(cases.generalized_gamma_density(0.0, 1.0), 2.0)
 
 
 def test_product_partition_follows_its_definition():
@@ -280,6 +277,11 @@ def test_extreme_parameters(family, theta, sigma):
         assert weights.sum() + leftover == pytest.approx(1)
         assert weights.min(initial=leftover) >= 0
         assert len(weights) < 400
+
+
+def test_a_tiny_mass_with_a_tinier_discount():
+    found = bnp.NormalizedGeneralizedGamma(1e-30, 1e-45).log_eppf([5, 2])
+    assert found == pytest.approx(bnp.DirichletProcess(1e-30).log_eppf([5, 2]))
 
 
 positive = st.floats(-4, 4).map(lambda x: 10**x)

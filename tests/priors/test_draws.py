@@ -158,3 +158,11 @@ def test_an_unreachable_leftover_is_refused(prior, monkeypatch):
     monkeypatch.setattr("pymc_bnp.priors.base.MAX_MEASURE_ATOMS", 10_000)
     with pytest.raises(ValueError, match=r"leftover=0\.001 is out of reach"):
         prior.sample_measure(stats.norm(), random_seed=1)
+
+
+@pytest.mark.parametrize("name", ["negative-concentration", "bounded-components", "gnedin"])
+def test_gibbs_weights_of_a_named_prior_give_its_measure(name, rng):
+    named = build(name)
+    prior = bnp.GibbsType(named.discount, lambda n, k: named._log_v(n, np.array([k]))[0])
+    draws = np.array([prior.sample_weights([2, 1], rng)[0][:2] for _ in range(60)])
+    assert_independent_mean(draws, named.predictive([2, 1])[:2])

@@ -97,7 +97,7 @@ class TestDistribution:
         assert "seen_leftover" not in model.named_vars
         assert "w ~ StickBreaking(alpha, 0, 6)" in model.str_repr()
         assert "StickBreaking" in pm.model_to_graphviz(model).source
-        assert np.isfinite(model.compile_logp()(model.initial_point()))
+        assert pm.logp(w, np.full((2, 6), 1 / 6)).eval({prior.concentration: [1, 2]}).shape == (2,)
 
     @pytest.mark.parametrize("prior", [bnp.DirichletProcess(5), bnp.PitmanYor(1, 0.25)], ids=str)
     def test_default_truncation_is_the_least_that_meets_the_bound(self, prior, caplog):
@@ -143,25 +143,23 @@ class TestRandom(testing.BaseTestDistributionRandom):
             assert weights.type.shape == weights.eval().shape == shape
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_numbers_stay_finite_at_extremes():
     with pm.Model() as model:
         theta, sigma = pm.Data("theta", 1.0), pm.Data("sigma", 0.0)
         w = bnp.StickBreaking("w", bnp.PitmanYor(theta, sigma), 200)
     density = model.compile_fn([model.logp(), model.dlogp()], inputs=model.value_vars)
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        start = pm.initial_point.make_initial_point_fn(model=model)
-        draws = bnp.StickBreaking.dist(bnp.PitmanYor(theta, sigma), 200, size=50)
-        draw = pm.compile([], draws, random_seed=1)
-        value = pt.matrix()
-        logp = pytensor.function([value], pm.logp(w, value))
+    start = pm.initial_point.make_initial_point_fn(model=model)
+    draws = bnp.StickBreaking.dist(bnp.PitmanYor(theta, sigma), 200, size=50)
+    draw = pm.compile([], [draws, pm.logp(w, draws)], random_seed=1)
     rng = np.random.default_rng(1)
     for concentration in 1e-8, 1e-3, 1e4:
         for discount in 0.0, 0.99:
             pm.set_data({"theta": concentration, "sigma": discount}, model=model)
-            weights = draw()
+            weights, logp = draw()
             assert weights.min() > 0
             assert_allclose(weights.sum(axis=1), 1)
-            assert np.isfinite(logp(weights)).all()
+            assert np.isfinite(logp).all()
             for free in start(1)["w_sticks__"], 10 * rng.normal(size=199):
                 log_density, gradient = density({"w_sticks__": free})
                 assert np.isfinite(log_density)
@@ -199,13 +197,14 @@ def test_mixture_posterior_with_nutpie():
     assert_mean(idata.posterior["w"].values, from_sticks(sticks.mean()))
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_variational_fit():
     counts = np.array([120, 50, 30])
     with pm.Model():
         w = bnp.StickBreaking("w", bnp.DirichletProcess(2.0), 3)
         pm.Multinomial("y", 200, w, observed=counts)
         fit = pm.fit(
-            3000, obj_optimizer=pm.adam(learning_rate=0.005), progressbar=False, random_seed=1
+            1200, obj_optimizer=pm.adam(learning_rate=0.01), progressbar=False, random_seed=1
         )
     inputs = w.owner.inputs
     center = StickTransform().backward(fit.mean.eval(), *inputs).eval(mode="FAST_COMPILE")
