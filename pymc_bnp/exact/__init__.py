@@ -1,7 +1,26 @@
 """Posteriors without Monte Carlo error, and the decisions that follow from them."""
 
 from pymc_bnp.exact.draws import bayes_estimate
+from pymc_bnp.exact.enumeration import (
+    AdditionRule,
+    ExactMixture,
+    block_sizes,
+    check_addition_rule,
+    exact_mixture,
+    set_partitions,
+)
 from pymc_bnp.exact.losses import Estimate
 from pymc_bnp.exact.posterior import ExactPosterior, exact_posterior
 
-__all__ = ["Estimate", "ExactPosterior", "bayes_estimate", "exact_posterior"]
+__all__ = [
+    "AdditionRule",
+    "Estimate",
+    "ExactMixture",
+    "ExactPosterior",
+    "bayes_estimate",
+    "block_sizes",
+    "check_addition_rule",
+    "exact_mixture",
+    "exact_posterior",
+    "set_partitions",
+]

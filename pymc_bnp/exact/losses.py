@@ -73,7 +73,7 @@ def minimise(risk: Callable[[float], float], candidates: np.ndarray) -> Estimate
     padded = np.array([np.inf, *risks, np.inf])
     dips = np.flatnonzero((padded[1:-1] <= padded[:-2]) & (padded[1:-1] <= padded[2:]))
     found = [Estimate(actions[k], risks[k]) for k in dips]
-    for k in sorted(dips, key=risks.__getitem__)[:4]:
+    for k in dips[np.argsort(padded[dips + 1])[:4]]:
         found.append(_polish(risk, actions[max(k - 1, 0)], actions[min(k + 1, len(actions) - 1)]))
     return min(found, key=lambda estimate: estimate.expected_loss)
 

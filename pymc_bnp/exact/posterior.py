@@ -115,7 +115,7 @@ class ExactPosterior:
         """Return the value that has probability ``q`` below it."""
         levels = np.asarray(q, dtype=float)
         if not np.all((levels >= 0) & (levels <= 1)):
-            raise ValueError(f"q must lie between 0 and 1; got {q}.")
+            raise ValueError(f"q must lie between 0 and 1; got {levels}.")
         return _elementwise(self._quadrature.quantile, q)
 
     def median(self) -> float:
@@ -238,8 +238,8 @@ class ExactPosterior:
     def _tilt(self, log_weight: Function, what: str) -> Quadrature:
         """Integrate the density times a weight, which may move the mass far into a tail."""
         survey = self._survey
-        tilted = survey.target._replace(
-            function=lambda x: survey.target(x) - self.log_evidence + log_weight(x)
+        tilted = Target(
+            lambda x: survey.target(x) - self.log_evidence + log_weight(x), survey.target.landmarks
         )
         try:
             return Quadrature(Survey(tilted, thin(survey.x[survey.peaks()], 2048)))

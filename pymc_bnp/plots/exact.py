@@ -58,7 +58,7 @@ def plot_exact(
         estimates = posterior.summary(prob).iloc[0][["mean", "median", "mode"]].dropna().to_dict()
     xlim = xlim or _padded([*region.ravel(), *interval, *estimates.values()])
     bulk = _bulk(posterior)
-    x = _grid(xlim, np.append(np.linspace(*region.T, 50), bulk))
+    x = _grid(xlim, np.append(np.linspace(region[:, 0], region[:, 1], 50), bulk))
     density = posterior.pdf(x)
 
     ax = ax or plt.subplots(layout="constrained")[1]

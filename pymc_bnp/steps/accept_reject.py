@@ -87,6 +87,9 @@ class AcceptReject(BlockedStep):
     name = "accept_reject"
     default_blocked = False
     _state_class = AcceptRejectState
+    stats_dtypes_shapes: dict[str, Any]
+    queue: np.ndarray
+    _envelope: Envelope
 
     def __init__(
         self,

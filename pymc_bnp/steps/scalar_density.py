@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pymc.blocking import PointType
 from pymc.logprob.basic import transformed_conditional_logp
@@ -15,13 +15,13 @@ from pymc.logprob.utils import local_check_parameter_to_ninf_switch, replace_rvs
 from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import Constant, Variable, ancestors, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
-from pytensor.tensor.elemwise import Elemwise
 
-from pymc_bnp.engine.scalar.crossings import zero_crossings
+from pymc_bnp.engine.scalar.crossings import slopes, zero_crossings
 from pymc_bnp.engine.scalar.envelope import EnvelopeError
 from pymc_bnp.engine.scalar.floats import thin
 from pymc_bnp.engine.scalar.survey import ResolutionError, Target
 from pymc_bnp.engine.scalar.tails import DivergenceError
+from pymc_bnp.steps.landmarks import components, residuals
 
 BATCH_ELEMENTS = 1_000_000
 """Points are evaluated in batches whose intermediate arrays have about this many elements."""
@@ -78,6 +78,9 @@ class ScalarDensity:
     transformed values fixed.
     """
 
+    _residuals: Any
+    _components: Any
+
     def __init__(
         self,
         variable: Variable,
@@ -86,9 +89,8 @@ class ScalarDensity:
         all_terms: bool = False,
         compile_kwargs: dict[str, Any] | None = None,
     ) -> None:
-        point = pt.tensor(name=variable.name, dtype="float64", shape=(1,) * variable.ndim)
+        point = pt.tensor(name=variable.name, dtype=variable.dtype, shape=(1,) * variable.ndim)
         log_density, transformed = _graphs(variable, point, model, all_terms)
-        residuals = list(dict.fromkeys(_residuals(log_density, point)))
         leaves = [leaf for leaf in ancestors([log_density, transformed]) if leaf.owner is None]
         others = [value for value in model.value_vars if value in leaves]
         arrays = [leaf for leaf in leaves if isinstance(leaf, pt.TensorVariable)]
@@ -96,23 +98,27 @@ class ScalarDensity:
         self.depends_on: list[str] = [value.name for value in others]
         self._shared = [leaf for leaf in arrays if isinstance(leaf, SharedVariable)]
         self._constants = [leaf.data for leaf in arrays if isinstance(leaf, Constant)]
+        if isinstance(start := model.rvs_to_initial_values[variable], Real | np.ndarray):
+            self._constants.append(np.asarray(start))
         self._is_transformed = transformed is not point
-        self._n_extremes = 2 * len(residuals)
 
         # Data are inputs, so that a density outlives a later pm.set_data.
         x, data = pt.dvector("x"), [shared.type() for shared in self._shared]
-        batched = {point: x[(slice(None), *[None] * variable.ndim)]}
-        log_density, transformed, *residuals = vectorize_graph(
-            [log_density, transformed.sum(), *residuals],
-            batched | dict(zip(self._shared, data, strict=True)),
-        )
-        options = {"on_unused_input": "ignore", **(compile_kwargs or {})}
-        build = partial(pm.compile, [x, *others, *data], **options)
-        self._evaluate = build([pt.broadcast_to(log_density, x.shape), transformed])
-        # On small data, compiling the residuals would take longer than it could ever save.
+        inputs = {point: x[(slice(None), *[None] * variable.ndim)]}
+        inputs |= zip(self._shared, data, strict=True)
+
+        def build(outputs: list[Variable], **options: Any) -> Any:
+            options = {"on_unused_input": "ignore", **(compile_kwargs or {}), **options}
+            return pm.compile([x, *others, *data], vectorize_graph(outputs, inputs), **options)
+
+        self._evaluate = build([log_density, transformed.sum()])
+        # On small data, compiling the search's helpers would take longer than it could save.
         is_small = self._batch([shared.get_value() for shared in self._shared]) >= 1000
         interpret = {"mode": Mode("py", "fast_compile")} if is_small else {}
-        self._residuals = build(residuals, **interpret) if residuals else None
+        self._residuals, self._components = (
+            build(outputs, **interpret) if outputs else None
+            for outputs in (residuals(log_density, point), components(log_density, point))
+        )
 
     def arguments(self, point: PointType) -> list[np.ndarray]:
         """Return all that the density depends on: other variables, and copies of the data."""
@@ -143,24 +149,19 @@ class ScalarDensity:
     def _landmarks(
         self, arguments: Sequence[np.ndarray], grid: np.ndarray, thorough: bool
     ) -> np.ndarray:
-        """Return where residuals vanish and, for a thorough search, the model's own numbers."""
+        """Return where residuals vanish; if thorough, also components' peaks and the data."""
         batch = self._batch(arguments)
         limit = min(max(20 * batch, 128), 2048) if thorough else 64
-        found = [np.empty(0)]
-        if (residuals := self._residuals) is not None:
-            found.append(
-                zero_crossings(
-                    lambda x: _side_by_side(residuals(x, *arguments)),
-                    grid,
-                    limit=limit,
-                    essential=self._n_extremes,
-                    batch=batch,
-                )
-            )
+        functions = []
+        if self._residuals is not None:
+            functions.append(lambda x: self._residuals(x, *arguments))
+        if self._components is not None and thorough:
+            functions.append(slopes(lambda x: self._components(x, *arguments)))
+        found = [zero_crossings(function, grid, limit, batch) for function in functions]
         if thorough:
             for array in (*arguments, *self._constants):
                 found.append(thin(np.unique(array[(grid[0] < array) & (array < grid[-1])]), limit))
-        return np.concatenate(found)
+        return np.concatenate([np.empty(0), *found])
 
 
 def _graphs(
@@ -183,40 +184,3 @@ def _graphs(
     # Before vectorising, or one invalid point would fail the check for its whole batch.
     checks = in2out(local_check_parameter_to_ninf_switch)
     return rewrite_graph(log_density, include=(), custom_rewrite=checks), transformed
-
-
-def _residuals(log_density: Variable, point: Variable) -> Iterator[Variable]:
-    """Yield the expressions at whose zeros the log-density may have a peak, a kink or a jump.
-
-    A narrow mode sits where something squared vanishes, such as ``y - f(theta)``, whether or not
-    any number in the model is near it.
-    """
-    for result in ancestors([log_density]):
-        node = result.owner
-        if node is None or not isinstance(node.op, Elemwise):
-            continue
-        operation, first, last = node.op.scalar_op, node.inputs[0], node.inputs[-1]
-        if isinstance(operation, ps.LT | ps.LE | ps.GT | ps.GE) or operation in (
-            ps.maximum,
-            ps.minimum,
-        ):
-            residual = first.astype("float64") - last
-        elif isinstance(operation, ps.Sqr | ps.Pow | ps.Abs | ps.Sign | ps.Softplus) or (
-            isinstance(operation, ps.Mul) and first is last
-        ):
-            residual = first
-        else:
-            continue
-        if point in ancestors([residual]):
-            yield residual
-
-
-def _side_by_side(residuals: list[np.ndarray]) -> np.ndarray:
-    """Return a (point, column) matrix that starts with the least and greatest entry of each.
-
-    Those bound the support, and must survive when the columns of a large data set are thinned.
-    """
-    blocks = [residual.reshape(len(residual), -1) for residual in residuals if residual.size]
-    wide = [block for block in blocks if block.shape[1] > 1]
-    least, greatest = [block.min(axis=1) for block in blocks], [block.max(axis=1) for block in wide]
-    return np.column_stack([*least, *greatest, *wide]).astype(float, copy=False)

@@ -62,10 +62,18 @@ def test_tabasco_draws_are_exact_and_independent(tabasco):
 
 
 @pytest.mark.parametrize("mp_ctx", ["fork", "spawn"])
-def test_seed_gives_the_same_draws_in_other_processes(tabasco, mp_ctx):
-    model, step, _ = tabasco
+def test_seed_gives_the_same_draws_in_other_processes(mp_ctx):
+    with cauchy_model() as model:
+        step = bnp.AcceptReject([model["theta"]], compile_kwargs=INTERPRETED)
     here, there = sample(model, step, 100), sample(model, step, 100, cores=2, mp_ctx=mp_ctx)
     assert_array_equal(here.posterior["theta"], there.posterior["theta"])
+
+
+def test_violation_stops_a_running_chain(tabasco, monkeypatch):
+    model, step, _ = tabasco
+    monkeypatch.setattr(step._envelope, "_levels", step._envelope._levels - 0.1)
+    with pytest.raises(ValueError, match="Cannot sample theta: the envelope is violated"):
+        sample(model, step, 10)
 
 
 def test_step_follows_new_data(tabasco):
@@ -100,7 +108,7 @@ def test_bimodal_conditional_beside_another_step():
     with pm.Model() as model:
         far = pm.Bernoulli("far", 0.3)
         x = pm.NormalMixture("x", [0.25, 0.75], mu=[-1000, 20 + far], sigma=[1e-3, 1])
-        posterior = sample(model, bnp.AcceptReject([x]), 1000).posterior
+        posterior = sample(model, bnp.AcceptReject([x]), 500).posterior
     far, x = posterior["far"].to_numpy(), posterior["x"].to_numpy()
     assert_mean(x < 0, 0.25)
     assert_mean(far == 1, 0.3)

@@ -93,6 +93,20 @@ def test_spike_far_from_every_number_in_the_model():
     assert_allclose(found.mode(), 5000 ** (1 / 3))
 
 
+def test_narrow_component_that_squares_nothing():
+    with pm.Model():
+        parts = [pm.Gamma.dist(mu=512.3, sigma=0.01), pm.Exponential.dist(0.001)]
+        found = exact(pm.Mixture("x", [0.5, 0.5], parts))
+    assert_allclose(found.mean(), (512.3 + 1000) / 2, rtol=1e-5)
+
+
+def test_float32_variable_is_integrated_in_double_precision():
+    with pm.Model():
+        x = pm.Normal("x", dtype="float32")
+        pm.Normal("y", x, 1, observed=np.float32([1, 2, 3]))
+        assert_matches(exact(x), stats.norm(1.5, 0.5))
+
+
 def test_improper_posterior():
     with pm.Model(), pytest.raises(ValueError, match="posterior of x is improper"):
         exact(pm.Flat("x"))

@@ -115,6 +115,18 @@ def test_moments_exist_below_the_degrees_of_freedom(nu):
     assert np.isnan(found.summary().loc["theta", "sd"]) == (nu <= 2)
 
 
+def test_no_mean_when_the_median_is_astronomical():
+    found = posterior(stats.invgamma(0.001, scale=0.001).logpdf)
+    assert_allclose(found.cdf(1e200), stats.invgamma(0.001, scale=0.001).cdf(1e200))
+    with pytest.raises(ValueError, match="does not exist"):
+        found.mean()
+
+
+def test_rounding_noise_of_huge_counts():
+    found = posterior(lambda x: stats.poisson.logpmf([[10**10], [10**10 + 5]], x).sum(axis=0))
+    assert_allclose([found.mean() - 1e10, found.std()], [3, 1e5 / 2**0.5], atol=10)
+
+
 def test_central_moment_and_expectations():
     found = posterior(stats.gamma(4).logpdf)
     assert_allclose(found.moment(3, central=True), 8)
@@ -168,8 +180,8 @@ def test_shapes_limits_and_bad_arguments():
 
 def test_zero_crossings():
     def residuals(x):
-        return np.column_stack([x - 2.5, np.exp(x) - 1e6, x**2 - 9, np.ones_like(x)])
+        return [x - 2.5, np.column_stack([np.exp(x) - 1e6, x**2 - 9, np.ones_like(x)])]
 
     grid = np.array([-100.0, -1, 1, 10, 100])
-    roots = zero_crossings(residuals, grid, limit=10, essential=1, batch=2)
+    roots = zero_crossings(residuals, grid, limit=10, batch=2)
     assert_allclose(np.sort(roots), [-3, 2.5, 3, np.log(1e6)])

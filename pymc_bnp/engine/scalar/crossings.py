@@ -1,18 +1,46 @@
 """The zeros of many functions at once."""
 
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
 import numpy as np
+from scipy.optimize.elementwise import find_root
 
-from pymc_bnp.engine.scalar.floats import Function, bisect, thin
+from pymc_bnp.engine.scalar.floats import Function, thin
+
+Arrays: TypeAlias = Callable[[np.ndarray], Sequence[np.ndarray]]
+"""Maps a vector of points to some arrays, each with one row for each point."""
 
 
-def zero_crossings(
-    residuals: Function, grid: np.ndarray, *, limit: int, essential: int, batch: int
-) -> np.ndarray:
-    """Return points where a column of ``residuals(points)`` changes sign along a sorted grid.
+def slopes(function: Arrays) -> Arrays:
+    """Return a function that has the signs of the derivatives."""
 
-    The first ``essential`` columns and the rest give at most ``limit`` points each. No call
-    receives more than ``batch + 1`` points.
+    def differences(x: np.ndarray) -> list[np.ndarray]:
+        step = 1e-6 * np.abs(x)
+        pairs = zip(function(x - step), function(x + step), strict=True)
+        return [above - below for below, above in pairs]
+
+    return differences
+
+
+def zero_crossings(function: Arrays, grid: np.ndarray, limit: int, batch: int) -> np.ndarray:
+    """Return points where an entry of ``function(points)`` changes sign along a sorted grid.
+
+    Long arrays share ``limit`` points, and short ones as many again. No call receives more than
+    ``batch + 1`` points.
     """
+    essential = 0
+
+    def residuals(x: np.ndarray) -> np.ndarray:
+        nonlocal essential
+        blocks = [array.reshape(len(x), -1) for array in function(x)]
+        long = [block for block in blocks if block.shape[1] > 16]
+        # The extremes of a long array bound the support, so they must survive the thinning.
+        short = [block for block in blocks if block.shape[1] <= 16]
+        short += [f(block, axis=1, keepdims=True) for block in long for f in (np.min, np.max)]
+        essential = sum(block.shape[1] for block in short)
+        return np.hstack([*short, *long], dtype=float)
+
     cells, columns, starts, stops = _brackets(residuals, grid, batch)
     first = columns < essential
     kept = np.concatenate([thin(np.flatnonzero(group), limit) for group in (first, ~first)])
@@ -52,9 +80,10 @@ def _solve(
     error = np.abs(evaluate(roots, columns))
     curved = ~(error <= 1e-9 * np.minimum(np.abs(before), np.abs(after)))
     if curved.any():
-        roots[curved] = bisect(
-            lambda points: (evaluate(points, columns[curved]) < 0) == (before[curved] < 0),
-            lower[curved],
-            upper[curved],
-        )
+        # The arcsinh tames residuals that grow exponentially or overflow.
+        roots[curved] = find_root(
+            lambda x, columns: np.arcsinh(evaluate(x, columns).clip(-1e300, 1e300)),
+            (lower[curved], upper[curved]),
+            args=(columns[curved],),
+        ).x
     return roots

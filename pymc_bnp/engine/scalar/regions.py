@@ -46,6 +46,7 @@ def highest_mode(survey: Survey) -> float:
         return max(poles, key=lambda pole: (-round(pole.decay, 4), pole.origin)).origin
     peaks = survey.peaks()
     peaks = peaks[survey.log_density[peaks] > survey.log_density.max() - 0.05]
+    peaks = np.sort(peaks[np.argsort(survey.log_density[peaks], stable=True)[-200:]])
     heights = np.array([_climb(survey, peak)[1] for peak in peaks])
     return _summit(survey, peaks[heights >= heights.max() - _rounding(survey)][-1])
 

@@ -1,7 +1,7 @@
 """Find where a density has its mass, and cut the line into cells on which it is monotone."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,8 @@ class ResolutionError(ValueError):
     """A density is nowhere to be found, or has more detail than can be followed."""
 
 
-class Target(NamedTuple):
+@dataclass(frozen=True)
+class Target:
     """An unnormalised log-density, and a way to ask where it may change abruptly."""
 
     function: Function
@@ -56,7 +57,10 @@ class Survey:
         self.log_density = values[first]
         self._visit(np.concatenate([target.landmarks(self.x, thorough), np.ravel(points)]))
         if self.log_density.max() == -np.inf:
-            raise ResolutionError("its density is zero or undefined at every point tried")
+            raise ResolutionError(
+                "its density is zero or undefined at every point tried; if the data are "
+                "possible, name a value in the support with points="
+            )
         self._refine()
         if thorough:
             self._comb()
@@ -140,7 +144,8 @@ class Survey:
         drops = heights - self.log_density[[peaks - 1, peaks + 1]]
         widths = np.abs(self.x[peaks] - self.x[[peaks - 1, peaks + 1]])
         # A cell is also suspect if the slope that leads into it could carry on upwards.
-        rises = np.where(drops < np.inf, drops / widths, 0)[::-1] * widths
+        # Only so far: over a much shorter cell, that slope may be a rounding error.
+        rises = np.where(drops < np.inf, drops, 0)[::-1] * np.minimum(widths / widths[::-1], 16)
         sharpness = np.maximum(drops, rises)
         # Among very many peaks, those that are too deep to matter are left alone.
         promising = heights + 2 * sharpness.max(axis=0) > self.log_density.max() - 50
@@ -172,7 +177,8 @@ class Survey:
         if len(peaks) < 2:
             return peaks
         dips = np.minimum.reduceat(self.log_density, peaks)[:-1]
-        return peaks[np.append(True, self.log_density[peaks[1:]] - dips > 0.01)]
+        shoulders = np.minimum(self.log_density[peaks[:-1]], self.log_density[peaks[1:]])
+        return peaks[np.append(True, shoulders - dips > 0.01)]
 
     def _fit_poles(self) -> None:
         peaks = self.peaks()

@@ -80,12 +80,14 @@ class Tail(NamedTuple):
 
     def average(self, function: Function) -> float:
         """Return the mean over the tail of a function that is itself a power law there."""
-        step = 0.1 if self.outward else 10
-        before, last = function(self.origin + (self.edge - self.origin) * np.array([step, 1]))
-        growth = np.log10(last / before) if np.sign(last) == np.sign(before) != 0 else 0.0
-        if not self.decay - growth > MIN_DECAY + self.doubt * (growth > self.decay / 2):
+        # A very slow tail has its mass far past the edge, so the function is tried there too.
+        far = np.exp(min(5 / self.decay, 460)) if self.outward else 1
+        distances = np.outer([0.1 if self.outward else 10, 1], [1, far]) * (self.edge - self.origin)
+        before, last = function(self.origin + distances.ravel()).reshape(2, 2) * 1.0
+        growth = np.where(np.sign(before) * np.sign(last) > 0, np.log10(last / before), 0)
+        if not np.all(self.decay - growth > MIN_DECAY + self.doubt * (growth > self.decay / 2)):
             raise DivergenceError(f"its integral diverges towards {self.limit:g}")
-        return last * self.decay / (self.decay - growth)
+        return last[0] * self.decay / (self.decay - growth[0])
 
 
 def climb_ladders(
