@@ -87,7 +87,7 @@ def draw_index(log_weights: np.ndarray, u: float) -> int:
         top = max(top, log_weight)
     total = 0.0
     for j in range(len(log_weights)):
-        total += math.exp(log_weights[j] - top)
+        total += 1.0 if log_weights[j] == top else math.exp(log_weights[j] - top)  # top may be inf
         log_weights[j] = total
     index = 0
     for j in range(len(log_weights) - 1):

@@ -27,6 +27,8 @@ def scales(column: np.ndarray) -> Scales:
     centre = float(np.median(values))
     # A constant has no scale but its own size.
     spread = float(np.sqrt(np.mean((values - centre) ** 2))) or abs(centre) / 10 or 1.0
+    if hair := 1e-6 * (values[3 * len(values) // 4] - values[len(values) // 4]):
+        values = np.round((values - centre) / hair) * hair  # 0.1 + 0.2 is a tie with 0.3
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) < FEWEST_LEVELS_OF_A_GRID:
         gap = np.diff(levels).min() if len(levels) > 1 else spread
@@ -44,5 +46,5 @@ def _local_width(values: np.ndarray) -> float:
     """
     reach = max(len(values) // 10, 2)
     spans = values[reach:] - values[:-reach]
-    density = reach / len(values) / np.median(spans[spans > 0])
+    density = reach / len(values) / (np.median(spans) or np.median(spans[spans > 0]))
     return float(0.5 * 0.35 / density)

@@ -1,2 +1,9 @@
+from .clusters import plot_clusters as plot_clusters
+from .clusters import plot_n_clusters as plot_n_clusters
+from .clusters import plot_similarity as plot_similarity
+from .densities import plot_components as plot_components
+from .densities import plot_density as plot_density
 from .exact import plot_envelope as plot_envelope
 from .exact import plot_exact as plot_exact
+from .measures import plot_measure as plot_measure
+from .measures import plot_measure_cdf as plot_measure_cdf

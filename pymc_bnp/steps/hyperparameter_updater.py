@@ -4,6 +4,7 @@ Given the clusters, their likelihood needs no pass over the data.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,20 +15,20 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.distributions.mixture_ops import DrawIdRV, MixturePart
-from pymc_bnp.distributions.mixture_spec import UNSAMPLED, MixtureSpec, log_prior
+from pymc_bnp.distributions.mixture_spec import UNSAMPLED, log_prior
+from pymc_bnp.distributions.records import Record
+from pymc_bnp.priors import Prior
 from pymc_bnp.steps.point_function import point_function
 from pymc_bnp.steps.slice import slice_step, tuned_width
 
 
 class Term(NamedTuple):
-    """The factor that a Mixture's prior, or its kernel, contributes."""
+    """A factor, from a Mixture's prior or kernel, that has no graph and is evaluated in Python."""
 
     draw_name: str
-    spec: MixtureSpec
-    is_prior: bool
+    part: Any
     outputs: slice
     """Where its parameters stand among the outputs of the compiled function."""
-    parents: set[TensorVariable]
 
 
 class HyperparameterUpdater:
@@ -36,58 +37,74 @@ class HyperparameterUpdater:
     ) -> None:
         self.stats: dict[str, Any] = {}
         self.state: dict[str, np.ndarray] | None = None  # the width of each slice
-        values = [model.rvs_to_values[variable] for variable in variables]
+        values = {model.rvs_to_values[variable] for variable in variables}
         factors = [rv for rv in model.basic_RVs if not isinstance(rv.owner.op, MixturePart)]
         logps = model.logp(vars=factors + model.potentials, sum=False)
-        outputs = [pt.add(0.0, *(logp.sum() for logp in logps if _parents([logp]) & set(values)))]
-        terms = []
-        for draw in model.free_RVs:
-            if isinstance(draw.owner.op, DrawIdRV):
-                spec = draw.owner.op.spec
-                parameters = model.replace_rvs_by_values(draw.owner.inputs[1:])
-                split = spec.n_prior_values
-                for is_prior, part in (True, parameters[:split]), (False, parameters[split:]):
-                    place = slice(len(outputs), len(outputs) + len(part))
-                    terms.append(Term(draw.name, spec, is_prior, place, _parents(part)))
-                    outputs += part
-        self.function = point_function(model, outputs, compile_kwargs)
-        self.terms = {
-            value.name: [term for term in terms if value in term.parents] for value in values
-        }
+        self.terms: dict[str, list[Term]] = {model.rvs_to_values[v].name: [] for v in variables}
+        self.archives = {}
+        outputs = [None]
+        for draw in (rv for rv in model.free_RVs if isinstance(rv.owner.op, DrawIdRV)):
+            spec = draw.owner.op.spec
+            self.archives[draw.name] = spec.archive
+            parameters = model.replace_rvs_by_values(draw.owner.inputs[1:])
+            of_prior, of_kernel = (
+                parameters[: spec.n_prior_values],
+                parameters[spec.n_prior_values :],
+            )
+            parts = [(spec.kernel, of_kernel)]
+            log_eppf = spec.prior.bind(*of_prior).symbolic_log_eppf(pt.dvector(_sizes(draw.name)))
+            if log_eppf is None:
+                parts.append((spec.prior, of_prior))
+            else:
+                logps.append(log_eppf)
+            for part, graphs in parts:
+                term = Term(draw.name, part, slice(len(outputs), len(outputs) + len(graphs)))
+                outputs += graphs
+                for value in values.intersection(ancestors(graphs)):
+                    self.terms[value.name].append(term)
+        relevant = [logp.sum() for logp in logps if values.intersection(ancestors([logp]))]
+        outputs[0] = pt.add(0.0, *relevant)
+        self.function = point_function(outputs, compile_kwargs)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
-        if self.state is None:
+        if self.state is None:  # the chain has no clusters yet
             self.state = {name: np.ones(point[name].shape) for name in self.terms}
+            return {}
+        records = {
+            name: archive.find(float(point[name]))
+            for name, archive in self.archives.items()
+            if point[name] > UNSAMPLED
+        }
+        if len(records) < len(self.archives):
+            return {}
+        for name in self.terms:
+            point[name] = point[name].copy()
+        inputs = point | {_sizes(name): record.sizes * 1.0 for name, record in records.items()}
         for name, terms in self.terms.items():
-            if all(point[term.draw_name] > UNSAMPLED for term in terms):
-                point[name] = point[name].copy()
-                log_density = self._log_density(point, terms)
-                _slice_each(point[name], log_density, self.state[name], rng, tune)
+            log_density = partial(self._log_density, inputs, terms, records)
+            _slice_each(point[name], log_density, self.state[name], rng, tune)
         return {}
 
-    def _log_density(self, point: PointType, terms: list[Term]) -> Callable[[], float]:
-        records = [term.spec.archive.find(float(point[term.draw_name])) for term in terms]
-
-        def log_density() -> float:
-            outputs = self.function(point)
-            total = float(outputs[0])
-            for term, record in zip(terms, records, strict=True):
-                part = term.spec.prior if term.is_prior else term.spec.kernel
-                try:
-                    bound: Any = part.bind(*outputs[term.outputs])
-                except ValueError:  # out of range
-                    return -np.inf
-                if term.is_prior:
-                    total += log_prior(bound, record)
-                else:
-                    total += bound.log_marginal_of_stats(record.stats)
-            return total
-
-        return log_density
+    def _log_density(
+        self, inputs: PointType, terms: list[Term], records: dict[str, Record]
+    ) -> float:
+        outputs = self.function(inputs)
+        total = float(outputs[0])
+        for term in terms:
+            try:
+                bound = term.part.bind(*outputs[term.outputs])
+            except ValueError:  # out of range
+                return -np.inf
+            record = records[term.draw_name]
+            if isinstance(bound, Prior):
+                total += log_prior(bound, record)
+            else:
+                total += bound.log_marginal_of_stats(record.stats)
+        return total
 
 
-def _parents(graphs: list[TensorVariable]) -> set[TensorVariable]:
-    return set(ancestors(graphs))
+def _sizes(draw_name: str) -> str:
+    return f"sizes of {draw_name}"
 
 
 def _slice_each(

@@ -135,8 +135,11 @@ def _checked(options: Options) -> Options:
     for name, count in ("sweeps", options.sweeps), ("split_merges", options.split_merges):
         if count is not None and not (isinstance(count, int | np.integer) and count >= 0):
             raise ValueError(f"{name} must be a whole number, 0 or more, not {count!r}.")
-    if options.sweeps == 0 and options.split_merges == 0:
-        raise ValueError("sweeps and split_merges are both 0, so the chain would never move.")
+    is_classic = options.algorithm != "auto"
+    if options.sweeps == 0 and (options.split_merges == 0 or is_classic):
+        raise ValueError("sweeps is 0 and there is no split-merge, so the chain would never move.")
+    if options.split_merges and is_classic:
+        raise ValueError(f"split_merges needs algorithm='auto', not {options.algorithm!r}.")
     return options
 
 

@@ -12,7 +12,7 @@ from pymc_bnp.distributions.mixture_spec import MixtureSpec, prior_values
 from pymc_bnp.distributions.records import Record, draw_id, encode, stat_name
 from pymc_bnp.engine.conjugate import chain as chains
 from pymc_bnp.engine.conjugate import classic
-from pymc_bnp.engine.conjugate.sampler import MOST_STARTING_CLUSTERS, make_plan, starting_labels
+from pymc_bnp.engine.conjugate.sampler import make_plan, starting_labels
 from pymc_bnp.engine.urn import UrnLink
 from pymc_bnp.priors import Prior, Urn
 from pymc_bnp.steps.options import Options
@@ -55,7 +55,7 @@ class MixtureUpdater:
             f"{name}_splits_and_merges": np.int64,
         }
         parameters = model.replace_rvs_by_values(variable.owner.inputs[1:])
-        self.parameters = point_function(model, parameters, compile_kwargs) if parameters else None
+        self.parameters = point_function(parameters, compile_kwargs) if parameters else None
         self._resume_from: State | None = None
         self._chain: Any = None
 
@@ -132,12 +132,15 @@ class MixtureUpdater:
         self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
 
     def _first_labels(self, prior: Prior, rng: np.random.Generator) -> np.ndarray:
-        n, labels = len(self.points), self.spec.initial_labels
-        if labels is None or len(labels) != n:
-            log_new = prior.urn(np.array([n]), MOST_STARTING_CLUSTERS, rng).log_new
-            most = int(np.isfinite(log_new).cumprod().sum())
-            labels = starting_labels(self.points.values, most, rng)
-        return np.unique(labels, return_inverse=True)[1]
+        n, given = len(self.points), self.spec.initial_labels
+        if given is not None and len(given) == n:
+            candidates = [given]
+        else:  # the prior may forbid the random start
+            candidates = [starting_labels(self.points.values, rng), np.zeros(n, int), np.arange(n)]
+        for labels in candidates:
+            if prior.log_prob(labels) > -np.inf:
+                return np.unique(labels, return_inverse=True)[1]
+        raise ValueError(f"initval must be a partition to which {prior} gives some probability.")
 
     def _link_urn(self, prior: Prior, rng: np.random.Generator) -> None:
         sizes = self._clusters[:, 0].astype(np.int64)

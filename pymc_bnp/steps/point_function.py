@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 from pymc.blocking import PointType
-from pymc.model import Model
 from pymc.pytensorf import compile
-from pytensor.graph import ancestors
+from pytensor.compile.mode import get_mode
+from pytensor.graph.traversal import explicit_graph_inputs
 from pytensor.tensor import TensorVariable
 
 
 def point_function(
-    model: Model, outputs: Sequence[TensorVariable], compile_kwargs: dict[str, Any]
+    outputs: Sequence[TensorVariable], compile_kwargs: dict[str, Any]
 ) -> Callable[[PointType], list[np.ndarray]]:
-    """Compile graphs of value variables, reading from the point only what they use."""
-    used = set(ancestors(outputs))
-    inputs = [value for value in model.value_vars if value in used]
-    function = compile(inputs, list(outputs), **compile_kwargs)
+    """Compile graphs whose inputs are read from the point by name."""
+    inputs = list(explicit_graph_inputs(outputs))
+    # PyTensor 2 would look for a BLAS library on behalf of this rewrite, and warn if it found none.
+    mode = get_mode(compile_kwargs.get("mode")).excluding("local_usmm")
+    function = compile(inputs, list(outputs), **(compile_kwargs | {"mode": mode}))
     function.trust_input = True
     typed = [(value.name, value.dtype) for value in inputs]
     return lambda point: function(*[np.asarray(point[name], dtype) for name, dtype in typed])

@@ -85,11 +85,12 @@ def _shares(total: int, parts: int) -> list[int]:
     return [(total + part) // parts for part in range(parts)]
 
 
-def starting_labels(values: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+def starting_labels(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Give each row to the nearest of a random number of random rows."""
     spreads = np.nanmax(values, axis=0) - np.nanmin(values, axis=0)
     labels, nearest = np.zeros(len(values), int), np.full(len(values), np.inf)
-    for label, row in enumerate(rng.integers(len(values), size=rng.integers(most) + 1)):
+    n_clusters = rng.integers(MOST_STARTING_CLUSTERS) + 1
+    for label, row in enumerate(rng.integers(len(values), size=n_clusters)):
         # The jitter settles ties in the same way in any units.
         gaps = (values - values[row]) / np.where(spreads > 0, spreads, 1)
         distances = np.nansum(gaps**2, axis=1) * rng.uniform(0.99, 1.01)

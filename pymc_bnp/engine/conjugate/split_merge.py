@@ -25,7 +25,6 @@ from pymc_bnp.engine.lanes import WIDTH, unowned
 from pymc_bnp.engine.numerics import exp, random_key, uniform
 from pymc_bnp.engine.urn import (
     log_block_cohesion,
-    log_join_weight,
     log_new_weight,
     log_size_cohesion,
 )
@@ -179,7 +178,8 @@ def _line_up_with_sides(
 @jitable
 def _deal(chain: Any, work: Workspace, size: int, replay: bool, give_up_below: float) -> float:
     """Draw ``work.sides``, or replay them, and return their log probability."""
-    family, urn, key = chain.family, chain.urn, random_key(chain.rng)
+    family, key = chain.family, random_key(chain.rng)
+    discount = 0.0 if math.isnan(chain.urn.discount) else chain.urn.discount
     hyper, x, dealt = unowned(chain.hyper), unowned(chain.filled), unowned(work.dealt)
     stats, batch, scores = unowned(work.stats), unowned(work.batch), unowned(work.scores)
     sides = unowned(work.sides)
@@ -194,10 +194,7 @@ def _deal(chain: Any, work: Workspace, size: int, replay: bool, give_up_below: f
         _gather(x, dealt[done : done + length], batch)
         for side in range(2):
             family.log_predictive(hyper, stats[side], batch, scores[side, :length])
-        if urn.by_members:
-            log_prior_odds = math.log(size_1 / (done - size_1))
-        else:
-            log_prior_odds = log_join_weight(urn, size_1) - log_join_weight(urn, done - size_1)
+        log_prior_odds = math.log((size_1 - discount) / (done - size_1 - discount))
         chosen = sides[done : done + length]
         log_probability += _deal_batch(scores, log_prior_odds, chosen, replay, key, done)
         family.accumulate(hyper, stats, batch, chosen, 0, length, 1.0)
@@ -227,9 +224,8 @@ def _deal_batch(
 ) -> float:
     log_numerator, denominator = 0.0, 1.0
     for i in range(len(sides)):
-        # A proposal need only be finite, also where the prior forbids a size.
         log_odds = scores[1, i] - scores[0, i] + log_prior_odds
-        log_odds = min(log_odds, 700.0) if log_odds > -700.0 else -700.0
+        log_odds = min(log_odds, 700.0) if log_odds > -700.0 else -700.0  # NaN too
         total = 1 + exp(-abs(log_odds))
         if not replay:
             sides[i] = (uniform(key, start + i) * total < 1) == (log_odds > 0)

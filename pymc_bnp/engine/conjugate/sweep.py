@@ -96,7 +96,7 @@ def overrelax_log_gamma(log_g: float, shape: float, rng: np.random.Generator) ->
 
 @inlined
 def _sort_by_weight(slots: np.ndarray, log_weights: np.ndarray) -> None:
-    """Sort by insertion, as the order hardly changes. Sizes would not do: they follow the labels."""
+    """An insertion sort: the order hardly changes. Sizes would not do, as they follow labels."""
     for last in range(1, len(slots)):
         slot, position = slots[last], last
         while position > 0 and log_weights[slots[position - 1]] > log_weights[slot]:

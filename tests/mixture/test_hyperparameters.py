@@ -1,0 +1,96 @@
+"""Learned parameters against enumeration and quadrature."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from pymc.model.transform.optimization import freeze_dims_and_data
+from scipy import special, stats
+
+import pymc_bnp as bnp
+from tests.mixture.fitting import sample, standard_kernel
+from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
+
+CASE = posterior_case("normal-dp-hyperprior")
+Y = np.array(CASE["y"])[[0, 2, 4, 5, 7]]
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(48)
+
+
+def exact_means(law, parts, y=Y):
+    """Return the posterior means of a parameter with prior ``law``, and of the cluster count."""
+    grid = law.ppf((NODES + 1) / 2)
+    fits = [bnp.exact.exact_mixture(*parts(value), y) for value in grid]
+    weights = special.softmax(np.log(WEIGHTS) + [fit.log_evidence for fit in fits])
+    counts = [np.asarray(fit.n_clusters_pmf) @ np.arange(1, len(y) + 1) for fit in fits]
+    return weights @ grid, weights @ counts
+
+
+def concentration_model():
+    with pm.Model() as model:
+        alpha = pm.Gamma("alpha", **CASE["concentration_gamma_prior"])
+        bnp.Mixture("y", bnp.DirichletProcess(alpha), standard_kernel(), observed=CASE["y"])
+    return model
+
+
+def test_learned_concentration_matches_enumeration():
+    with concentration_model():
+        idata = sample(2000)
+        assert_partitions(bnp.labels(idata), CASE)
+        density = bnp.density(idata.isel(draw=slice(700)), CASE["predictive"]["at"])
+    assert_mean(idata.posterior["alpha"], CASE["concentration_mean"])
+    assert_mean(density, CASE["predictive"]["density"])
+    assert "diverging" not in idata.sample_stats
+
+
+def test_nuts_can_sample_the_concentration_of_a_copied_model():
+    with freeze_dims_and_data(concentration_model()) as model:
+        idata = sample(600, tune=300, step=pm.NUTS([model["alpha"]], target_accept=0.95))
+    assert_mean(idata.posterior["alpha"], CASE["concentration_mean"])
+
+
+@pytest.mark.parametrize(
+    ("parts", "algorithm"),
+    [
+        (lambda u: (bnp.PitmanYor(0.5, u), standard_kernel()), "auto"),
+        (lambda u: (bnp.Gnedin(u), standard_kernel()), "auto"),
+        (lambda u: (bnp.NormalizedGeneralizedGamma(1.0, u, 1.0), standard_kernel()), "auto"),
+        (lambda u: (bnp.MixtureOfFiniteMixtures(stats.geom(0.3), u), standard_kernel()), "auto"),
+        (lambda u: (bnp.DirichletProcess(1.0), standard_kernel(b=u, mu=3 * u)), "auto"),
+        (
+            lambda u: (bnp.DirichletProcess(1.0), bnp.kernels.NormalLocation(u, 0, 1)),
+            "escobar-west",
+        ),
+    ],
+    ids=["discount", "gnedin", "generalized-gamma", "finite", "kernel", "escobar-west"],
+)
+def test_learned_parameter_matches_quadrature(parts, algorithm):
+    with pm.Model():
+        bnp.Mixture("y", *parts(pm.Beta("u", 2, 3)), observed=Y)
+        posterior = sample(700, step=bnp.MacEachern(algorithm=algorithm)).posterior
+    mean, n_clusters = exact_means(stats.beta(2, 3), parts)
+    assert_mean(posterior["u"], mean)
+    assert_mean(posterior["y_n_clusters"], n_clusters)
+
+
+def test_two_mixtures_share_a_parameter_beside_nuts():
+    x, others = np.array([-3.0, 0.1, 0.2, 4.0]), np.array([1.0, 2.5, 1.7])
+    with pm.Model():
+        prior = bnp.DirichletProcess(pm.Gamma("alpha", 2, 2))
+        bnp.Mixture("y", prior, standard_kernel(), observed=Y)
+        bnp.Mixture("x", prior, standard_kernel(), observed=x)
+        pm.Normal("others", pm.Normal("level", 0, 1), 1, observed=others)
+        idata = sample(700, tune=200)
+        assert bnp.labels(idata, var_name="x").shape == (2, 700, 4)
+        with pytest.raises(ValueError, match=r"var_name must be one of \['y', 'x'\]"):
+            bnp.labels(idata)
+    grid = stats.gamma(2, scale=0.5).ppf((NODES + 1) / 2)
+    evidence = [
+        sum(
+            bnp.exact.exact_mixture(
+                bnp.DirichletProcess(alpha), standard_kernel(), data
+            ).log_evidence
+            for data in (Y, x)
+        )
+        for alpha in grid
+    ]
+    assert_mean(idata.posterior["alpha"], special.softmax(np.log(WEIGHTS) + evidence) @ grid)
+    assert_mean(idata.posterior["level"], others.sum() / 4)
