@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from pymc.blocking import PointType
@@ -11,6 +10,7 @@ from pymc.blocking import PointType
 from pymc_bnp.engine.scalar.quadrature import Quadrature
 from pymc_bnp.exact.draws import scalar_draws
 from pymc_bnp.exact.posterior import ExactPosterior, credibility
+from pymc_bnp.plots.style import NEUTRAL, axes, name_axes, percent
 
 if TYPE_CHECKING:
     from pymc_bnp.steps.accept_reject import AcceptReject
@@ -61,16 +61,16 @@ def plot_exact(
     x = _grid(xlim, np.append(np.linspace(region[:, 0], region[:, 1], 50), bulk))
     density = posterior.pdf(x)
 
-    ax = ax or plt.subplots(layout="constrained")[1]
+    ax = axes(ax)
     if draws is not None:
         edges = np.linspace(*xlim, int(np.clip(np.sqrt(len(draws)), 10, 100)) + 1)
         # Draws out of view count too, or the bars would stand above the density.
         heights = np.histogram(draws, edges)[0] / (len(draws) * np.diff(edges))
-        ax.stairs(heights, edges, fill=True, color="0.5", alpha=0.35, label="draws")
+        ax.stairs(heights, edges, fill=True, color=NEUTRAL, alpha=0.35, label="draws")
     ax.plot(x, density, color="C0", label="exact density")
     inside = np.searchsorted(region[:, 0], x, "right") > np.searchsorted(region[:, 1], x, "left")
-    ax.fill_between(x, density, where=inside, color="C0", alpha=0.25, label=f"{100 * prob:g}% HPD")
-    ax.plot(interval, [0, 0], "^", color="C0", markersize=14, label=f"{100 * prob:g}% equal-tailed")
+    ax.fill_between(x, density, where=inside, color="C0", alpha=0.25, label=f"{percent(prob)} HPD")
+    ax.plot(interval, [0, 0], "^", color="C0", markersize=14, label=f"{percent(prob)} equal-tailed")
     for k, (label, value) in enumerate(estimates.items()):
         style = ("--", "-.", ":")[k % 3]
         # The leading space keeps a label that starts with an underscore in the legend.
@@ -128,7 +128,7 @@ def plot_envelope(
     def normalised(log_height: np.ndarray) -> np.ndarray:
         return np.exp(log_height - quadrature.log_total)
 
-    ax = ax or plt.subplots(layout="constrained")[1]
+    ax = axes(ax)
     cover = normalised(envelope.log_height(x))
     ax.plot(x, normalised(survey.target(x)), color="C0", label="exact density")
     ax.plot(x, cover, color="C1", linewidth=1, label="envelope")
@@ -164,8 +164,7 @@ def _ceiling(shown: np.ndarray, typical: np.ndarray) -> float:
 
 
 def _finish(ax: Axes, name: str, xlim: Limits, top: float) -> Axes:
-    ax.set(xlim=xlim, ylim=(0, top), ylabel="density")
-    ax.set_xlabel(name, parse_math=False)
+    ax.set(xlim=xlim, ylim=(0, top))
     for text in ax.legend().get_texts():
         text.set_parse_math(False)
-    return ax
+    return name_axes(ax, name, "density")
