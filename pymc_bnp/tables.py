@@ -35,6 +35,18 @@ class Table:
             value = self.values[row, column]
             raise ValueError(f"{self.argument} has {value:g} in {place}: {cause}.")
 
+    def name(self, column: Any) -> str:
+        """Return how an error message calls the column at a position."""
+        if _is_unnamed_vector(self.columns):
+            return self.argument
+        return f"{self.argument}, column {self.columns.tolist()[column]!r},"
+
+    def select(self, positions: list[int]) -> "Table":
+        """Return some of the columns."""
+        categories = tuple(self.categories[position] for position in positions)
+        columns = pd.Index(self.columns[positions].tolist(), dtype=object, tupleize_cols=False)
+        return Table(self.values[:, positions], self.index, columns, categories, self.argument)
+
     def to_frame(self) -> pd.DataFrame:
         """Return the rows with their names and categories."""
         columns = [
@@ -133,6 +145,10 @@ def _categorical(codes: np.ndarray, levels: pd.Index) -> pd.Categorical:
     return pd.Categorical.from_codes(np.nan_to_num(codes, nan=-1).astype(int), levels)
 
 
+def _is_unnamed_vector(columns: pd.Index) -> bool:
+    return len(columns) == 1 and isinstance(columns, pd.RangeIndex)
+
+
 def _place(index: pd.Index, row: Any, columns: pd.Index, column: Any) -> str:
-    unnamed = len(columns) == 1 and isinstance(columns, pd.RangeIndex)
-    return f"row {index[row]}" + ("" if unnamed else f", column {columns[column]!r}")
+    where = "" if _is_unnamed_vector(columns) else f", column {columns.tolist()[column]!r}"
+    return f"row {index[row]}{where}"

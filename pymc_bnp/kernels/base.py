@@ -2,8 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +15,26 @@ from pymc_bnp.parameters import Parameterized, is_symbolic
 from pymc_bnp.tables import Table, read_table
 
 
+def setting(default: Any = None, **options: Any) -> Any:
+    """Declare a field of a kernel that is not a parameter of its base measure."""
+    options = {"kw_only": True, "repr": False} | options
+    return field(default=default, metadata={"setting": True}, **options)
+
+
+@cache
+def _parameter_names(kind: Any) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(kind) if "setting" not in each.metadata)
+
+
 @dataclass(frozen=True, eq=False)
 class Points:
     """Checked rows, and their layout for compiled code."""
 
     values: np.ndarray
     blocks: np.ndarray
+    covariates: tuple[np.ndarray, ...] = ()
+    impossible: np.ndarray | None = None
+    """Marks the rows outside the kernel's support, if there are any."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -33,13 +47,22 @@ class Kernel(Parameterized, ABC):
     A parameter is a number, a PyMC variable, or None and then scaled to the data.
     """
 
+    columns: tuple[Any, ...] = setting(())
+    """The names of the columns that the kernel was scaled to."""
+
+    guessed: tuple[str, ...] = setting(())
+    """The parameters that were scaled to the data."""
+
     discrete = False
     """Whether the density is a probability mass function."""
 
-    @property
-    def row_shape(self) -> tuple[int, ...]:
-        """The shape of one observation."""
-        return ()
+    takes_gaps = False
+    """Whether the routines take missing values."""
+
+    support = "any number"
+    """The values that are not `outside`, in words."""
+
+    # What a kernel must define.
 
     @property
     @abstractmethod
@@ -62,26 +85,61 @@ class Kernel(Parameterized, ABC):
 
     @abstractmethod
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw one row from each atom."""
+        """Draw one row from each atom, as a (row, column) array."""
+
+    # What it may define.
+
+    @property
+    def n_columns(self) -> int:
+        return 1
+
+    @cached_property
+    def hyper(self) -> np.ndarray:
+        """The parameters as the routines read them. By default, in the order of the signature."""
+        return np.array(list(self.parameters.values()), dtype=float)
+
+    def settings(self, table: Table) -> dict[str, Any]:
+        """Return the fields declared with `setting` that follow from the data."""
+        return {"columns": tuple(table.columns)}
 
     def defaults(self, table: Table) -> dict[str, Any]:
         """Return values, scaled to the data, for the parameters that may be left out."""
         return {}
 
+    def learned(self, name: str, table: Table) -> Self:
+        """Replace `guessed` parameters by variables of the model, with names that start so."""
+        return self
+
     def check(self, table: Table) -> None:
-        """Refuse data that the kernel cannot describe. By default: all but one numeric column."""
+        """Refuse columns that the kernel cannot describe. By default: all but numeric ones."""
         name = type(self).__name__
-        if len(table.columns) != 1:
-            raise ValueError(f"{table.argument} has {len(table.columns)} columns; {name} takes 1.")
-        if (levels := table.categories[0]) is not None:
+        if len(table.columns) != self.n_columns:
             raise ValueError(
-                f"{table.argument} holds categories such as {levels[0]!r}; {name} takes numbers."
+                f"{table.argument} has {len(table.columns)} columns; {name} takes {self.n_columns}."
             )
-        table.refuse(np.isnan(table.values), f"{name} takes no missing values")
+        self._check_kinds(table)
+        if not self.takes_gaps:
+            table.refuse(np.isnan(table.values), f"{name} takes no missing values")
+
+    def _check_kinds(self, table: Table) -> None:
+        for column, levels in enumerate(table.categories):
+            if levels is not None and len(levels):
+                raise ValueError(
+                    f"{table.name(column)} holds categories such as {levels.tolist()[0]!r}; "
+                    f"{type(self).__name__} takes numbers."
+                )
+
+    def outside(self, values: np.ndarray) -> np.ndarray:
+        """Mark the (row, column) values that no atom can give. A missing value is not one."""
+        return np.zeros(values.shape, bool)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Turn (row, column) values into the columns that the routines read."""
         return values
+
+    def impute(self, atoms: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Draw what each row lacks, given its atom. By default, columns are independent."""
+        return np.where(np.isnan(values), self.sample(atoms, rng), values)
 
     def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return (atom, point) distribution functions, at a vector of values."""
@@ -91,51 +149,98 @@ class Kernel(Parameterized, ABC):
         """Return the distribution function of the prior predictive law."""
         raise ValueError(f"{type(self).__name__} has no distribution function.")
 
-    @cached_property
-    def hyper(self) -> np.ndarray:
-        """The parameters as the routines read them. By default, in the order of the signature."""
-        return np.array([getattr(self, field.name) for field in fields(self)], dtype=float)
+    @property
+    def row_inputs(self) -> tuple[Any, ...]:
+        """The covariates: (row, ...) arrays or tensors on which each row's law depends."""
+        return ()
 
-    def with_hyper(self, hyper: np.ndarray) -> Self:
-        """Return the kernel of a stored draw. Once scaled, a kernel reads only ``hyper``."""
-        kernel = copy.copy(self)
-        object.__setattr__(kernel, "hyper", hyper)
-        return kernel
+    def given(self, *covariates: Any) -> Self:
+        """Return the kernel for other rows, with checked numbers in place of its `row_inputs`."""
+        return self
+
+    # What follows from those.
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        """The shape of one observation."""
+        return () if self.n_columns == 1 else (self.n_columns,)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _parameter_names(type(self))}  # type: ignore[arg-type]
+
+    @property
+    def symbolic(self) -> dict[str, Any]:
+        return {name: value for name, value in self.parameters.items() if is_symbolic(value)}
 
     @property
     def left_out(self) -> list[str]:
         """The parameters that wait to be scaled to the data."""
-        return [field.name for field in fields(self) if getattr(self, field.name) is None]
+        return [name for name, value in self.parameters.items() if value is None]
+
+    def _with(self, **values: Any) -> Self:
+        """Return a copy that skips the checks, and keeps `hyper`."""
+        kernel = copy.copy(self)
+        vars(kernel).update(values)
+        return kernel
+
+    def with_hyper(self, hyper: np.ndarray) -> Self:
+        """Return the kernel of a stored draw. Once scaled, a kernel reads only ``hyper``."""
+        return self._with(hyper=hyper)
+
+    def check_data(self, table: Table) -> None:
+        """Refuse observations that the kernel cannot have given."""
+        self.check(table)
+        for covariates in self.row_inputs:
+            if len(covariates) != len(table.values):
+                raise ValueError(
+                    f"{table.argument} has {len(table.values)} rows, but the covariates of "
+                    f"{type(self).__name__} have {len(covariates)}."
+                )
+        table.refuse(self.outside(table.values), f"{type(self).__name__} takes {self.support}")
 
     def scaled_to(self, y: Any) -> Self:
         """Return the kernel with its left-out parameters filled in from the data."""
         table = y if isinstance(y, Table) else read_table(y, "y")
-        self.check(table)
-        if not self.left_out:
-            return self
-        defaults = self.defaults(table)
-        return replace(self, **{name: defaults[name] for name in self.left_out})
+        kernel = replace(self, **self.settings(table))
+        numeric = kernel.given(*kernel.row_inputs)
+        numeric.check_data(table)
+        if not (names := tuple(self.left_out)):
+            return kernel
+        if (empty := np.isnan(table.values).all(axis=0)).any():
+            raise ValueError(f"{table.name(empty.argmax())} has no values to scale the kernel to.")
+        defaults = numeric.defaults(table)
+        if lacking := [name for name in names if name not in defaults]:
+            raise ValueError(f"{type(self).__name__} has no default for {', '.join(lacking)}.")
+        return replace(kernel, guessed=names, **{name: defaults[name] for name in names})
 
     def log_marginal(self, y: Any) -> float:
         """Return the log density of rows that share one atom, with the atom integrated out."""
         if unknown := [*self.left_out, *self.symbolic]:
             raise ValueError(f"log_marginal needs numbers for {', '.join(unknown)}.")
         table = read_table(y, "y")
-        self.check(table)
-        stats = self.stats(self.points(table.values), np.zeros(len(table.values), int))
-        return self.log_marginal_of_stats(stats)
+        kernel = self.scaled_to(table)
+        points = kernel.given(*kernel.row_inputs).points(table.values)
+        return kernel.log_marginal_of_stats(kernel.stats(points, np.zeros(len(points), int)))
 
     @property
     def family(self) -> Family:
         return compile_family(self.routines)
 
     def points(self, values: np.ndarray) -> Points:
-        return Points(values, in_blocks(self.encode(values)))
+        impossible = self.outside(values).any(axis=1)
+        if not impossible.any():
+            return Points(values, in_blocks(self.encode(values)), self.row_inputs)
+        possible = np.where(impossible[:, None], np.nan, values)
+        return Points(values, in_blocks(self.encode(possible)), self.row_inputs, impossible)
 
     def gaps(self, points: Points) -> np.ndarray:
         """Return the rows whose missing values must be drawn before they can be added up."""
-        incomplete = np.isnan(points.values).any(axis=1) if self.routines.fills_gaps else []
+        incomplete = self._drawn_cells(points.values).any(axis=1)
         return np.flatnonzero(incomplete)
+
+    def _drawn_cells(self, values: np.ndarray) -> np.ndarray:
+        return np.isnan(values) & self.routines.fills_gaps
 
     def fill(
         self, points: Points, rng: np.random.Generator, atoms: Any = None, labels: Any = ()
@@ -143,16 +248,24 @@ class Kernel(Parameterized, ABC):
         """Return the blocks with their gaps drawn: given each row's atom, or else from the base."""
         if not len(gaps := self.gaps(points)):
             return points.blocks
-        atoms = np.empty((0, self.n_atom)) if atoms is None else atoms
+        atoms = np.empty((0, self.n_atom)) if atoms is None else np.ascontiguousarray(atoms)
         labels = np.array(labels, np.int32)
         return components.fill(self.family, self.hyper, atoms, labels, points.blocks, gaps, rng)
 
     def stats(self, points: Points, labels: np.ndarray) -> np.ndarray:
         """Return the sufficient statistics of each cluster."""
+        if len(gaps := self.gaps(points)):
+            raise ValueError(
+                f"Row {gaps[0]} has a missing value, with which {type(self).__name__} has no "
+                "sufficient statistics and no closed marginal. Mixture takes such rows."
+            )
         stats = np.zeros((labels.max() + 1, self.n_stats))
-        labels = labels.astype(np.int32)
-        components.accumulate(self.family, self.hyper, points.blocks, labels, stats)
+        self.accumulate(stats, points.blocks, labels)
         return stats
+
+    def accumulate(self, stats: np.ndarray, blocks: np.ndarray, labels: np.ndarray) -> None:
+        """Add completed points to the statistics of their clusters."""
+        components.accumulate(self.family, self.hyper, blocks, labels.astype(np.int32), stats)
 
     def log_marginal_of_stats(self, stats: np.ndarray) -> float:
         return components.log_marginal(self.family, self.hyper, stats)
@@ -168,25 +281,32 @@ class Kernel(Parameterized, ABC):
         stats = np.zeros(self.n_stats) if stats is None else stats
         out = np.empty(len(points))
         components.log_predictive(self.family, self.hyper, stats, points.blocks, out)
-        return out
+        return out if points.impossible is None else np.where(points.impossible, -np.inf, out)
 
     def log_densities(self, atoms: np.ndarray, points: Points) -> np.ndarray:
         """Return (atom, point) log densities."""
         out = np.empty((len(atoms), len(points)))
         components.log_densities(self.family, self.hyper, atoms, points.blocks, out)
-        return out
+        return out if points.impossible is None else np.where(points.impossible, -np.inf, out)
 
-    def check_numbers(self, real: tuple[str, ...] = (), positive: tuple[str, ...] = ()) -> None:
-        """Check the scalar parameters that are given, and make the numeric ones floats."""
+    def check_numbers(
+        self, real: tuple[str, ...] = (), positive: tuple[str, ...] = (), ndim: int = 0
+    ) -> None:
+        """Check the given parameters, of up to ``ndim`` dimensions, and make numbers floats."""
         for name in real + positive:
             value = getattr(self, name)
-            if value is None or (is_symbolic(value) and value.ndim == 0):
-                continue
-            where = f"{type(self).__name__}: {name} must be"
-            if isinstance(value, str) or np.ndim(value) != 0:
-                raise TypeError(f"{where} one number or a scalar PyMC variable, not {value!r}.")
-            number = float(value)
-            if not (0 if name in positive else -np.inf) < number < np.inf:
-                kind = "positive and finite" if name in positive else "finite"
-                raise ValueError(f"{where} {kind}, not {number:g}.")
-            object.__setattr__(self, name, number)
+            if value is not None and not (is_symbolic(value) and value.ndim <= ndim):
+                where = f"{type(self).__name__}: {name}"
+                object.__setattr__(self, name, _as_floats(value, where, ndim, name in positive))
+
+
+def _as_floats(value: Any, where: str, ndim: int, positive: bool) -> Any:
+    numbers = np.asarray(None if is_symbolic(value) else value)
+    if numbers.dtype.kind not in "biuf" or numbers.ndim > ndim:
+        kind = ("one number or a scalar", "a number, a vector or such a", "an array or a")[ndim]
+        raise TypeError(f"{where} must be {kind} PyMC variable, not {value!r}.")
+    low, high = (float(numbers),) * 2 if numbers.ndim == 0 else (numbers.min(), numbers.max())
+    if not (low > (0 if positive else -np.inf) and high < np.inf):
+        kind = "positive and finite" if positive else "finite"
+        raise ValueError(f"{where} must be {kind}, not {high if high == np.inf else low:g}.")
+    return numbers.astype(float) if numbers.ndim else low

@@ -14,6 +14,8 @@ N_STATS = 4
 
 @inlined
 def add(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, i: int, weight: float) -> None:
+    if x[0, i] != x[0, i]:
+        return
     count = stats[COUNT]
     if count == 0:
         stats[ORIGIN] = x[0, i]
@@ -25,10 +27,18 @@ def add(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, i: int, weight: flo
 
 @inlined
 def combine(hyper: np.ndarray, stats: np.ndarray, other: np.ndarray) -> None:
+    if stats[COUNT] == 0:  # all its values are missing
+        stats[ORIGIN] = other[ORIGIN]
     shift = other[ORIGIN] - stats[ORIGIN]
     stats[SQUARES] += other[SQUARES] + shift * (2 * other[SUM] + other[COUNT] * shift)
     stats[SUM] += other[SUM] + other[COUNT] * shift
     stats[COUNT] += other[COUNT]
+
+
+@inlined
+def unless_missing(value: float, score: float) -> float:
+    """Return a log density, or 0 if the value is missing."""
+    return score if value == value else 0.0
 
 
 @inlined

@@ -11,7 +11,7 @@ from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.engine.jit import inlined
 from pymc_bnp.engine.numerics import log
 from pymc_bnp.kernels.base import Kernel
-from pymc_bnp.kernels.moments import N_STATS, add, combine, moments
+from pymc_bnp.kernels.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.scales import scales
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table
@@ -47,7 +47,8 @@ def log_predictive(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.
     precision = kappa / (2 * b * (kappa + 1))
     log_peak = math.lgamma(a + 0.5) - math.lgamma(a) + math.log(precision / math.pi) / 2
     for i in range(len(out)):
-        out[i] = log_peak - (a + 0.5) * log(1 + precision * (x[0, i] - mu) ** 2)
+        score = log_peak - (a + 0.5) * log(1 + precision * (x[0, i] - mu) ** 2)
+        out[i] = unless_missing(x[0, i], score)
 
 
 @inlined
@@ -63,7 +64,7 @@ def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) 
 def log_density(hyper: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     mean, half_precision, log_peak = atom[MEAN], atom[PRECISION] / 2, atom[LOG_PEAK]
     for i in range(len(out)):
-        out[i] = log_peak - half_precision * (x[0, i] - mean) * (x[0, i] - mean)
+        out[i] = unless_missing(x[0, i], log_peak - half_precision * (x[0, i] - mean) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,7 @@ class NormalAtoms(Kernel):
 
     n_stats = N_STATS
     n_atom = 3
+    takes_gaps = True
 
     def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
         return {"mu": atoms[:, MEAN], "sigma": atoms[:, PRECISION] ** -0.5}
@@ -107,7 +109,7 @@ class Normal(NormalAtoms):
     --------
     >>> import pymc_bnp as bnp
     >>> round(bnp.kernels.Normal(mu=0, kappa=0.1, a=2, b=1).log_marginal([0.3, -0.2]), 3)
-    -2.79
+    -2.849
     """
 
     mu: Parameter = None

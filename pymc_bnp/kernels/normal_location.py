@@ -9,7 +9,7 @@ from scipy import special
 
 from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.engine.jit import inlined
-from pymc_bnp.kernels.moments import add, combine, moments
+from pymc_bnp.kernels.moments import add, combine, moments, unless_missing
 from pymc_bnp.kernels.normal import LOG_2_PI, LOG_PEAK, MEAN, PRECISION, NormalAtoms, log_density
 from pymc_bnp.kernels.scales import scales
 from pymc_bnp.parameters import Parameter
@@ -41,7 +41,7 @@ def log_predictive(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.
     variance += hyper[SIGMA] ** 2
     log_peak, half_precision = -(LOG_2_PI + math.log(variance)) / 2, 0.5 / variance
     for i in range(len(out)):
-        out[i] = log_peak - half_precision * (x[0, i] - mean) ** 2
+        out[i] = unless_missing(x[0, i], log_peak - half_precision * (x[0, i] - mean) ** 2)
 
 
 @inlined

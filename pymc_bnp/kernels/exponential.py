@@ -1,0 +1,60 @@
+"""The exponential kernel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_bnp.kernels.rates import GammaRates
+from pymc_bnp.kernels.sums import encode_pairs
+from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.tables import Table
+
+# Under a tiny shape, a draw of the rate can round to 0.
+LEAST_RATE = 1e-250
+
+
+@dataclass(frozen=True, eq=False)
+class Exponential(GammaRates):
+    r"""Waiting times, in one column or in several that are independent within a cluster.
+
+    .. math:: \lambda \sim \text{Gamma}(\alpha, \beta), \quad y \sim \text{Exponential}(\lambda)
+
+    A mixture of these has a falling hazard. For any other shape, use `LogNormal`.
+
+    Parameters
+    ----------
+    alpha, beta : float, vector or PyMC variable, optional
+        The shape and the rate of each column's gamma. By default the shape is 1/2, and the mean
+        rate is one over the data's lower quartile, so that quick clusters are within reach too.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> round(bnp.kernels.Exponential(alpha=1, beta=1).log_marginal([1.0]), 3)
+    -1.386
+    """
+
+    support = "numbers from 0"
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        positive = [column[column > 0] for column in table.values.T]
+        quartiles = np.array([np.quantile(each, 0.25) if len(each) else 1.0 for each in positive])
+        shape = 0.5 if self.alpha is None or is_symbolic(self.alpha) else self.alpha
+        return {"alpha": 0.5, "beta": shape * quartiles}
+
+    def outside(self, values: np.ndarray) -> np.ndarray:
+        return values < 0
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return encode_pairs(np.ones(1), values, 0 * values)
+
+    def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.exponential(1 / np.maximum(self.rates(atoms), LEAST_RATE))
+
+    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return -np.expm1(-self.rates(atoms) * np.maximum(values, 0))
+
+    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+        alpha, beta = self.hyper
+        return -np.expm1(-alpha * np.log1p(np.maximum(values, 0) / beta))

@@ -1,0 +1,145 @@
+"""The multivariate normal kernel."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+from scipy.linalg import lapack
+
+from pymc_bnp.kernels import scatter
+from pymc_bnp.kernels.columns import ColumnsKernel
+from pymc_bnp.kernels.scales import scales
+from pymc_bnp.kernels.triangles import pack, triangle, unpack
+from pymc_bnp.kernels.wishart import ROUTINES
+from pymc_bnp.parameters import Parameter, is_symbolic
+from pymc_bnp.tables import Table
+
+MAX_COLUMNS = 200
+"""Each stored cluster holds half a matrix: at this size, 4,000 draws of one take a gigabyte."""
+
+
+@dataclass(frozen=True, eq=False)
+class MvNormal(ColumnsKernel):
+    r"""Multivariate normal clusters, each with its own mean and covariance.
+
+    .. math::
+
+        \Sigma \sim \text{InverseWishart}(\nu, \Psi), \quad
+        m \sim N(\mu, \Sigma / \kappa), \quad y \sim N(m, \Sigma)
+
+    Parameters
+    ----------
+    mu : float, vector or PyMC variable, optional
+        The centre of the clusters' means. By default, that of the data.
+    kappa : float or PyMC variable, optional
+        The covariance of a cluster over that of the means. By default, the means spread as the
+        data do.
+    nu : float or PyMC variable, optional
+        The degrees of freedom, above d - 1 for d columns. The larger, the more alike are the
+        clusters' covariances.
+    psi : matrix or PyMC variable, optional
+        The scale matrix. A number or a vector stands for a diagonal one.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> kernel = bnp.kernels.MvNormal(mu=0, kappa=1, nu=3, psi=[[1, 0], [0, 1]])
+    >>> round(kernel.log_marginal([[0.0, 0.0]]), 3)
+    -1.838
+    """
+
+    mu: Parameter = None
+    kappa: Parameter = None
+    nu: Parameter = None
+    psi: Parameter = None
+
+    routines = ROUTINES
+
+    def __post_init__(self) -> None:
+        self.check_numbers(positive=("kappa", "nu"))
+        self.check_numbers(real=("mu",), ndim=1)
+        self.check_numbers(real=("psi",), ndim=2)
+        self.check_lengths("mu", "psi")
+        d = self.n_columns
+        if d > MAX_COLUMNS:
+            raise ValueError(
+                f"MvNormal takes up to {MAX_COLUMNS} columns, not {d}. Use DiagonalNormal."
+            )
+        if isinstance(self.nu, float) and self.nu <= d - 1:
+            raise ValueError(f"MvNormal: nu must exceed {d - 1} for {d} columns, not {self.nu:g}.")
+        if self.psi is not None and not is_symbolic(self.psi):
+            self._scale_matrix  # noqa: B018
+
+    @cached_property
+    def _scale_matrix(self) -> tuple[np.ndarray, float]:
+        return positive_definite(self.psi, self.n_columns, "MvNormal: psi")
+
+    @property
+    def n_stats(self) -> int:
+        return scatter.n_stats(self.n_columns)
+
+    @property
+    def n_atom(self) -> int:
+        return 1 + self.n_columns + triangle(self.n_columns)
+
+    @cached_property
+    def hyper(self) -> np.ndarray:
+        psi, half_log_determinant = self._scale_matrix
+        numbers = self.n_columns, self.kappa, self.nu, half_log_determinant
+        return np.concatenate([numbers, self.by_column(self.mu), psi])
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        centre, _, width, rounding = np.transpose([scales(each) for each in table.values.T])
+        nu = self.n_columns + 3.0
+        return {"mu": centre, "kappa": 0.1, "nu": nu, "psi": np.diag(4 * width**2 + rounding)}
+
+    def _split(self, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return atoms[:, 1 : 1 + self.n_columns], atoms[:, 1 + self.n_columns :]
+
+    def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
+        means, whiteners = self._split(atoms)
+        factors = np.linalg.inv(unpack(whiteners, self.n_columns))
+        sigmas = np.linalg.norm(factors, axis=2)
+        factors /= sigmas[..., None]
+        correlations, names = factors @ factors.mT, self.names
+        named = self.name_columns("mu", means) | self.name_columns("sigma", sigmas)
+        for r, c in zip(*np.triu_indices(len(names), 1), strict=True):
+            named[f"corr[{names[r]}, {names[c]}]"] = correlations[:, r, c]
+        return named
+
+    def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        means, whiteners = self._split(atoms)
+        shifts = rng.standard_normal(means.shape)
+        for r in range(self.n_columns):
+            row = whiteners[:, triangle(r) : triangle(r + 1)]
+            shifts[:, r] = (shifts[:, r] - np.vecdot(row[:, :r], shifts[:, :r])) / row[:, r]
+        return means + shifts
+
+    def impute(self, atoms: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        blocks = self.fill(self.points(values), rng, atoms, np.arange(len(values)))
+        return blocks.transpose(0, 2, 1).reshape(-1, self.n_columns)[: len(values)]
+
+    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if self.n_columns > 1:
+            return super().cdf(atoms, values)
+        means, whiteners = self._split(atoms)
+        return special.ndtr((values - means) * whiteners)
+
+    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+        _, kappa, nu, _, mu, psi = self.hyper
+        return special.stdtr(nu, (values - mu) / math.sqrt(psi * (kappa + 1) / (nu * kappa)))
+
+
+def positive_definite(value: Any, d: int, where: str) -> tuple[np.ndarray, float]:
+    """Return a matrix packed, and half its log determinant. A number or a vector is a diagonal."""
+    matrix = value if np.ndim(value) == 2 else np.eye(d) * value
+    if matrix.shape != (d, d):
+        raise ValueError(f"{where} must be a {d} by {d} matrix, not of shape {matrix.shape}.")
+    factor, failure = lapack.dpotrf(matrix, lower=True)
+    diagonal = matrix.diagonal()
+    if failure or ((matrix - matrix.T) ** 2 / diagonal > 1e-12 * diagonal[:, None]).any():
+        raise ValueError(f"{where} must be symmetric and positive definite.")
+    return pack(matrix), np.log(factor.diagonal()).sum()
