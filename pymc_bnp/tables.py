@@ -1,6 +1,6 @@
 """Data as users hold them, read into one array of floats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,14 @@ class Table:
     argument: str
     """The name under which the user passed it."""
 
+    @staticmethod
+    def of(data: Any, argument: str) -> "Table":
+        return data if isinstance(data, Table) else read_table(data, argument)
+
+    def as_codes(self) -> "Table":
+        """Return the table with its categories as plain numbers."""
+        return replace(self, categories=(None,) * len(self.columns))
+
     def refuse(self, cells: np.ndarray, cause: str) -> None:
         """Raise an error that names the first of the marked cells, if there is one."""
         if cells.any():
@@ -34,6 +42,10 @@ class Table:
             place = _place(self.index, row, self.columns, column)
             value = self.values[row, column]
             raise ValueError(f"{self.argument} has {value:g} in {place}: {cause}.")
+
+    def refuse_empty_columns(self) -> None:
+        if (empty := np.isnan(self.values).all(axis=0)).any():
+            raise ValueError(f"{self.name(empty.argmax())} has only missing values.")
 
     def name(self, column: Any) -> str:
         """Return how an error message calls the column at a position."""

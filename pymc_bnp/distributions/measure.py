@@ -9,7 +9,7 @@ from pymc_bnp.engine.conjugate import components
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
 
-ATOMS, WEIGHTS, LABELS = range(3)
+ATOMS, WEIGHTS, LABELS, GAPS = range(4)
 
 
 class MixtureMeasure:
@@ -55,8 +55,10 @@ class MixtureMeasure:
 
     def cdf(self, points: Points) -> np.ndarray:
         """Return (atoms + 1, point) distribution functions."""
-        values = points.values[:, 0]
-        return np.vstack([self.kernel.cdf(self.atoms, values), self.kernel.prior_cdf(values)])
+        if (d := points.values.shape[1]) > 1:
+            raise ValueError(f"A distribution function needs data of one column, not {d}.")
+        values, kernel = points.values[:, 0], self.kernel.given(*points.covariates)
+        return np.vstack([kernel.cdf(self.atoms, values), kernel.prior_cdf(values)])
 
     def log_mixture_density(self, points: Points) -> np.ndarray:
         """Return the log density at each point, in memory that does not grow with the atoms."""
@@ -87,6 +89,13 @@ class MixtureMeasure:
         if n != len(self.record.labels):
             raise ValueError(f"{type(self.prior).__name__} has no predictive rule for new rows.")
         return self.record.labels
+
+    def impute(self, data: Points, rows: np.ndarray) -> np.ndarray:
+        """Return some rows of the data, with their gaps drawn given their clusters' atoms."""
+        labels = np.empty(len(data), np.int32)
+        self.fill_labels(data, labels)
+        kernel = self.kernel.given(*(each[rows] for each in data.covariates))
+        return kernel.impute(self.occupied_atoms[labels[rows]], data.values[rows], self._rng(GAPS))
 
     def fill_labels(self, data: Points, out: np.ndarray) -> None:
         """Give the data their stored labels, or else draw these from their exact conditional."""

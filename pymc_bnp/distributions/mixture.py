@@ -12,11 +12,11 @@ from pymc.printing import str_for_dist
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp import kernels
 from pymc_bnp.distributions.mixture_ops import draw_id_rv, rows_rv, summary_rvs
 from pymc_bnp.distributions.mixture_spec import MixtureSpec
 from pymc_bnp.distributions.records import Archive
-from pymc_bnp.kernels import Kernel
+from pymc_bnp.kernels import Kernel, Product
+from pymc_bnp.kernels.choice import usual_parts
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors import DirichletProcess, Prior
 from pymc_bnp.tables import Table, read_table
@@ -40,9 +40,11 @@ class Mixture:
     prior : Prior, optional
         By default, a Dirichlet process with ``y_concentration`` ~ Gamma(2, 2).
     kernel : Kernel, optional
-        By default, one that suits the data and is scaled to them.
+        By default, numeric columns get a normal kernel, and boolean and categorical ones their
+        own families. The printed model shows the choice.
     observed : array-like, data frame or ``pm.Data``
-        One row for each observation.
+        One row for each observation. Missing values, as NaN or masked, are integrated out:
+        `impute` gives their posterior.
     dims : str or sequence of str, optional
         The dimension of the rows, and then that of the columns.
     shape : int, optional
@@ -82,9 +84,9 @@ class Mixture:
         table = None if observed is None else read_table(observed, "observed")
         kernel = _scaled(kernel, table)
         if table is None:
-            n_rows, row_shape = _simulated_rows(shape, dims, model), kernel.row_shape
+            n_rows, row_shape = _simulated_rows(kernel, shape, dims, model), kernel.row_shape
         else:
-            observed = _as_tensor(observed, table, dims, name)
+            observed = _as_tensor(observed, table, kernel, dims, name)
             n_rows, row_shape = observed.shape[0], table.values.shape[1 : observed.ndim]
             _check_dims(dims, (len(table.values), *row_shape), model)
             initval = _checked_labels(initval, len(table.values))
@@ -92,21 +94,26 @@ class Mixture:
         # Nothing is added to the model until all checks have passed.
         if prior is None:
             prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0))
+        if table is not None:
+            kernel = kernel.learned(name, table)
         spec = MixtureSpec(prior, kernel, n_rows, table, Archive(model.name_for(name)), initval)
         _claim_hyperparameters(spec, model)
         draw = _register(draw_id_rv(spec), f"{name}_draw_id", model)
         n_clusters, entropy = summary_rvs(spec, draw)
         _register(n_clusters, f"{name}_n_clusters", model)
         _register(entropy, f"{name}_entropy", model)
-        return _register(rows_rv(spec, draw, row_shape), name, model, observed=observed, dims=dims)
+        rows = rows_rv(spec, draw, row_shape, _dtype(kernel, observed))
+        return _register(rows, name, model, observed=observed, dims=dims)
 
     @classmethod
     def dist(cls, prior: Prior, kernel: Kernel, *, shape: Any) -> TensorVariable:
         """Return an unnamed variable of ``shape`` rows, for ``pm.draw``."""
         _check_parts(prior, kernel)
         kernel = _scaled(kernel, None)
-        spec = MixtureSpec(prior, kernel, _simulated_rows(shape, None, None), None, Archive(""))
-        return rows_rv(spec, draw_id_rv(spec), kernel.row_shape)
+        spec = MixtureSpec(
+            prior, kernel, _simulated_rows(kernel, shape, None, None), None, Archive("")
+        )
+        return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
 
 
 def _check_parts(prior: Any, kernel: Any) -> None:
@@ -117,14 +124,26 @@ def _check_parts(prior: Any, kernel: Any) -> None:
 
 
 def _scaled(kernel: Kernel | None, table: Table | None) -> Kernel:
-    if table is not None:
-        return (kernels.Normal() if kernel is None else kernel).scaled_to(table)
-    if kernel is None or kernel.left_out:
-        raise ValueError("Give observed data, or else a kernel with all of its parameters.")
-    return kernel
+    if table is None:
+        if kernel is None or kernel.left_out:
+            raise ValueError("Give observed data, or else a kernel with all of its parameters.")
+        return kernel.unobserved()
+    table.refuse_empty_columns()
+    if kernel is None:
+        parts = usual_parts(table, list(range(len(table.columns))))
+        kernel = parts[0][1] if len(parts) == 1 else Product()
+    return kernel.scaled_to(table)
 
 
-def _simulated_rows(shape: Any, dims: Any, model: Any) -> TensorVariable:
+def _dtype(kernel: Kernel, observed: TensorVariable | None) -> str:
+    """Counts are integers, unless the data are floats that may hold gaps."""
+    is_whole = kernel.discrete and (observed is None or not observed.dtype.startswith("float"))
+    return "int64" if is_whole else "float64"
+
+
+def _simulated_rows(kernel: Kernel, shape: Any, dims: Any, model: Any) -> TensorVariable:
+    if kernel.row_inputs and shape is None:
+        return pt.as_tensor(kernel.row_inputs[0]).shape[0]
     if shape is not None:
         return pt.as_tensor(shape[0] if isinstance(shape, tuple | list) else shape).astype("int64")
     if not dims:
@@ -132,14 +151,17 @@ def _simulated_rows(shape: Any, dims: Any, model: Any) -> TensorVariable:
     return pt.as_tensor(model.dim_lengths[dims[0]]).astype("int64")
 
 
-def _as_tensor(observed: Any, table: Table, dims: Any, name: str) -> TensorVariable:
+def _as_tensor(observed: Any, table: Table, kernel: Kernel, dims: Any, name: str) -> TensorVariable:
     if is_symbolic(observed):
         if observed.ndim == 0:
             raise ValueError("observed must have a row for each observation, not be a scalar.")
         return observed
     is_vector = len(table.columns) == 1 and len(dims or ()) < 2
+    values = table.values[:, 0] if is_vector else table.values
+    if kernel.discrete and values.max() < 2**53:  # false if there are gaps
+        values = values.astype(np.int64)
     # As a constant, missing values reach the kernel and not PyMC's own imputation.
-    return pt.constant(table.values[:, 0] if is_vector else table.values, name=name)
+    return pt.constant(values, name=name)
 
 
 def _check_dims(dims: Any, shape: tuple[int, ...], model: pm.Model) -> None:

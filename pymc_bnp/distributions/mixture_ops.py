@@ -8,6 +8,7 @@ rows' log-probability is their density under the draw's random measure. It serve
 ``pm.compute_log_likelihood``, and since it depends on the id alone, no other step feels it.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
-from pytensor.graph import Apply
+from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import register_logp, register_support_point, uniform_draw
@@ -42,7 +43,7 @@ class MixturePart(SymbolicRandomVariable):
         next_rng, uniform = uniform_draw(inner_rng)
         outputs = [next_rng, graph(uniform, *inner_inputs)]
         op: Self = cls([inner_rng, *inner_inputs], outputs, ndim_supp=ndim_supp, name=title)
-        op.spec, op._print_name = spec, (title, rf"\operatorname{{{title}}}")
+        op.spec, op._print_name = spec, (title, _latex(title))
         return op(rng, *inputs)
 
     def update(self, node: Apply) -> dict[Any, Any]:
@@ -66,7 +67,19 @@ class SummaryRV(MixturePart):
 
 
 class RowsRV(MixturePart):
-    pass
+    def covariates(self, node: Apply) -> list[TensorVariable]:
+        """They are not inputs of the draw id, which new values would then have PyMC redraw."""
+        return node.inputs[3 : 3 + self.spec.n_covariates]
+
+    def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
+        return [node.inputs[1], *self.covariates(node)]
+
+
+def _latex(title: str) -> str:
+    """Set a title in which columns may have any names."""
+    name, bracket, columns = title.partition("[")
+    text = re.sub(r"[\\{}$&#%^~]", " ", bracket + columns)
+    return rf"\operatorname{{{name}}}" + (rf"\text{{{text}}}" if text else "")
 
 
 def draw_id_rv(spec: MixtureSpec) -> TensorVariable:
@@ -86,13 +99,18 @@ def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> tuple[TensorVariable
     return summary("Count", spec.n_clusters, "int64"), summary("Entropy", spec.entropy, "float64")
 
 
-def rows_rv(spec: MixtureSpec, draw: TensorVariable, row_shape: tuple[int, ...]) -> TensorVariable:
-    def graph(uniform: Any, draw: Any, n: Any, *parameters: Any) -> TensorVariable:
-        rows = NumericOp(spec.sample, ndim=2)(uniform, draw, n, *parameters)
-        return rows.reshape((n, *row_shape))
+def rows_rv(
+    spec: MixtureSpec, draw: TensorVariable, row_shape: tuple[int, ...], dtype: str
+) -> TensorVariable:
+    def graph(uniform: Any, draw: Any, n: Any, *inputs: Any) -> TensorVariable:
+        rows = NumericOp(spec.sample, ndim=2)(uniform, draw, n, *inputs)
+        return rows.reshape((n, *row_shape)).astype(dtype)
 
-    title = f"{type(spec.kernel).__name__}Mixture"
-    inputs = [draw, spec.n_rows, *spec.parameters]
+    covariates = list(map(pt.as_tensor, spec.kernel.row_inputs))
+    # New rows come from new covariates, with no need to resize the observed data as well.
+    movable = [each for each in covariates if not isinstance(each, Constant)]
+    n_rows = movable[0].shape[0] if movable else spec.n_rows
+    title, inputs = spec.kernel.title, [draw, n_rows, *covariates, *spec.parameters]
     return RowsRV.build(spec, title, graph, inputs, ndim_supp=len(row_shape))
 
 
@@ -103,13 +121,14 @@ def _draw_id_logp(op: DrawIdRV, values: Any, rng: Any, *parameters: Any, **kwarg
 
 @register_logp(SummaryRV)
 def _summary_logp(op: SummaryRV, values: Any, *inputs: Any, **kwargs: Any) -> Any:
-    # PyMC asks for the gradient of every continuous variable, and fails if it is disconnected.
-    return 0.0 * values[0]
+    # A plain 0 would not do: PyMC fails on a free variable that the log-probability ignores.
+    return pt.switch(values[0] >= 0, 0.0, -np.inf)
 
 
 @register_logp(RowsRV)
 def _rows_logp(op: RowsRV, values: Any, rng: Any, draw: Any, *inputs: Any, **kwargs: Any) -> Any:
-    return NumericOp(op.spec.log_density, ndim=1, n_fixed=2)(draw, values[0])
+    data = values[0], *inputs[1 : 1 + op.spec.n_covariates]
+    return NumericOp(op.spec.log_density, ndim=1, n_fixed=1 + len(data))(draw, *data)
 
 
 @register_support_point(MixturePart)

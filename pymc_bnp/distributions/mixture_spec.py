@@ -1,5 +1,6 @@
 """What a Mixture is made of, and the numbers that its graph computes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -28,10 +29,11 @@ class MixtureSpec:
     """The data that the Mixture was built on, for their names and categories."""
     archive: Archive
     initial_labels: np.ndarray | None = None
-    _last_score: tuple[float, Points, np.ndarray] | None = field(default=None, repr=False)
+    _last_score: tuple[Any, ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.n_prior_values = len(self.prior.symbolic)
+        self.n_covariates = len(self.kernel.row_inputs)
 
     @property
     def parameters(self) -> list[TensorVariable]:
@@ -42,19 +44,33 @@ class MixtureSpec:
         split = self.n_prior_values
         return self.prior.bind(*values[:split]), self.kernel.bind(*values[split:])
 
-    def read(self, data: Any, argument: str) -> Table:
-        """Check rows as users hold them."""
+    def new_points(self, data: Any, argument: str, covariates: Sequence[Any] = ()) -> Points:
+        """Check rows as users hold them. One outside the support has no density."""
         table = read_table(data, argument, like=self.table)
-        self.kernel.check(table)
-        return table
+        kernel = self.kernel.given(*covariates)
+        n = len(table.values)
+        if any(len(rows) == 1 for rows in kernel.row_inputs):
+            repeated = (
+                np.repeat(each, n if len(each) == 1 else 1, 0) for each in kernel.row_inputs
+            )
+            kernel = kernel.given(*repeated)
+        kernel.check_rows(argument, n)
+        check = kernel.check if kernel.takes_gaps else kernel.check_data
+        check(table)
+        return kernel.points(table.values)
 
     def read_coded(self, values: np.ndarray, argument: str) -> Table:
-        """Check rows as the graph holds them, with categories already coded."""
-        table = read_table(values, argument)
+        """Read rows as the graph holds them, with categories already coded."""
+        table = read_table(np.asarray(values, float), argument)
         if self.table is not None and len(self.table.columns) == len(table.columns):
             table = replace(table, columns=self.table.columns, categories=self.table.categories)
-        self.kernel.check(table)
         return table
+
+    def observed_points(self, values: np.ndarray, *covariates: np.ndarray) -> Points:
+        """Check observations and their covariates as the graph holds them."""
+        table, kernel = self.read_coded(values, "observed"), self.kernel.given(*covariates)
+        kernel.check_data(table)
+        return kernel.points(table.values)
 
     def measure(self, record: Record) -> MixtureMeasure:
         """Return a record's measure, under the parameters that were stored with it."""
@@ -96,27 +112,33 @@ class MixtureSpec:
         record = self.archive.find(float(draw))
         return log_prior(prior, record) + kernel.log_marginal_of_stats(record.stats)
 
-    def log_density(self, draw: float, rows: np.ndarray) -> np.ndarray:
-        """Return each row's log density under a draw of the measure."""
+    def log_density(self, draw: float, *data: np.ndarray) -> np.ndarray:
+        """Return each row's log density under a draw of the measure, from rows and covariates."""
         if draw <= UNSAMPLED:
-            return np.zeros(len(rows))
+            return np.zeros(len(data[0]))
         # Other steps ask again at each of their own proposals.
-        scored, points, scores = self._last_score or (None, None, None)
-        rows = rows.reshape(len(rows), -1)
-        if points is None or not np.array_equal(points.values, rows, equal_nan=True):
-            scored, points = None, self.kernel.points(self.read_coded(rows, "observed").values)
+        scored, known, points, scores = self._last_score or (None, None, None, None)
+        if points is None or not all(map(_same, known, data)):
+            scored, known, points = None, list(map(np.copy, data)), self.observed_points(*data)
         if scores is None or scored != draw:
             scores = self.measure(self.archive.find(float(draw))).log_mixture_density(points)
-            self._last_score = float(draw), points, scores
+            self._last_score = float(draw), known, points, scores
         return scores
 
-    def sample(self, seed: float, draw: float, n: int, *values: np.ndarray) -> np.ndarray:
+    def sample(self, seed: float, draw: float, n: int, *inputs: np.ndarray) -> np.ndarray:
         """Draw n rows: from a posterior draw of the measure, or with a prior draw's clusters."""
+        covariates, values = inputs[: self.n_covariates], inputs[self.n_covariates :]
         rng = np.random.default_rng(int(seed * 2**53))
         measure = self.measure(self.record(draw, *values, n=int(n)))
+        kernel = measure.kernel.given(*covariates)
+        kernel.check_rows("The Mixture", int(n))
         if draw > 0:
-            return measure.kernel.sample(measure.atoms_of_new_rows(int(n), rng), rng)
-        return measure.kernel.sample(measure.occupied_atoms[measure.record.labels], rng)
+            return kernel.sample(measure.atoms_of_new_rows(int(n), rng), rng)
+        return kernel.sample(measure.occupied_atoms[measure.record.labels], rng)
+
+
+def _same(old: np.ndarray, new: np.ndarray) -> bool:
+    return np.array_equal(old, new, equal_nan=True)
 
 
 def prior_values(prior: Prior) -> np.ndarray:

@@ -112,14 +112,17 @@ class Kernel(Parameterized, ABC):
 
     def check(self, table: Table) -> None:
         """Refuse columns that the kernel cannot describe. By default: all but numeric ones."""
-        name = type(self).__name__
-        if len(table.columns) != self.n_columns:
-            raise ValueError(
-                f"{table.argument} has {len(table.columns)} columns; {name} takes {self.n_columns}."
-            )
+        self._check_width(table)
         self._check_kinds(table)
         if not self.takes_gaps:
-            table.refuse(np.isnan(table.values), f"{name} takes no missing values")
+            table.refuse(np.isnan(table.values), f"{type(self).__name__} takes no missing values")
+
+    def _check_width(self, table: Table) -> None:
+        if (found := len(table.columns)) != self.n_columns:
+            name = type(self).__name__
+            raise ValueError(
+                f"{table.argument} has {found} columns; {name} takes {self.n_columns}."
+            )
 
     def _check_kinds(self, table: Table) -> None:
         for column, levels in enumerate(table.categories):
@@ -166,6 +169,11 @@ class Kernel(Parameterized, ABC):
         return () if self.n_columns == 1 else (self.n_columns,)
 
     @property
+    def title(self) -> str:
+        """What the printed model calls a mixture of this kernel."""
+        return f"{type(self).__name__}Mixture"
+
+    @property
     def parameters(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _parameter_names(type(self))}  # type: ignore[arg-type]
 
@@ -191,28 +199,33 @@ class Kernel(Parameterized, ABC):
     def check_data(self, table: Table) -> None:
         """Refuse observations that the kernel cannot have given."""
         self.check(table)
-        for covariates in self.row_inputs:
-            if len(covariates) != len(table.values):
-                raise ValueError(
-                    f"{table.argument} has {len(table.values)} rows, but the covariates of "
-                    f"{type(self).__name__} have {len(covariates)}."
-                )
+        self.check_rows(table.argument, len(table.values))
         table.refuse(self.outside(table.values), f"{type(self).__name__} takes {self.support}")
+
+    def check_rows(self, owner: str, n: int) -> None:
+        for covariates in self.row_inputs:
+            if len(covariates) != n:
+                raise ValueError(
+                    f"{owner} has {n} rows, but the covariates have {len(covariates)}."
+                )
 
     def scaled_to(self, y: Any) -> Self:
         """Return the kernel with its left-out parameters filled in from the data."""
-        table = y if isinstance(y, Table) else read_table(y, "y")
+        table = Table.of(y, "y")
         kernel = replace(self, **self.settings(table))
         numeric = kernel.given(*kernel.row_inputs)
         numeric.check_data(table)
         if not (names := tuple(self.left_out)):
             return kernel
-        if (empty := np.isnan(table.values).all(axis=0)).any():
-            raise ValueError(f"{table.name(empty.argmax())} has no values to scale the kernel to.")
+        table.refuse_empty_columns()
         defaults = numeric.defaults(table)
         if lacking := [name for name in names if name not in defaults]:
             raise ValueError(f"{type(self).__name__} has no default for {', '.join(lacking)}.")
         return replace(kernel, guessed=names, **{name: defaults[name] for name in names})
+
+    def unobserved(self) -> Self:
+        """Return the kernel of a Mixture without data."""
+        return self
 
     def log_marginal(self, y: Any) -> float:
         """Return the log density of rows that share one atom, with the atom integrated out."""

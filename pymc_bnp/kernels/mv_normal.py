@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 from scipy import special
-from scipy.linalg import lapack
 
 from pymc_bnp.kernels import scatter
 from pymc_bnp.kernels.columns import ColumnsKernel
 from pymc_bnp.kernels.scales import scales
-from pymc_bnp.kernels.triangles import pack, triangle, unpack
+from pymc_bnp.kernels.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.wishart import ROUTINES
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table
@@ -75,7 +74,7 @@ class MvNormal(ColumnsKernel):
 
     @cached_property
     def _scale_matrix(self) -> tuple[np.ndarray, float]:
-        return positive_definite(self.psi, self.n_columns, "MvNormal: psi")
+        return pack_positive_definite(self.psi, self.n_columns, "MvNormal: psi")
 
     @property
     def n_stats(self) -> int:
@@ -131,15 +130,3 @@ class MvNormal(ColumnsKernel):
     def prior_cdf(self, values: np.ndarray) -> np.ndarray:
         _, kappa, nu, _, mu, psi = self.hyper
         return special.stdtr(nu, (values - mu) / math.sqrt(psi * (kappa + 1) / (nu * kappa)))
-
-
-def positive_definite(value: Any, d: int, where: str) -> tuple[np.ndarray, float]:
-    """Return a matrix packed, and half its log determinant. A number or a vector is a diagonal."""
-    matrix = value if np.ndim(value) == 2 else np.eye(d) * value
-    if matrix.shape != (d, d):
-        raise ValueError(f"{where} must be a {d} by {d} matrix, not of shape {matrix.shape}.")
-    factor, failure = lapack.dpotrf(matrix, lower=True)
-    diagonal = matrix.diagonal()
-    if failure or ((matrix - matrix.T) ** 2 / diagonal > 1e-12 * diagonal[:, None]).any():
-        raise ValueError(f"{where} must be symmetric and positive definite.")
-    return pack(matrix), np.log(factor.diagonal()).sum()

@@ -5,9 +5,11 @@ Indices in the inner loops are unsigned, which spares numba's test for a negativ
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy import uint64
+from scipy.linalg import lapack
 
 from pymc_bnp.engine.jit import inlined, jitable
 from pymc_bnp.engine.lanes import WIDTH, load, store
@@ -36,6 +38,18 @@ def unpack(packed: np.ndarray, d: int) -> np.ndarray:
     matrices = np.zeros((*packed.shape[:-1], d, d))
     matrices[..., *_lower(d)] = packed
     return matrices
+
+
+def pack_positive_definite(value: Any, d: int, where: str) -> tuple[np.ndarray, float]:
+    """Return a matrix packed, and half its log determinant. A number or a vector is a diagonal."""
+    matrix = value if np.ndim(value) == 2 else np.eye(d) * value
+    if matrix.shape != (d, d):
+        raise ValueError(f"{where} must be a {d} by {d} matrix, not of shape {matrix.shape}.")
+    factor, failure = lapack.dpotrf(matrix, lower=True)
+    diagonal = matrix.diagonal()
+    if failure or ((matrix - matrix.T) ** 2 / diagonal > 1e-12 * diagonal[:, None]).any():
+        raise ValueError(f"{where} must be symmetric and positive definite.")
+    return pack(matrix), np.log(factor.diagonal()).sum()
 
 
 @jitable

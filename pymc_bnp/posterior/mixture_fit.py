@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 from pymc.model import Model
+from pytensor.compile import SharedVariable
+from pytensor.graph import Constant, ancestors, clone_replace
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
@@ -13,6 +16,7 @@ from pymc_bnp.distributions.measure import MixtureMeasure
 from pymc_bnp.distributions.mixture_spec import MixtureSpec
 from pymc_bnp.distributions.records import decode, stat_name
 from pymc_bnp.kernels.base import Points
+from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.priors import Prior
 
 
@@ -38,6 +42,8 @@ class MixtureFit:
         rows = observed[self.name]
         self.table = self.spec.read_coded(rows.values, "observed_data")
         self.items = self._items(rows, model)
+        self._covariates = variable.owner.op.covariates(variable.owner)
+        self._constant_data = group(idata, "constant_data") or {}
 
     def _items(self, rows: Any, model: Model) -> pd.Index:
         if self.name in model.named_vars_to_dims:
@@ -54,7 +60,24 @@ class MixtureFit:
 
     @cached_property
     def data_points(self) -> Points:
-        return self.spec.kernel.points(self.table.values)
+        return self.spec.observed_points(self.table.values, *self._covariates_at({}))
+
+    def _covariates_at(self, data: dict[str, Any]) -> list[np.ndarray]:
+        """Evaluate the covariates with new values of ``pm.Data``, or else those of the fit."""
+        known = {name: array.values for name, array in self._constant_data.items()} | data
+        evaluated = []
+        for covariates in self._covariates:
+            new = {
+                each: pt.constant(np.asarray(known[each.name]))
+                for each in _data_behind([covariates])
+                if each.name in known
+            }
+            covariates = clone_replace(covariates, new, rebuild_strict=False)
+            is_constant = isinstance(covariates, Constant)
+            evaluated.append(
+                covariates.data if is_constant else covariates.eval(mode="FAST_COMPILE")
+            )
+        return evaluated
 
     def measure(self, draw: int) -> MixtureMeasure:
         return self.spec.measure(decode(self._records[draw]))
@@ -63,9 +86,21 @@ class MixtureFit:
         return self.measure(draw).prior
 
     def points(self, at: Any, covariates: Any = None) -> Points:
-        if covariates is not None:
-            raise ValueError(f"covariates: the kernel of {self.name!r} has none.")
-        return self.spec.kernel.points(self.spec.read(at, "at").values)
+        return self.spec.new_points(at, "at", self._new_covariates(covariates))
+
+    def _new_covariates(self, covariates: Any) -> list[Any]:
+        count = len(self._covariates)
+        if (covariates is None) != (count == 0):
+            state = "needs them: one row, or one for each point" if count else "has none"
+            raise ValueError(f"covariates: the kernel of {self.name!r} {state}.")
+        names = {each.name for each in _data_behind(self._covariates)}
+        if isinstance(covariates, dict) and names:
+            if not set(covariates) <= names:
+                raise ValueError(f"covariates may name only the pm.Data variables {sorted(names)}.")
+            return self._covariates_at({k: np.atleast_1d(v) for k, v in covariates.items()})
+        if count > 1 and not (isinstance(covariates, list | tuple) and len(covariates) == count):
+            raise ValueError(f"covariates must list those of the {count} parts that have any.")
+        return list(covariates) if count > 1 else [covariates] * count
 
     def labels(self, draws: np.ndarray) -> np.ndarray:
         most = max(len(decode(self._records[draw]).clusters) for draw in draws)
@@ -77,6 +112,10 @@ class MixtureFit:
     def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
         rng = np.random.default_rng(0)
         kernels = [self.measure(draw).kernel for draw in draws]
-        stats = kernels[0].stats(self.data_points, np.asarray(labels))
-        named = [kernel.name_atoms(kernel.draw_atoms(stats, rng)) for kernel in kernels]
+        atoms = atoms_given_labels(kernels, self.data_points, np.asarray(labels), rng)
+        named = list(map(kernels[0].name_atoms, atoms))
         return {name: np.stack([each[name] for each in named]) for name in named[0]}
+
+
+def _data_behind(graphs: list[TensorVariable]) -> list[SharedVariable]:
+    return [each for each in ancestors(graphs) if isinstance(each, SharedVariable) and each.name]

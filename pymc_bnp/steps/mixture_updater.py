@@ -1,6 +1,6 @@
 """Updates the clusters of one Mixture."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from pymc.blocking import PointType
@@ -12,21 +12,15 @@ from pymc_bnp.distributions.mixture_spec import MixtureSpec, prior_values
 from pymc_bnp.distributions.records import Record, draw_id, encode, stat_name
 from pymc_bnp.engine.conjugate import chain as chains
 from pymc_bnp.engine.conjugate import classic
-from pymc_bnp.engine.conjugate.sampler import make_plan, starting_labels
+from pymc_bnp.engine.conjugate.sampler import make_plan
 from pymc_bnp.engine.urn import UrnLink
 from pymc_bnp.priors import Prior, Urn
+from pymc_bnp.steps.mixture_start import State, first_state, open_chain
 from pymc_bnp.steps.options import Options
 from pymc_bnp.steps.point_function import point_function
 
 MOST_STORED_LABELS = 4096
 """Past this many rows, a draw stores only its clusters' statistics."""
-
-
-class State(NamedTuple):
-    labels: np.ndarray
-    atoms: np.ndarray
-    filled: np.ndarray | None
-    """The data with their missing values drawn, if any are."""
 
 
 class MixtureUpdater:
@@ -45,8 +39,8 @@ class MixtureUpdater:
         rows = [rv for rv in parts if isinstance(rv.owner.op, RowsRV) and rv in model.observed_RVs]
         if not rows:
             raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
-        observed = model.rvs_to_values[rows[0]].eval(mode="FAST_COMPILE")
-        self.points = self.spec.kernel.points(self.spec.read_coded(observed, "observed").values)
+        data = model.rvs_to_values[rows[0]], *rows[0].owner.op.covariates(rows[0].owner)
+        self.points = self.spec.observed_points(*(each.eval(mode="FAST_COMPILE") for each in data))
         summaries = {rv.dtype: rv.name for rv in parts if isinstance(rv.owner.op, SummaryRV)}
         self.names = variable.name, summaries["int64"], summaries["float64"]
         self.stats = {
@@ -101,46 +95,18 @@ class MixtureUpdater:
     def _start(self, point: PointType, rng: np.random.Generator) -> None:
         state, n = self.state, len(self.points)
         prior, kernel = self.spec.bind(*(self.parameters(point) if self.parameters else ()))
-        labels = self._first_labels(prior, rng) if state is None else state.labels
-        self._clusters = np.bincount(labels)[:, None]
+        state = state or first_state(prior, kernel, self.points, self.spec.initial_labels, rng)
+        self._clusters = np.bincount(state.labels)[:, None]
         self._prior_values, self._hyper, self._rng = prior_values(prior), kernel.hyper, rng
         # A latent variable is drawn before every update, so this one must not move the chain.
         self._link_urn(prior, np.random.default_rng(0))
         urn = self._link.compiled
-        if state is None:
-            self._filled = kernel.fill(self.points, rng)
-        else:
-            self._filled = self.points.blocks if state.filled is None else state.filled
-        self._chain = chains.new_chain(
-            kernel.family,
-            kernel.hyper,
-            kernel.n_stats,
-            kernel.n_atom,
-            urn,
-            rng,
-            self.points.blocks,
-            self._filled,
-            kernel.gaps(self.points),
-            labels.astype(np.int32),
-        )
-        if state is not None:
-            chains.restore_atoms(self._chain, state.atoms)
-        elif self.options.algorithm == "escobar-west":
+        self._chain, self._filled = open_chain(state, kernel, self.points, self._link, rng)
+        if state.atoms is None and self.options.algorithm == "escobar-west":
             classic.redraw_atoms(self._chain)
         self._plans = {tune: make_plan(n, urn, tune, *self.options) for tune in (True, False)}
         self._is_changing = self.parameters is not None or prior.has_latent
         self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
-
-    def _first_labels(self, prior: Prior, rng: np.random.Generator) -> np.ndarray:
-        n, given = len(self.points), self.spec.initial_labels
-        if given is not None and len(given) == n:
-            candidates = [given]
-        else:  # the prior may forbid the random start
-            candidates = [starting_labels(self.points.values, rng), np.zeros(n, int), np.arange(n)]
-        for labels in candidates:
-            if prior.log_prob(labels) > -np.inf:
-                return np.unique(labels, return_inverse=True)[1]
-        raise ValueError(f"initval must be a partition to which {prior} gives some probability.")
 
     def _link_urn(self, prior: Prior, rng: np.random.Generator) -> None:
         sizes = self._clusters[:, 0].astype(np.int64)

@@ -1,0 +1,161 @@
+"""The Bernoulli and binomial kernels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import special, stats
+
+from pymc_bnp.kernels.base import setting
+from pymc_bnp.kernels.columns import ColumnsKernel, not_counts, row_input, row_numbers
+from pymc_bnp.kernels.dirichlet import CODES, COUNTS, smoothed_shares
+from pymc_bnp.kernels.sums import encode_pairs
+from pymc_bnp.parameters import Parameter, is_symbolic
+from pymc_bnp.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class BetaChances(ColumnsKernel):
+    """Each column is a group of two outcomes: failure, then success."""
+
+    alpha: Parameter = None
+    beta: Parameter = None
+
+    discrete = True
+
+    def __post_init__(self) -> None:
+        self.check_numbers(positive=("alpha", "beta"), ndim=1)
+        self.check_lengths("alpha", "beta")
+
+    @property
+    def trials(self) -> np.ndarray:
+        return np.ones((1, 1))
+
+    @property
+    def n_atom(self) -> int:
+        return 2 * self.n_columns
+
+    @property
+    def n_stats(self) -> int:
+        return self.n_atom + 1
+
+    @cached_property
+    def hyper(self) -> np.ndarray:
+        return self.by_column(2, self.beta, self.alpha)
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        counts = np.nansum([table.values, self.trials - table.values], axis=1)
+        alpha, beta = 2 * smoothed_shares(counts.T).T
+        return {"alpha": alpha, "beta": beta}
+
+    def outside(self, values: np.ndarray) -> np.ndarray:
+        return not_counts(values) | (values > self.trials)
+
+    def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
+        return self.name_columns("p", np.exp(atoms[:, 1::2]))
+
+    def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.binomial(self.trials.astype(np.int64), np.exp(atoms[:, 1::2]))
+
+    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return stats.binom.cdf(values, self.trials[:, 0], np.exp(atoms[:, 1:]))
+
+    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+        _, beta, alpha = self.hyper
+        return stats.betabinom.cdf(np.floor(values), self.trials[:, 0], alpha, beta)
+
+
+@dataclass(frozen=True, eq=False)
+class Bernoulli(BetaChances):
+    r"""Yes-or-no columns, independent within a cluster.
+
+    .. math:: p \sim \text{Beta}(\alpha, \beta), \quad y \sim \text{Bernoulli}(p)
+
+    Parameters
+    ----------
+    alpha, beta : float, vector or PyMC variable, optional
+        The prior's counts of yes and of no. By default they sum to 2, in the shares of the data.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> round(bnp.kernels.Bernoulli(alpha=1, beta=1).log_marginal([True, True]), 3)
+    -1.099
+    """
+
+    routines = CODES
+    support = "booleans, or 0 and 1"
+
+    def _check_kinds(self, table: Table) -> None:
+        for column, levels in enumerate(table.categories):
+            if levels is not None and levels.tolist() != [False, True]:
+                raise ValueError(
+                    f"{table.name(column)} holds categories; Bernoulli takes {self.support}."
+                )
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(values + 2 * np.arange(self.n_columns), nan=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Binomial(BetaChances):
+    r"""Successes out of n trials, in columns that are independent within a cluster.
+
+    .. math:: p \sim \text{Beta}(\alpha, \beta), \quad y \sim \text{Binomial}(n, p)
+
+    Parameters
+    ----------
+    alpha, beta : float, vector or PyMC variable, optional
+        The prior's successes and failures. By default they sum to 2, in the shares of the data.
+    n : int, array-like or ``pm.Data``
+        The trials of all rows, of each row, or of each row and column. Give it by name.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> round(bnp.kernels.Binomial(alpha=1, beta=1, n=9).log_marginal([4]), 3)
+    -2.303
+    """
+
+    n: Any = setting(repr=True)
+
+    routines = COUNTS
+    support = "whole numbers from 0 to n"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n is None:
+            raise TypeError("Binomial needs its number of trials, as in Binomial(n=10).")
+        if not self.row_inputs:
+            object.__setattr__(self, "n", int(_checked_trials(self.n).item()))
+        elif not isinstance(self.n, np.ndarray):
+            object.__setattr__(self, "n", row_input(self.n, "n"))
+
+    @property
+    def row_inputs(self) -> tuple[Any, ...]:
+        return (self.n,) if (self.n.ndim if is_symbolic(self.n) else np.ndim(self.n)) else ()
+
+    @property
+    def trials(self) -> np.ndarray:
+        return np.atleast_2d(self.n)
+
+    def given(self, *covariates: Any) -> Self:
+        if not covariates:
+            return self
+        trials = _checked_trials(covariates[0])
+        if trials.shape[1] not in (1, self.n_columns):
+            raise ValueError(f"n has {trials.shape[1]} columns, for {self.n_columns}.")
+        return self._with(n=trials)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        failures = self.trials - values
+        log_ways = -np.log1p(self.trials) - special.betaln(values + 1, failures + 1)
+        return encode_pairs(failures, values, log_ways)
+
+
+def _checked_trials(n: Any) -> np.ndarray:
+    trials = row_numbers(n, "n")
+    if len(rows := np.flatnonzero(not_counts(trials).any(axis=1))):
+        raise ValueError(f"n must be a whole number from 0, and is not in row {rows[0]}.")
+    return trials

@@ -1,0 +1,46 @@
+"""The kernels that columns get when the user names none."""
+
+import numpy as np
+
+from pymc_bnp.kernels.base import Kernel
+from pymc_bnp.kernels.binomial import Bernoulli
+from pymc_bnp.kernels.categorical import Categorical
+from pymc_bnp.kernels.diagonal_normal import DiagonalNormal
+from pymc_bnp.kernels.mv_normal import MvNormal
+from pymc_bnp.kernels.normal import Normal
+from pymc_bnp.kernels.normal_location import NormalLocation
+from pymc_bnp.tables import BOOLEAN, Table
+
+MOST_CORRELATED_COLUMNS = 40
+"""Past this, a full covariance for each cluster takes too many rows to learn, and too much room."""
+
+
+def usual_parts(table: Table, positions: list[int]) -> list[tuple[list[int], Kernel]]:
+    """Group some columns of a table by their kind, and give each group its kernel."""
+    numeric = [j for j in positions if table.categories[j] is None]
+    boolean = [j for j in positions if table.categories[j] is BOOLEAN]
+    categorical = sorted(set(positions) - {*numeric, *boolean})
+    constant = [j for j in numeric if len(table.columns) > 1 and _is_constant(table.values[:, j])]
+    varying = sorted(set(numeric) - set(constant))
+    normal = Normal() if len(varying) == 1 else MvNormal()
+    parts = [
+        (varying, normal if len(varying) <= MOST_CORRELATED_COLUMNS else DiagonalNormal()),
+        (boolean, Bernoulli()),
+        (categorical, Categorical()),
+        *(([j], _indifferent(table.values[:, j])) for j in constant),
+    ]
+    return [(where, kernel) for where, kernel in parts if where]
+
+
+def _is_constant(column: np.ndarray) -> bool:
+    return bool(np.fmin.reduce(column) == np.fmax.reduce(column))
+
+
+def _indifferent(column: np.ndarray) -> Kernel:
+    """Return a kernel under which a constant says nothing about the clusters.
+
+    If its variance were learned, a larger cluster would fit it better, and groups would merge.
+    """
+    value = np.nanmax(column)
+    sigma = abs(value) / 1000 or 0.001
+    return NormalLocation(sigma=sigma, mu=value, mu_sigma=sigma / 1e6)

@@ -1,0 +1,183 @@
+"""Normal columns that are independent within a cluster.
+
+``hyper`` is kappa, a, and each column's mu and b. The statistics are each column's `moments`, and
+then the sum of the points' last entries, which hold the log Jacobian of their encoding. An atom
+is each column's mean, precision and log peak.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from pymc_bnp.engine.conjugate.family import Routines
+from pymc_bnp.engine.jit import inlined
+from pymc_bnp.engine.numerics import log
+from pymc_bnp.kernels import moments
+from pymc_bnp.kernels.columns import ColumnsKernel
+from pymc_bnp.kernels.geometry import Geometry, measure_geometry
+from pymc_bnp.kernels.moments import N_STATS, unless_missing
+from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
+from pymc_bnp.kernels.sums import start_from_constants
+from pymc_bnp.parameters import Parameter
+from pymc_bnp.tables import Table
+
+Array = np.ndarray
+KAPPA, A, MU, B = range(4)
+
+
+@inlined
+def add(hyper: Array, stats: Array, x: Array, i: int, weight: float) -> None:
+    d = len(x) - 1
+    for j in range(d):
+        moments.add(hyper, stats[N_STATS * j :], x[j:], i, weight)
+    stats[N_STATS * d] += weight * x[d, i]
+
+
+@inlined
+def combine(hyper: Array, stats: Array, other: Array) -> None:
+    for start in range(0, len(stats) - 1, N_STATS):
+        moments.combine(hyper, stats[start:], other[start:])
+    stats[-1] += other[-1]
+
+
+@inlined
+def _posterior(hyper: Array, stats: Array, j: int) -> tuple[float, float, float]:
+    """Return a column's count, and its posterior mu and b."""
+    count, mean, squares = moments.moments(stats[N_STATS * j :])
+    prior_share, gap = hyper[KAPPA] / (hyper[KAPPA] + count), mean - hyper[MU + 2 * j]
+    b = hyper[B + 2 * j] + (squares + count * prior_share * gap * gap) / 2
+    return count, (1 - prior_share) * mean + prior_share * hyper[MU + 2 * j], b
+
+
+@inlined
+def log_marginal(hyper: Array, stats: Array) -> float:
+    total, a, last_count, by_count = stats[-1], hyper[A], 0.0, 0.0
+    for j in range(len(stats) // N_STATS):
+        count, _, b = _posterior(hyper, stats, j)
+        if count != last_count:  # only gaps make the counts differ
+            by_count = math.lgamma(a + count / 2) - math.lgamma(a)
+            by_count -= (math.log1p(count / hyper[KAPPA]) + count * LOG_2_PI) / 2
+            last_count = count
+        total += by_count + a * log(hyper[B + 2 * j]) - (a + count / 2) * log(b)
+    return total
+
+
+@inlined
+def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
+    start_from_constants(x, out)
+    last_count, by_count = -1.0, 0.0
+    for j in range(len(x) - 1):
+        count, mu, b = _posterior(hyper, stats, j)
+        a, kappa = hyper[A] + count / 2, hyper[KAPPA] + count
+        if count != last_count:
+            last_count, by_count = count, math.lgamma(a + 0.5) - math.lgamma(a)
+        precision = kappa / (2 * b * (kappa + 1))
+        log_peak = by_count + log(precision / math.pi) / 2
+        for i in range(len(out)):
+            score = log_peak - (a + 0.5) * log(1 + precision * (x[j, i] - mu) ** 2)
+            out[i] += unless_missing(x[j, i], score)
+
+
+@inlined
+def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+    for j in range(len(atom) // 3):
+        count, mu, b = _posterior(hyper, stats, j)
+        precision = max(rng.standard_gamma(hyper[A] + count / 2) / b, LEAST_PRECISION)
+        atom[3 * j] = mu + rng.standard_normal() / math.sqrt((hyper[KAPPA] + count) * precision)
+        atom[3 * j + 1] = precision
+        atom[3 * j + 2] = (log(precision) - LOG_2_PI) / 2
+
+
+@inlined
+def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
+    start_from_constants(x, out)
+    for j in range(len(x) - 1):
+        mean, half_precision, log_peak = atom[3 * j], atom[3 * j + 1] / 2, atom[3 * j + 2]
+        for i in range(len(out)):
+            out[i] += unless_missing(x[j, i], log_peak - half_precision * (x[j, i] - mean) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class DiagonalNormal(ColumnsKernel):
+    r"""Normal columns that are independent within a cluster: `Normal`, for each column.
+
+    .. math::
+
+        \sigma_j^2 \sim \text{InverseGamma}(a, b_j), \quad
+        m_j \sim N(\mu_j, \sigma_j^2 / \kappa), \quad y_j \sim N(m_j, \sigma_j^2)
+
+    Its cost grows with the number of columns, and that of `MvNormal` with the square. It needs
+    several clusters to describe one group whose columns are correlated.
+
+    Parameters
+    ----------
+    mu, b : float, vector or PyMC variable, optional
+    kappa, a : float or PyMC variable, optional
+        As in `Normal`. The defaults are the diagonal of those of `MvNormal`.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> kernel = bnp.kernels.DiagonalNormal(mu=0, kappa=0.1, a=2, b=1)
+    >>> round(kernel.log_marginal([[0.3, 0.3], [-0.2, -0.2]]), 3)
+    -5.698
+    """
+
+    mu: Parameter = None
+    kappa: Parameter = None
+    a: Parameter = None
+    b: Parameter = None
+
+    routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, combine)
+
+    def __post_init__(self) -> None:
+        self.check_numbers(positive=("kappa", "a"))
+        self.check_numbers(real=("mu",), positive=("b",), ndim=1)
+        self.check_lengths("mu", "b")
+
+    @property
+    def n_stats(self) -> int:
+        return N_STATS * self.n_columns + 1
+
+    @property
+    def n_atom(self) -> int:
+        return 3 * self.n_columns
+
+    @cached_property
+    def hyper(self) -> np.ndarray:
+        return np.concatenate([(self.kappa, self.a), self.by_column(self.mu, self.b)])
+
+    def _to_normal(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def _geometry(self, table: Table) -> Geometry:
+        return measure_geometry(self._to_normal(table.values), diagonal=True)
+
+    def _suited_to(self, geometry: Geometry, a: Any) -> dict[str, Any]:
+        b = a * geometry.within + geometry.rounding / 2
+        return {"mu": geometry.centre, "kappa": geometry.kappa, "a": a, "b": b}
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        return self._suited_to(self._geometry(table), 2.0 if self.a is None else self.a)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return np.column_stack([values, np.zeros(len(values))])
+
+    def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
+        means, sigmas = atoms[:, ::3], atoms[:, 1::3] ** -0.5
+        return self.name_columns("mu", means) | self.name_columns("sigma", sigmas)
+
+    def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.normal(atoms[:, ::3], atoms[:, 1::3] ** -0.5)
+
+    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return special.ndtr((self._to_normal(values) - atoms[:, [0]]) * np.sqrt(atoms[:, [1]]))
+
+    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+        kappa, a, mu, b = self.hyper
+        scale = math.sqrt(b * (kappa + 1) / (a * kappa))
+        return special.stdtr(2 * a, (self._to_normal(values) - mu) / scale)

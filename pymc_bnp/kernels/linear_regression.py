@@ -1,0 +1,208 @@
+"""The linear regression kernel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pymc as pm
+from scipy import special
+
+from pymc_bnp.kernels import scatter
+from pymc_bnp.kernels.base import Kernel, setting
+from pymc_bnp.kernels.columns import length, row_input
+from pymc_bnp.kernels.least_squares import MU, ROUTINES
+from pymc_bnp.kernels.scales import scales
+from pymc_bnp.kernels.triangles import pack_positive_definite, unpack
+from pymc_bnp.parameters import Parameter, is_symbolic
+from pymc_bnp.tables import Table, read_table
+
+MAX_COEFFICIENTS = 200
+NOISE_SHARE = 0.1
+"""The guess at a cluster's residual variance, as a share of the response's."""
+LEAST_NOISE_SHARE = 1e-10
+"""Keeps a learned noise from vanishing on points that lie exactly on a line."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearRegression(Kernel):
+    r"""A regression line and a noise level for each cluster.
+
+    .. math::
+
+        \sigma^2 \sim \text{InverseGamma}(a, b), \quad
+        \beta \sim N(\mu, \sigma^2 \kappa^{-1}), \quad y \sim N(x^\top \beta, \sigma^2)
+
+    Densities are conditional on the covariates, which have no model: they cannot be missing, and
+    the clusters' weights do not depend on them.
+
+    Parameters
+    ----------
+    covariates : array-like, data frame or ``pm.Data``
+        One row for each observation. A column of categories gets an indicator for each but the
+        first.
+    mu : float, vector or PyMC variable, optional
+        The centre of the coefficients, the intercept first. By default, a level line through the
+        middle of the response.
+    kappa : float, vector, matrix or PyMC variable, optional
+        Their precision, relative to the noise's. A number or a vector stands for a diagonal
+        matrix. By default each covariate can explain the spread of the response, in any units.
+    a, b : float or PyMC variable, optional
+        The shape and scale of the noise variance. By default a is 2, and `Mixture` learns b.
+    intercept : bool, optional
+        Whether to add one. By default it is added unless a covariate is constant.
+
+    Examples
+    --------
+    >>> import pymc_bnp as bnp
+    >>> kernel = bnp.kernels.LinearRegression([0.0, 1.0], mu=0, kappa=1, a=1, b=1)
+    >>> round(kernel.log_marginal([0.0, 0.0]), 3)
+    -2.643
+    """
+
+    covariates: Any = setting(kw_only=False)
+    mu: Parameter = None
+    kappa: Parameter = None
+    a: Parameter = None
+    b: Parameter = None
+    intercept: bool | None = setting()
+    known: Table = setting()
+    """The covariates that the kernel was built on, for their names and categories."""
+    origin: np.ndarray = setting()
+    """Taken from the regressors, so that the default prior has a diagonal kappa."""
+    level: np.ndarray = setting()
+    """The coefficients that add 1 to every fitted value, or zeros if there are none."""
+
+    routines = ROUTINES
+    takes_gaps = True
+
+    def __post_init__(self) -> None:
+        if self.known is None:
+            self._read_covariates()
+        self.check_numbers(positive=("a", "b"))
+        self.check_numbers(real=("mu",), ndim=1)
+        self.check_numbers(real=("kappa",), ndim=2)
+        for name in "mu", "kappa":
+            if (found := length(getattr(self, name))) not in (0, len(self.origin)):
+                raise ValueError(
+                    f"LinearRegression: {name} has length {found}, for the coefficients "
+                    f"{self._coefficient_names()}."
+                )
+        if self.kappa is not None and not is_symbolic(self.kappa):
+            self._precision  # noqa: B018
+
+    def _read_covariates(self) -> None:
+        if self.covariates is None:
+            raise TypeError("LinearRegression needs covariates, with a row for each observation.")
+        if is_symbolic(self.covariates):
+            row_input(self.covariates, "covariates")
+        known = _complete(read_table(self.covariates, "covariates"))
+        is_constant = (np.ptp(known.values, axis=0) == 0) & (known.values[0] != 0)
+        is_constant &= [levels is None for levels in known.categories]
+        intercept = not is_constant.any() if self.intercept is None else self.intercept
+        covariates = self.covariates if is_symbolic(self.covariates) else known.values
+        vars(self).update(known=known, intercept=intercept, covariates=covariates)
+        if (p := len(self._coefficient_names())) > MAX_COEFFICIENTS:
+            raise ValueError(
+                f"covariates give {p:,} coefficients; the limit is {MAX_COEFFICIENTS}."
+            )
+        regressors = self._regressors(known.values)
+        varies, level = np.ptp(regressors, axis=0) > 0, np.zeros(p)
+        for j in np.flatnonzero(~varies & (regressors[0] != 0))[:1]:
+            level[j] = 1 / regressors[0, j]
+        centred = varies & level.any() & (self.kappa is None)
+        vars(self).update(level=level, origin=regressors.mean(axis=0) * centred)
+
+    def _coefficient_names(self) -> list[str]:
+        names = ["intercept"] if self.intercept else []
+        for column, levels in zip(self.known.columns, self.known.categories, strict=True):
+            parts = [column] if levels is None else [f"{column}, {each}" for each in levels[1:]]
+            names += [f"slope[{part}]" for part in parts]
+        return names
+
+    def _regressors(self, values: np.ndarray) -> np.ndarray:
+        columns = [np.ones(len(values))] if self.intercept else []
+        for column, levels in zip(values.T, self.known.categories, strict=True):
+            columns.append(column if levels is None else column[:, None] == range(1, len(levels)))
+        return np.column_stack(columns).astype(float)
+
+    @property
+    def _design(self) -> np.ndarray:
+        return self._regressors(self.covariates) - self.origin
+
+    @property
+    def row_inputs(self) -> tuple[Any, ...]:
+        return (self.covariates,)
+
+    def given(self, *covariates: Any) -> Self:
+        [rows] = covariates
+        if isinstance(rows, np.ndarray) and rows.dtype == float:  # categories are already coded
+            table = read_table(rows, "covariates", like=self.known.as_codes())
+        else:
+            table = read_table(rows, "covariates", like=self.known)
+        return self._with(covariates=_complete(table).values)
+
+    @property
+    def n_stats(self) -> int:
+        return scatter.n_stats(len(self.origin) + 1)
+
+    @property
+    def n_atom(self) -> int:
+        return len(self.origin) + 2
+
+    @cached_property
+    def _precision(self) -> tuple[np.ndarray, float]:
+        return pack_positive_definite(self.kappa, len(self.origin), "LinearRegression: kappa")
+
+    @cached_property
+    def hyper(self) -> np.ndarray:
+        kappa, half_log_determinant = self._precision
+        mu = self.mu + np.zeros(len(self.origin))
+        mu += self.level * (mu @ self.origin)
+        return np.concatenate([(len(mu), self.a, self.b, half_log_determinant), mu, kappa])
+
+    def _suited_to(self, table: Table, noise_share: Any) -> dict[str, Any]:
+        centre, spread, _, rounding = scales(table.values[:, 0])
+        spread = spread if self.level.any() else np.hypot(centre, spread)
+        a = 2.0 if self.a is None else self.a
+        b = a * spread**2 * noise_share + rounding / 2
+        noise = (b if self.b is None or "b" in self.guessed else self.b) / a
+        squares = ((self._regressors(self.known.values) - self.origin) ** 2).mean(axis=0)
+        kappa = noise * (np.where(squares > 0, squares, 1) / spread**2)
+        return {"mu": centre * self.level, "kappa": kappa, "a": a, "b": b}
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        return self._suited_to(table, NOISE_SHARE)
+
+    def learned(self, name: str, table: Table) -> Self:
+        if "b" not in self.guessed:
+            return self
+        share = pm.LogNormal(f"{name}_noise_share", np.log(NOISE_SHARE), 2.5)
+        values = self._suited_to(table, share + LEAST_NOISE_SHARE)
+        return replace(self, **{key: values[key] for key in self.guessed})
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return np.column_stack([self._design, values])
+
+    def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
+        coefficients = atoms[:, :-2] - np.outer(atoms[:, :-2] @ self.origin, self.level)
+        named = dict(zip(self._coefficient_names(), coefficients.T, strict=True))
+        return named | {"sigma": atoms[:, -2] ** -0.5}
+
+    def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.normal(np.vecdot(atoms[:, :-2], self._design), atoms[:, -2] ** -0.5)[:, None]
+
+    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return special.ndtr((values - atoms[:, :-2] @ self._design.T) * np.sqrt(atoms[:, [-2]]))
+
+    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+        p, design = len(self.origin), self._design
+        (_, a, b, _), mu, packed = np.split(self.hyper, [MU, MU + p])
+        kappa = unpack(packed, p) + np.tril(unpack(packed, p), -1).T
+        leverages = np.vecdot(design, np.linalg.solve(kappa, design.T).T)
+        return special.stdtr(2 * a, (values - design @ mu) / np.sqrt(b / a * (1 + leverages)))
+
+
+def _complete(covariates: Table) -> Table:
+    covariates.refuse(np.isnan(covariates.values), "covariates have no model to fill a gap")
+    return covariates
