@@ -1,6 +1,7 @@
 """What differs between PyMC 5 and 6, and every use of their private API."""
 
 import inspect
+import traceback
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -39,12 +40,21 @@ def results_in_scope() -> Iterator[Any]:
     ``pm.sample_posterior_predictive`` and ``pm.compute_log_likelihood`` hand a graph only the
     posterior group. This is how it reaches the other groups of their argument.
     """
-    frame, seen = inspect.currentframe(), set()
-    while frame := frame and frame.f_back:
+    seen = set()
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
         for value in (*frame.f_locals.values(), *frame.f_globals.values()):
             if type(value).__name__ in ("DataTree", "InferenceData") and id(value) not in seen:
                 seen.add(id(value))
                 yield value.root if isinstance(value, xr.DataTree) else value
+
+
+def cores_per_chain() -> int:
+    """Return the threads that the calling ``pm.sample`` allows each chain. It tells no step."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_globals.get("__name__") == "pymc.sampling.mcmc":
+            if cores := frame.f_locals.get("num_blas_cores_per_worker"):
+                return cores
+    return 1
 
 
 def uniform_draw(rng: Any) -> tuple[Any, Any]:

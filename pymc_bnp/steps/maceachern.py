@@ -14,6 +14,7 @@ from pytensor.graph import Variable, ancestors
 from rich.progress import TextColumn
 from rich.table import Column
 
+from pymc_bnp.compat import cores_per_chain
 from pymc_bnp.steps.options import Algorithm, Options
 from pymc_bnp.steps.updater import Updater
 
@@ -40,6 +41,9 @@ class MacEachern(BlockedStep):
     sweeps, split_merges : int, optional
         The number of Gibbs sweeps and of split-merge proposals in one draw. By default they are
         chosen from the size of the problem.
+    threads : int, optional
+        For a Mixture of 100,000 rows or more. The draws do not depend on it. When ``pm.sample``
+        builds the step, it is the ``cores`` that each chain has to itself; otherwise 1.
     model : Model, optional
     rng : int or Generator, optional
 
@@ -63,6 +67,7 @@ class MacEachern(BlockedStep):
         algorithm: Algorithm = "auto",
         sweeps: int | None = None,
         split_merges: int | None = None,
+        threads: int | None = None,
         model: Model | None = None,
         rng: RandomGenerator = None,
         initial_point: PointType | None = None,
@@ -70,7 +75,8 @@ class MacEachern(BlockedStep):
         blocked: bool = True,
     ) -> None:
         model = modelcontext(model)
-        options = _checked(Options(algorithm, sweeps, split_merges))
+        options = _checked(Options(algorithm, sweeps, split_merges, threads))
+        options = options._replace(threads=threads or cores_per_chain())
         variables = _variables_to_sample(vars, model)
         self.vars = [model.rvs_to_values[variable] for variable in variables]
         self.rng = get_random_generator(rng)
@@ -132,7 +138,8 @@ def _checked(options: Options) -> Options:
         raise ValueError(
             f"algorithm must be one of {get_args(Algorithm)}, not {options.algorithm!r}."
         )
-    for name, count in ("sweeps", options.sweeps), ("split_merges", options.split_merges):
+    for name in "sweeps", "split_merges", "threads":
+        count = getattr(options, name)
         if count is not None and not (isinstance(count, int | np.integer) and count >= 0):
             raise ValueError(f"{name} must be a whole number, 0 or more, not {count!r}.")
     is_classic = options.algorithm != "auto"

@@ -11,3 +11,4 @@ class Options(NamedTuple):
     algorithm: Algorithm = "auto"
     sweeps: int | None = None
     split_merges: int | None = None
+    threads: int | None = None

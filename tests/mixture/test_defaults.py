@@ -55,7 +55,9 @@ def test_rounding_makes_no_spikes(noise):
     rng = np.random.default_rng(2)
     y = rng.normal(0, 2, 2000).round() + noise * rng.integers(3, size=2000)
     at = np.arange(-4, 4.1, 0.25)
-    np.testing.assert_allclose(mean_density(y, at), stats.norm(0, 2).pdf(at), rtol=0.15)
+    np.testing.assert_allclose(
+        mean_density(y, at), stats.norm(y.mean(), y.std()).pdf(at), rtol=0.05
+    )
 
 
 @pytest.mark.parametrize(

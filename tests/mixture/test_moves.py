@@ -6,8 +6,9 @@ import pytest
 from scipy import special, stats
 
 import pymc_bnp as bnp
+from pymc_bnp.engine.conjugate import large
 from pymc_bnp.engine.conjugate.sweep import overrelax_log_gamma
-from pymc_bnp.steps import mixture_updater
+from pymc_bnp.steps import mixture_start, mixture_updater
 from tests.mixture.fitting import (
     GALAXIES,
     build_kernel,
@@ -146,6 +147,32 @@ def test_labels_drawn_on_request_match_enumeration(monkeypatch):
     assert_partitions(labels, case)
     np.testing.assert_array_equal(labels.max(axis=-1) + 1, idata.posterior["y_n_clusters"])
     assert np.all(labels[..., 1:] <= np.maximum.accumulate(labels, axis=-1)[..., :-1] + 1)
+
+
+@pytest.fixture
+def everything_is_large(monkeypatch):
+    monkeypatch.setattr(large, "FEWEST_POINTS", 0)
+    monkeypatch.setattr(large, "WINDOW_BLOCKS", 2)
+    monkeypatch.setattr(large, "_count_lone_points", lambda chain: 0)
+    monkeypatch.setattr(mixture_start, "LARGE", 0)
+    monkeypatch.setattr(mixture_start, "FIRST_SUBSET", 2)
+
+
+@pytest.mark.usefixtures("everything_is_large")
+def test_the_path_for_large_data_matches_enumeration():
+    case = posterior_case("normal-1")
+    prior, kernel = build_prior(case["prior"]), build_kernel(case["kernel"])
+    assert_partitions(fit_labels(prior, kernel, Y, 1200, threads=2, **MOVES["sweep"]), case)
+
+
+@pytest.mark.usefixtures("everything_is_large")
+def test_any_number_of_threads_gives_the_same_draws():
+    y = np.random.default_rng(0).standard_t(3, 300)
+    one, *others = (
+        fit_labels(bnp.DirichletProcess(1), None, y, 10, sweeps=2, threads=threads)
+        for threads in (1, 2, 5)
+    )
+    np.testing.assert_array_equal(others, [one, one])
 
 
 @pytest.mark.parametrize("shape", [2.01, 7.5, 1e6])

@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import arviz as az
 import cloudpickle
@@ -14,6 +15,7 @@ from pymc.sampling.mcmc import assign_step_methods
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
+from pymc_bnp.steps import mixture_updater
 from tests.mixture.fitting import GALAXIES, sample, standard_kernel
 
 
@@ -30,6 +32,14 @@ def test_processes_give_the_same_draws(model, context):
     parallel = sample(30, model=model, cores=2, mp_ctx=context)
     for name in "posterior", "sample_stats":
         xr.testing.assert_equal(group(serial, name), group(parallel, name))
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_spare_cores_become_threads(model, monkeypatch, cores):
+    plan = Mock(wraps=mixture_updater.make_plan)
+    monkeypatch.setattr(mixture_updater, "make_plan", plan)
+    sample(5, model=model, chains=1, cores=cores)
+    assert plan.call_args.args[-1] == cores
 
 
 def test_a_step_can_be_used_again(model):

@@ -1,17 +1,17 @@
-"""One chain of a conjugate mixture: where it starts, and which moves make a draw."""
+"""Which moves make one draw of a conjugate mixture."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_bnp.engine.conjugate import classic
+from pymc_bnp.engine.conjugate import classic, large
 from pymc_bnp.engine.conjugate.split_merge import split_merge
 from pymc_bnp.engine.conjugate.sweep import sweep
 from pymc_bnp.engine.urn import CompiledUrn
 
-MOST_STARTING_CLUSTERS = 10
 CLASSIC = {
     "escobar-west": classic.ESCOBAR_WEST,
     "neal2": classic.NEAL_2,
@@ -53,23 +53,23 @@ class Plan(NamedTuple):
 def make_plan(
     n: int,
     urn: CompiledUrn,
-    tune: bool,
-    algorithm: str,
-    sweeps: int | None,
-    split_merges: int | None,
+    tune: bool = False,
+    algorithm: str = "auto",
+    sweeps: int | None = None,
+    split_merges: int | None = None,
+    threads: int | None = None,
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     usual = [round(np.interp(math.log(n), np.log(_EFFORT[:, 0]), _EFFORT[:, j])) for j in (1, 2)]
     if tune and n <= 10_000:  # nothing is tuned, and the start is soon forgotten
         usual = [math.ceil(count / 4) for count in usual]
     if algorithm == "auto" and not math.isnan(urn.discount):
-        run_sweeps = sweep
+        is_large = n >= large.FEWEST_POINTS
+        run_sweeps = partial(large.threaded_sweep, n=n, threads=threads or 1) if is_large else sweep
     else:
-        number = CLASSIC.get(algorithm, classic.NEAL_3)
-
-        def run_sweeps(chain: Any, repeats: int) -> None:
-            classic.classic_sweep(chain, repeats, number)
-
+        run_sweeps = partial(
+            classic.classic_sweep, algorithm=CLASSIC.get(algorithm, classic.NEAL_3)
+        )
         if algorithm != "auto":
             usual = [1, 0]
         else:
@@ -83,17 +83,3 @@ def make_plan(
 
 def _shares(total: int, parts: int) -> list[int]:
     return [(total + part) // parts for part in range(parts)]
-
-
-def starting_labels(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give each row to the nearest of a random number of random rows."""
-    spreads = np.nanmax(values, axis=0) - np.nanmin(values, axis=0)
-    labels, nearest = np.zeros(len(values), int), np.full(len(values), np.inf)
-    n_clusters = rng.integers(MOST_STARTING_CLUSTERS) + 1
-    for label, row in enumerate(rng.integers(len(values), size=n_clusters)):
-        # The jitter settles ties in the same way in any units.
-        gaps = (values - values[row]) / np.where(spreads > 0, spreads, 1)
-        distances = np.nansum(gaps**2, axis=1) * rng.uniform(0.99, 1.01)
-        labels[distances < nearest] = label
-        nearest = np.minimum(nearest, distances)
-    return labels

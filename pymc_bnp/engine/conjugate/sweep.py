@@ -50,18 +50,40 @@ RELAXATION = 0.95
 def sweep(chain: Any, repeats: int) -> None:
     """Draw the atoms and weights, then every label."""
     for repeat in range(repeats):
-        _draw_clusters(chain, relax=repeat > 0)
-        key = random_key(chain.rng)
-        block = 0
-        while block < len(chain.x):
+        key = begin_sweep(chain, repeat > 0)
+        draw_labels(chain, key, 0, len(chain.x), chain.block_choices[:0], False)
+        end_sweep(chain)
+
+
+@jit
+def end_sweep(chain: Any) -> None:
+    fill_gaps(chain)
+    refresh_stats(chain)
+
+
+@jit
+def draw_labels(
+    chain: Any, key: int, start: int, stop: int, guesses: np.ndarray, only_guess: bool
+) -> None:
+    """Draw the labels of a range of blocks.
+
+    With ``only_guess``, change nothing and fill ``guesses`` with the choices that the points would
+    make if no cluster opened or closed. Otherwise use any guesses for as long as they hold.
+    """
+    while start < stop:
+        if chain.k + WIDTH > len(chain.slots) and not only_guess:
             make_room(chain, 2 * WIDTH)
-            block = _draw_labels(chain, key, block)
-        fill_gaps(chain)
-        refresh_stats(chain)
+        work = chain.scores, chain.odds, chain.block_singles, chain.block_choices
+        if only_guess:  # other threads are doing the same
+            work = work[0].copy(), work[1].copy(), work[2].copy(), work[3].copy()
+        start = _draw_while_room(chain, work, np.uint64(key), start, stop, guesses, only_guess)
+        guesses = guesses[:0]
 
 
-@inlined
-def _draw_clusters(chain: Any, relax: bool) -> None:
+@jit
+def begin_sweep(chain: Any, relax: bool) -> int:
+    """Draw the atoms and weights, and return the key of the labels' random numbers."""
+    make_room(chain, 2 * WIDTH)
     rng, discount = chain.rng, chain.urn.discount
     slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
     log_weights = unowned(chain.log_weights)
@@ -73,6 +95,7 @@ def _draw_clusters(chain: Any, relax: bool) -> None:
         else:
             log_weights[slot] = log_gamma_draw(shape, rng)
     _sort_by_weight(slots, log_weights)
+    return int(np.int64(random_key(rng)))
 
 
 @inlined
@@ -106,23 +129,37 @@ def _sort_by_weight(slots: np.ndarray, log_weights: np.ndarray) -> None:
 
 
 @jitable
-def _draw_labels(chain: Any, key: np.uint64, first_block: int) -> int:
+def _draw_while_room(
+    chain: Any,
+    work: Any,
+    key: np.uint64,
+    first: int,
+    last: int,
+    guesses: np.ndarray,
+    only_guess: bool,
+) -> int:
     """Go through the blocks for as long as there is room, and return the next one."""
     family, urn, rng, n = chain.family, chain.urn, chain.rng, chain.n
     hyper, x, labels = unowned(chain.hyper), unowned(chain.x), unowned(chain.labels)
     slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
     atoms, log_weights = unowned(chain.atoms), unowned(chain.log_weights)
-    scores, odds = unowned(chain.scores), unowned(chain.odds)
-    prior_scores, singles = unowned(chain.log_prior_predictive), unowned(chain.block_singles)
-    choices, filled = unowned(chain.block_choices), unowned(chain.filled)
+    prior_scores, filled = unowned(chain.log_prior_predictive), unowned(chain.filled)
+    scores, odds = unowned(work[0]), unowned(work[1])
+    singles, choices, guesses = unowned(work[2]), unowned(work[3]), unowned(guesses)
     k = chain.k
     log_new = log_new_weight(urn, k)
-    for block in range(first_block, len(x)):
-        if k + WIDTH > len(slots):
+    guesses_hold = len(guesses) > 0 and not only_guess
+    for block in range(first, last):
+        if k + WIDTH > len(slots) and not only_guess:
             return block
+        i, stop, fresh, seated = 0, block_length(n, block), True, True
+        if guesses_hold:
+            i, seated = _commit(i, stop, seated, guesses[block], slots, sizes, labels[block])
+            guesses_hold = i == stop
+            if guesses_hold:
+                continue
         draw_uniforms(key, block, singles[UNIFORM])
         family.log_densities(hyper, atoms, slots[:k], x[block], scores)
-        i, stop, fresh, seated = 0, block_length(n, block), True, True
         top = load(prior_scores, block)
         while i < stop:
             new_scores = load(prior_scores, block) + log_new
@@ -130,6 +167,9 @@ def _draw_labels(chain: Any, key: np.uint64, first_block: int) -> int:
                 top = weigh(slots[:k], scores, log_weights, new_scores, odds)
             store(singles, NEW_ODDS, exp_single(new_scores - top))
             choose_opposite(slots[:k], odds, singles, load(labels, block), fresh, choices)
+            if only_guess:
+                store(guesses, block, load(choices, 0))
+                break
             i, seated = _commit(i, stop, seated, choices[0], slots, sizes, labels[block])
             if i == stop:
                 break
@@ -152,7 +192,7 @@ def _draw_labels(chain: Any, key: np.uint64, first_block: int) -> int:
                 fresh = True
             chain.k = k
             log_new = log_new_weight(urn, k)
-    return len(x)
+    return last
 
 
 @inlined
