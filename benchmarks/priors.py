@@ -74,7 +74,7 @@ def sticks():
         "pm.StickBreakingWeights": lambda alpha: pm.StickBreakingWeights("w", alpha, 99),
     }
     options = {"chains": 1, "progressbar": False, "compute_convergence_checks": False}
-    print("\nNUTS on 100 weights alone, 500 + 1,000 draws; compilation excluded")
+    print("\nNUTS on 100 weights alone, 500 + 1,000 draws; after a warm-up run")
     for name, make in makers.items():
         with pm.Model():
             make(pm.Data("alpha", 1.0))
@@ -83,11 +83,7 @@ def sticks():
             for alpha in 0.01, 0.1, 1.0, 10.0:
                 pm.set_data({"alpha": alpha})
                 start = time.process_time()
-                try:
-                    idata = pm.sample(1000, tune=500, step=step, random_seed=1, **options)
-                except pm.exceptions.SamplingError:
-                    print(f"{name:24} concentration {alpha:<5} cannot start")
-                    continue
+                idata = pm.sample(1000, tune=500, step=step, random_seed=1, **options)
                 taken, first = time.process_time() - start, idata.posterior["w"].values[..., 0]
                 print(
                     f"{name:24} concentration {alpha:<5}"

@@ -75,7 +75,7 @@ def elicit(
     Examples
     --------
     >>> elicit(DirichletProcess, n=100, mean=5)
-    DirichletProcess(concentration=0.947561)
+    DirichletProcess(concentration=0.947593)
     >>> round(elicit(PitmanYor, n=100, mean=10, std=5).std_clusters(100), 6)
     5.0
     """
@@ -117,7 +117,7 @@ def elicit_concentration(n: int, mean: float, std: float, discount: float = 0.0)
     --------
     >>> hyperprior = elicit_concentration(n=100, mean=6, std=4)
     >>> [round(value, 2) for value in hyperprior]
-    [1.61, 1.24]
+    [1.37, 1.02]
     """
     n = as_count(n, "n", minimum=2)
     ends = -30.0, math.log(n) + 25

@@ -77,8 +77,13 @@ def build(name):
 
 @cache
 def enumerated(name, n):
-    labels = set_partitions(n)
-    return labels, np.exp([build(name).log_prob(row) for row in labels])
+    labels, prior = set_partitions(n), build(name)
+    log_prob = cache(prior.log_prob)
+    if prior.exchangeable:
+        # Partitions with the same sizes share one evaluation.
+        sizes = [np.sort(np.bincount(row)) for row in labels]
+        return labels, np.exp([log_prob(tuple(np.repeat(range(len(s)), s))) for s in sizes])
+    return labels, np.exp([log_prob(tuple(row)) for row in labels])
 
 
 def assert_independent_mean(draws, expected):

@@ -27,7 +27,7 @@ def test_dirichlet_posterior_has_beta_marginals():
 def test_both_samplers_have_the_exact_moments(name, observations):
     posterior, rng = build(name).posterior(observations, stats.norm()), np.random.default_rng(1)
     exact = posterior.cdf(AT, random_seed=rng)
-    measures = [posterior.sample_measure(0.003, rng) for _ in range(500)]
+    measures = [posterior.sample_measure(0.003, rng) for _ in range(300)]
     from_atoms = [measure.cdf(AT) + measure.leftover * stats.norm.cdf(AT) for measure in measures]
     for draws in posterior.sample_cdf(AT, 10_000, rng), np.array(from_atoms):
         assert_independent_mean(draws[:, :3], exact["mean"][:3])

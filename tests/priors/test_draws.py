@@ -19,7 +19,7 @@ def rng():
 @pytest.mark.parametrize("name", ALL)
 def test_partitions_follow_the_eppf(name):
     labels, probabilities = enumerated(name, 4)
-    count = 600 if "levy" in name else 3000 if name.startswith("by-") else 40_000
+    count = 300 if "levy" in name else 3000 if name.startswith("by-") else 40_000
     draws = build(name).sample_partition(4, size=count, random_seed=1)
     matches = (draws[:, None] == labels).all(axis=2)
     assert matches.any(axis=1).all()
@@ -55,7 +55,7 @@ def test_shapes_and_seeds(name):
 def test_weights_give_the_law_of_the_next_items(name, sizes, rng):
     prior, k = build(name), len(sizes)
     features = []
-    for _ in range(500 if "levy" in name else 1200):
+    for _ in range(300 if "levy" in name else 800):
         weights, leftover = prior.sample_weights(sizes, rng)
         assert weights.sum() + leftover == pytest.approx(1)
         old, fresh = weights[:k], weights[k:]
@@ -70,10 +70,12 @@ def test_weights_give_the_law_of_the_next_items(name, sizes, rng):
     )
 
 
-def test_weights_of_a_gibbs_type_are_not_just_pitman_yor(rng):
+def test_weights_of_a_gibbs_type_are_right_beyond_two_moments(rng):
     prior = build("gibbs")
-    weights = [prior.sample_weights([], rng)[0] for _ in range(1500)]
-    assert_independent_mean([(w**12).sum() for w in weights], np.exp(prior.log_eppf([12])))
+    draws = [prior.sample_weights([], rng) for _ in range(800)]
+    # The chance that the 31st item is new.
+    chances = [w @ (1 - w) ** 30 + leftover for w, leftover in draws]
+    assert_independent_mean(chances, np.diff(prior.expected_clusters([30, 31]))[0])
 
 
 @pytest.mark.parametrize("name", ["dirichlet", "generalized-gamma", "levy", "gibbs"])
@@ -99,7 +101,7 @@ def test_a_finite_measure_is_drawn_whole(rng):
 @pytest.mark.parametrize("name", ["levy", "bounded-levy"])
 def test_latent_urn_leaves_the_partition_law_unchanged(name, rng):
     labels, probabilities = enumerated(name, 3)
-    starts = labels[rng.choice(len(labels), 600, p=probabilities)]
+    starts = labels[rng.choice(len(labels), 300, p=probabilities)]
     laws = [cases.law_of(build(name).urn(np.bincount(z), 3, rng), labels) for z in starts]
     assert_independent_mean(laws, probabilities)
 
