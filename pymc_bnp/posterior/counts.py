@@ -86,20 +86,32 @@ def prior_n_clusters(fit: Fit, model: Model, most: int) -> np.ndarray:
     most = min(most, n)
     if hasattr(fit, "prior_n_clusters"):
         return fit.prior_n_clusters(most)
-    op = model[fit.name].owner.op
-    prior = getattr(op, "spec", op).prior
+    op, cap = model[fit.name].owner.op, chosen_cap(fit)
+    priors = _prior_draws((getattr(op, "spec", None) or op.law).prior, n * (cap or most))
+    pmf = np.mean([_head_of_pmf(prior, n, cap or most) for prior in priors], axis=0)
+    return (pmf / pmf.sum())[:most] if cap else pmf
+
+
+def chosen_cap(fit: Fit) -> int | None:
+    """Return the ``max_clusters`` that the user gave a Partition, if it rules anything out."""
+    law = getattr(fit, "law", None)
+    return law.n_slots if law is not None and law.capped and law.n_slots < law.n else None
+
+
+def _prior_draws(prior: Prior, steps_each: int) -> list[Prior]:
+    """Bind the prior to draws of its learned parameters."""
     if not prior.symbolic:
-        return _head_of_pmf(prior, n, most)
+        return [prior]
     # A learned discount needs a new recursion for each draw, and some priors a new quadrature.
     count = PRIOR_DRAWS if getattr(prior, "has_closed_form", False) else PRIOR_DRAWS // 10
     if not isinstance(prior, Gibbs) or is_symbolic(prior.discount):
-        count = np.clip(MAX_RECURSION_STEPS // (n * most), MIN_PRIOR_DRAWS, count // 2)
+        count = np.clip(MAX_RECURSION_STEPS // steps_each, MIN_PRIOR_DRAWS, count // 2)
     values = draw(list(prior.symbolic.values()), int(count), random_seed=0, mode="FAST_COMPILE")
     priors = []
     for row in zip(*values, strict=True):
         with suppress(ValueError):  # the model gives no mass to values that are out of range
             priors.append(prior.bind(*row))
-    return np.mean([_head_of_pmf(bound, n, most) for bound in priors], axis=0)
+    return priors
 
 
 def _head_of_pmf(prior: Prior, n: int, most: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from pymc_bnp.compat import group
 from pymc_bnp.engine.search.draws import Draws
 from pymc_bnp.engine.search.losses import LOSSES
 from pymc_bnp.posterior.clustering import search
+from pymc_bnp.posterior.counts import chosen_cap
 from pymc_bnp.posterior.densities import density_of, single_column
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
@@ -93,18 +94,21 @@ def diagnose(
     problems = [
         *_mixing_advice(table, partition_r_hat, *shape),
         *_divergence_advice(idata),
+        *_cap_advice(fit, quantities["n_clusters"]),
         *getattr(fit, "truncation_advice", list)(),
     ]
     return Diagnosis(table, distances, partition_r_hat, tuple(problems))
 
 
 def _partition_summaries(fit: Fit) -> dict[str, np.ndarray]:
-    probes, points = _probes(fit)
+    has_measure = fit.prior(0).consistent
+    probes, points = _probes(fit) if has_measure else ([], None)
     rows = []
     for s in range(len(fit.chains) * len(fit.draws)):
-        measure = fit.measure(s)
-        shares = np.sort(measure.sizes) / measure.sizes.sum()
-        heights = density_of(measure, measure.weights, points) if probes else []
+        measure = fit.measure(s) if has_measure else None
+        sizes = measure.sizes if measure else np.bincount(fit.labels(np.array([s]))[0])
+        shares = np.sort(sizes) / sizes.sum()
+        heights = density_of(measure, measure.weights, points) if measure and probes else []
         rows.append([len(shares), entr(shares).sum(), shares[-1], *heights])
     names = ["n_clusters", "entropy", "largest_share", *probes]
     return dict(zip(names, np.transpose(rows), strict=True))
@@ -112,7 +116,7 @@ def _partition_summaries(fit: Fit) -> dict[str, np.ndarray]:
 
 def _probes(fit: Fit) -> tuple[list[str], Any]:
     """Name some observations spread through the data, if the model has a density at them."""
-    if fit.data is None or not fit.prior(0).consistent:
+    if fit.data is None:
         return [], None
     if (values := single_column(fit)) is not None:
         levels = (np.arange(N_PROBES) + 0.5) / N_PROBES
@@ -208,6 +212,16 @@ def _mixing_advice(
             f"{ess.min():.0f}), too few for reliable intervals. Sample with draws={draws:.0f}."
         )
     return advice
+
+
+def _cap_advice(fit: Fit, n_clusters: np.ndarray) -> list[str]:
+    cap = chosen_cap(fit)
+    if cap is None or n_clusters.max() < cap:
+        return []
+    return [
+        f"{fit.name} is at max_clusters={cap} in {np.mean(n_clusters == cap):.1%} of the draws, so "
+        "the cap shapes the posterior. Raise it, unless you mean to rule out more clusters."
+    ]
 
 
 def _divergence_advice(idata: Any) -> list[str]:

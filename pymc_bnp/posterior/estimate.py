@@ -123,6 +123,9 @@ class Clustering:
         end in ``_lower`` and ``_upper`` hold their intervals, with the defaults of `band`. For an
         array of labels, or where the prior gives this partition no weights, the weight is the
         cluster's share of the observations.
+
+        Only a `Mixture` gives the exact law of the parameters. For the other forms, a cluster
+        takes in each draw the atom that holds the most of its observations.
         """
         ci_prob, labels = checked_prob(ci_prob), self.labels.values
         sizes = np.bincount(labels)

@@ -11,9 +11,17 @@ from pymc_bnp.engine.search.losses import Loss
 
 MAX_EXACT_ITEMS = 12
 PILOT_ITEMS = 10_000
-PASSES_PER_ITEM_AND_CLUSTER = 20
-PASSES_PER_ITEM_AFTER_PILOT = 20
-SHARE_OF_RESTARTS = 0.5
+PILOT_DRAWS = 1000
+PILOT_LABELS = 5_000_000
+"""A problem of twice the pilot's size is first solved on a sample of its items and draws."""
+PASSES_PER_ITEM_AND_CLUSTER = 18
+PASSES_PER_ITEM_AFTER_PILOT = 30
+MAX_UNCUT_LOOKUPS = 5 * 10**9
+SHARE_OF_RESTARTS = 0.4
+MIN_LABELS = 50_000
+"""Smaller problems get the budget of one this large."""
+CALL_OVERHEAD = 10_000
+"""The cost of a call from Python, in table look-ups."""
 
 
 def minimize(
@@ -35,19 +43,23 @@ def minimize(
     if len(first) <= MAX_EXACT_ITEMS:
         return by_size(_solve_exactly(problem, draws.n_blocks, max_clusters)[group])
 
-    search = Search(problem, draws.n_blocks, max_clusters, rng)
-    if len(first) <= 2 * PILOT_ITEMS:
-        typical_clusters = np.clip(draws.n_clusters.mean(), 4, 30)
-        search.run(
-            effort * PASSES_PER_ITEM_AND_CLUSTER * typical_clusters, SHARE_OF_RESTARTS, report
-        )
+    if len(first) <= 2 * PILOT_ITEMS and problem.codes.size <= 2 * PILOT_LABELS:
+        passes = PASSES_PER_ITEM_AND_CLUSTER * np.clip(draws.n_clusters.mean(), 1, 30)
+        start, share_of_restarts = np.zeros(len(first), np.int64), SHARE_OF_RESTARTS
     else:
-        pilot = rng.choice(draws.n_items, PILOT_ITEMS, replace=False)
-        start = np.full(len(first), UNPLACED)
-        start[group[pilot]] = minimize(draws.select(pilot), loss, max_clusters, rng, effort)
-        search.try_start(start)
-        search.run(effort * PASSES_PER_ITEM_AFTER_PILOT, 0.0, report)
-    return by_size(search.best[group])
+        passes = PASSES_PER_ITEM_AFTER_PILOT
+        start, share_of_restarts = np.full(len(first), UNPLACED), 0.0
+        pilot, sample = _sample(draws, rng)
+        start[group[pilot]] = minimize(sample, loss, max_clusters, rng, effort)
+    budget = effort * passes * max(len(first), MIN_LABELS / draws.n_draws)
+    search = Search(problem, draws.n_blocks, max_clusters, budget, rng, report)
+    return by_size(search.run(start, share_of_restarts)[group])
+
+
+def _sample(draws: Draws, rng: np.random.Generator) -> tuple[np.ndarray, Draws]:
+    kept = rng.permutation(draws.n_draws)[:PILOT_DRAWS]
+    items = rng.permutation(draws.n_items)[: min(PILOT_ITEMS, PILOT_LABELS // len(kept))]
+    return items, Draws(draws.codes[np.ix_(items, kept)], draws.n_clusters[kept])
 
 
 def _pose(draws: Draws, loss: Loss, items: np.ndarray, weights: np.ndarray) -> Problem:
@@ -91,36 +103,35 @@ class Search:
     """Descents by moves of single items and by merges, from many starts and after many kicks."""
 
     def __init__(
-        self, problem: Problem, n_blocks: int, max_clusters: int, rng: np.random.Generator
+        self,
+        problem: Problem,
+        n_blocks: int,
+        max_clusters: int,
+        budget: float,
+        rng: np.random.Generator,
+        report: Callable[[float], None],
     ) -> None:
-        self.problem, self.max_clusters, self.rng = problem, max_clusters, rng
+        """The budget is in passes: visits of one item to all the draws."""
+        self.problem, self.max_clusters, self.rng, self.report = problem, max_clusters, rng, report
         self.n_items, self.n_draws = problem.codes.shape
         self.tables = _empty_tables(self.n_items, min(max_clusters, 16), n_blocks)
         self.margins = np.zeros(self.n_items)
-        self.passes = 0.0
+        self.passes, self.budget = 0.0, budget
+        # A descent may overrun the budget, but on a huge problem its long tail is cut off.
+        self.limit = max(2 * budget, MAX_UNCUT_LOOKUPS / self.n_draws)
         self.best, self.best_cost = np.zeros(self.n_items, np.int64), np.inf
 
-    def run(
-        self, passes_per_item: float, share_of_restarts: float, report: Callable[[float], None]
-    ) -> None:
-        """Spend a budget of passes over the draws: first on fresh starts, then on kicks."""
-        budget = passes_per_item * self.n_items
-        self.passes = 0.0
-        if share_of_restarts:
-            self.try_start(np.zeros(self.n_items, np.int64))
-        while self.passes < share_of_restarts * budget:
+    def run(self, start: np.ndarray, share_of_restarts: float) -> np.ndarray:
+        """Descend from a start, in which items may be unplaced. Then restart, and then kick."""
+        self._set(start)
+        self._descend()
+        while self.passes < share_of_restarts * self.budget:
             self._restart()
-            report(self.passes / budget)
-        kicks = (self._dissolve, self._implant, self._split, self._join)
-        while self.passes < budget:
+        kicks = (self._dissolve, self._implant, self._split, self._join, self._shift)
+        while self.passes < self.budget:
             self._set(self.best)
             self._try_kick(kicks[self.rng.integers(len(kicks))]())
-            report(self.passes / budget)
-
-    def try_start(self, labels: np.ndarray) -> None:
-        """Descend from a partition, in which items may be unplaced."""
-        self._set(labels)
-        self._descend()
+        return self.best
 
     def _try_kick(self, labels: np.ndarray) -> None:
         """Let the items near a change settle, and go on only if that pays."""
@@ -139,15 +150,15 @@ class Search:
             if moved:
                 n_doubtful = min(max(4 * moved, self.n_items // 16), self.n_items // 3)
                 self._settle(np.argpartition(self.margins, n_doubtful)[:n_doubtful])
-            if not self._merge() and not moved:
+            if (not self._merge() and not moved) or self.passes > self.limit:
                 break
         cost = self._cost()
         if cost < self.best_cost - self.problem.tolerance:
             self.best, self.best_cost = self.tables.labels.copy(), cost
 
-    def _settle(self, items: np.ndarray, max_sweeps: int = 100) -> None:
+    def _settle(self, items: np.ndarray, max_sweeps: int = 10) -> None:
         for _ in range(max_sweeps):
-            if not self._sweep(items):
+            if not self._sweep(items) or self.passes > self.limit:
                 break
 
     def _sweep(self, items: np.ndarray, may_open: bool = True) -> int:
@@ -155,7 +166,8 @@ class Search:
         items = self.rng.permutation(items)
         order = self._order()[: None if may_open else np.count_nonzero(self.tables.sizes)]
         moves, passes = loops.sweep(self.problem, self.tables, items, order, self.margins)
-        self.passes += passes
+        self.passes += passes + CALL_OVERHEAD / self.n_draws
+        self.report(self.passes / self.budget)
         return moves
 
     def _merge(self) -> bool:
@@ -201,6 +213,13 @@ class Search:
         other = self.rng.choice(self.best[self._random_block(k)])
         return np.where(self.best == other, k, self.best)
 
+    def _shift(self) -> np.ndarray:
+        """Move each item to the cluster that holds the most of its block in a draw."""
+        draw = self.problem.codes[:, self.rng.integers(self.n_draws)]
+        overlaps = np.zeros((int(draw.max()) + 1, len(self.tables.sizes)), np.int64)
+        np.add.at(overlaps, (draw, self.best), 1)
+        return overlaps.argmax(axis=1)[draw]
+
     def _random_cluster(self) -> int:
         occupied = np.flatnonzero(self.tables.sizes)
         return occupied[self.rng.integers(len(occupied))]
@@ -228,7 +247,7 @@ class Search:
         self._reserve(labels.max() + 1)
         items = np.flatnonzero(labels != self.tables.labels)
         loops.assign(self.problem, self.tables, items, labels[items])
-        self.passes += len(items)
+        self.passes += len(items) + CALL_OVERHEAD / self.n_draws
         return len(items)
 
     def _reserve(self, n_clusters: int) -> None:
