@@ -16,12 +16,13 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 
 docs: $(VENV)/.has-docs
+	$(BIN)/python -m pytest --numprocesses=2 -m manual
 	$(BIN)/sphinx-build --fail-on-warning docs docs/_build
 
 benchmarks: $(VENV)/.has-benchmarks
 	$(BIN)/python -m benchmarks
 
-calibration: $(VENV)/.has-demo
+calibration: $(VENV)/.has-benchmarks
 	$(BIN)/python -m benchmarks.calibration
 
 $(BIN)/python:

@@ -51,9 +51,9 @@ def results_in_scope() -> Iterator[Any]:
 def cores_per_chain() -> int:
     """Return the threads that the calling ``pm.sample`` allows each chain. It tells no step."""
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        if frame.f_globals.get("__name__") == "pymc.sampling.mcmc":
-            if cores := frame.f_locals.get("num_blas_cores_per_worker"):
-                return cores
+        in_pymc = frame.f_globals.get("__name__") == "pymc.sampling.mcmc"
+        if in_pymc and (cores := frame.f_locals.get("num_blas_cores_per_worker")):
+            return cores
     return 1
 
 

@@ -39,8 +39,7 @@ class MixtureUpdater:
         rows = [rv for rv in parts if isinstance(rv.owner.op, RowsRV) and rv in model.observed_RVs]
         if not rows:
             raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
-        data = model.rvs_to_values[rows[0]], *rows[0].owner.op.covariates(rows[0].owner)
-        self.points = self.spec.observed_points(*(each.eval(mode="FAST_COMPILE") for each in data))
+        self.data = model.rvs_to_values[rows[0]], *rows[0].owner.op.covariates(rows[0].owner)
         summaries = {rv.dtype: rv.name for rv in parts if isinstance(rv.owner.op, SummaryRV)}
         self.names = variable.name, summaries["int64"], summaries["float64"]
         self.stats = {
@@ -58,7 +57,8 @@ class MixtureUpdater:
         self.state = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_resume_from": self.state, "_chain": None, "_link": None}
+        rebuilt = dict.fromkeys(["_chain", "_link", "_filled", "points"])
+        return vars(self) | rebuilt | {"_resume_from": self.state}
 
     @property
     def state(self) -> State | None:
@@ -93,7 +93,11 @@ class MixtureUpdater:
         return dict(zip(self.stats, (text, k, accepted), strict=True))
 
     def _start(self, point: PointType, rng: np.random.Generator) -> None:
-        state, n = self.state, len(self.points)
+        state = self.state
+        # Read anew for each chain, as pm.set_data may have been called since the step was built.
+        data = (each.eval(mode="FAST_COMPILE") for each in self.data)
+        self.points = self.spec.observed_points(*data)
+        n = len(self.points)
         prior, kernel = self.spec.bind(*(self.parameters(point) if self.parameters else ()))
         state = state or first_state(prior, kernel, self.points, self.spec.initial_labels, rng)
         self._clusters = np.bincount(state.labels)[:, None]

@@ -71,8 +71,9 @@ def test_posterior_predictive_and_labels_after_set_data(fitted, exact_cdf):
 
 def test_refit_after_set_data_reads_the_new_data():
     with build():
+        step = bnp.MacEachern()
         pm.set_data({"data": Y[4:7]}, coords={"item": range(3)})
-        k = sample(1000).posterior["y_n_clusters"].values
+        k = sample(1000, step=step).posterior["y_n_clusters"].values
         prior = pm.sample_prior_predictive(50, random_seed=1)
     pmf = exact_case(PRIOR, standard_kernel(), Y[4:7])["n_clusters_pmf"]
     assert_mean(k[..., None] == [1, 2, 3], pmf)
