@@ -6,5 +6,5 @@ import pytest
 @pytest.fixture
 def interpreted():
     """Run PyTensor graphs without compiling them."""
-    with pytensor.config.change_flags(mode="FAST_COMPILE"), np.errstate(all="ignore"):
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), np.errstate(all="ignore"):
         yield
