@@ -18,12 +18,11 @@ from pymc_bnp.plots.style import (
     percent,
 )
 from pymc_bnp.posterior import densities
-from pymc_bnp.posterior.densities import Estimator, default_grid, single_column
+from pymc_bnp.posterior.densities import Estimator, check_one_column, default_grid, single_column
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.prediction import cluster_densities
-from pymc_bnp.posterior.shapes import repeated
 
 GRID_SIZE = 300
 CURVES = {"density": "density", "cdf": "CDF", "survival": "survival", "hazard": "hazard"}
@@ -73,7 +72,7 @@ def plot_density(
         raise ValueError(f"kind must be one of {list(CURVES)}, not {kind!r}.")
     fit = find_fit(idata, model, var_name)
     grid = _grid(fit, at)
-    options = {"estimator": estimator, "covariates": repeated(covariates, len(grid))}
+    options = {"estimator": estimator, "covariates": covariates}
     draws = getattr(densities, kind)(idata, grid, model=model, var_name=var_name, **options)
     edges = band(draws, ci_prob, ci_kind=ci_kind, simultaneous=simultaneous)
 
@@ -91,6 +90,7 @@ def plot_components(
     clustering: Any = None,
     at: Any = None,
     *,
+    covariates: Any = None,
     bins: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
@@ -102,7 +102,7 @@ def plot_components(
     ----------
     idata, clustering, model, var_name
         As in `pymc_bnp.predict`.
-    at, bins, ax
+    at, covariates, bins, ax
         As in `plot_density`.
 
     Examples
@@ -116,10 +116,10 @@ def plot_components(
     """
     fit = find_fit(idata, model, var_name)
     grid = _grid(fit, at)
-    parts = np.exp(cluster_densities(fit, fit.points(grid), clustering))
+    parts = np.exp(cluster_densities(fit, fit.points(grid, covariates), clustering))
 
     ax = axes(ax)
-    if (values := single_column(fit)) is not None:
+    if (values := single_column(fit)) is not None and covariates is None:
         histogram(ax, values, bins, fit.discrete)
     steps = {"drawstyle": "steps-mid"} if fit.discrete else {}
     ax.plot(grid, parts.sum("cluster"), color="k", linewidth=1, zorder=3, label="total", **steps)
@@ -137,10 +137,7 @@ def plot_components(
 
 
 def _grid(fit: Fit, at: Any) -> np.ndarray:
-    if fit.data is not None and single_column(fit) is None:
-        raise ValueError(
-            f"This plot is for one numeric column; {fit.name} has {list(fit.data.columns)}."
-        )
+    check_one_column(fit, "This plot")
     return default_grid(fit, GRID_SIZE) if at is None else np.unique(np.asarray(at, dtype=float))
 
 

@@ -54,6 +54,7 @@ def _bin_edges(values: np.ndarray, discrete: bool) -> np.ndarray:
     """Use finer bins than is usual, to show several modes. Rounded data get whole steps."""
     distinct = np.unique(values)
     step = 1.0 if discrete or len(distinct) == 1 else np.diff(distinct).min()
-    wanted = np.ptp(values) / np.clip(3 * np.sqrt(len(values)), 10, MAX_BINS) ** 0.95
-    width = step * max(np.round(wanted / step), 1)
+    wanted = np.ptp(values) / np.clip(2.5 * np.sqrt(len(values)), 10, MAX_BINS)
+    is_pmf = discrete and np.ptp(values) <= MAX_BINS
+    width = step if is_pmf else step * max(np.round(wanted / step), 1)
     return distinct[0] - step / 2 + width * np.arange((np.ptp(values) + step / 2) // width + 2)

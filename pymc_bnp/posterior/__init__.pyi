@@ -13,6 +13,7 @@ from .estimate import Clustering as Clustering
 from .estimate import CredibleBall as CredibleBall
 from .fits import labels as labels
 from .intervals import band as band
+from .missing import impute as impute
 from .prediction import predict as predict
 from .shapes import n_modes as n_modes
 from .shapes import quantile as quantile

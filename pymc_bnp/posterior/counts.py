@@ -88,14 +88,16 @@ def prior_n_clusters(fit: Fit, model: Model, most: int) -> np.ndarray:
         return fit.prior_n_clusters(most)
     op, cap = model[fit.name].owner.op, chosen_cap(fit)
     priors = _prior_draws((getattr(op, "spec", None) or op.law).prior, n * (cap or most))
-    pmf = np.mean([_head_of_pmf(prior, n, cap or most) for prior in priors], axis=0)
-    return (pmf / pmf.sum())[:most] if cap else pmf
+    pmfs = np.array([_head_of_pmf(prior, n, cap or most) for prior in priors])
+    if cap:
+        pmfs /= pmfs.sum(axis=1, keepdims=True)
+    return pmfs.mean(axis=0)[:most]
 
 
 def chosen_cap(fit: Fit) -> int | None:
     """Return the ``max_clusters`` that the user gave a Partition, if it rules anything out."""
     law = getattr(fit, "law", None)
-    return law.n_slots if law is not None and law.capped and law.n_slots < law.n else None
+    return law.n_slots if law is not None and law.is_conditioned else None
 
 
 def _prior_draws(prior: Prior, steps_each: int) -> list[Prior]:

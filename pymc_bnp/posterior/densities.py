@@ -46,7 +46,7 @@ def density(
         clusters alone, with weights :math:`n_j / n`. It omits the discount and the chance of a
         new cluster, so its tails are too light and its bands too narrow.
     covariates : array_like or dict, optional
-        One row for each point: an array for a regression kernel, or new values of ``pm.Data``
+        One row, or one for each point: an array for a regression kernel, or new values of ``pm.Data``
         variables by name.
     model : Model, optional
     var_name : str, optional
@@ -174,6 +174,12 @@ def single_column(fit: Fit) -> np.ndarray | None:
         return None
     column = fit.data.iloc[:, 0]
     return column.dropna().to_numpy(float) if pd.api.types.is_numeric_dtype(column) else None
+
+
+def check_one_column(fit: Fit, purpose: str) -> None:
+    if fit.data is not None and single_column(fit) is None:
+        columns = list(fit.data.columns)
+        raise ValueError(f"{purpose} needs data of one numeric column; {fit.name} has {columns}.")
 
 
 def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:

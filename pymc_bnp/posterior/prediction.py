@@ -1,5 +1,6 @@
 """The clusters of new rows."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,10 @@ def predict(
     array([0, 1])
     """
     fit = find_fit(idata, model, var_name)
-    points = fit.points(new_data, covariates)
+    try:
+        points = fit.points(new_data, covariates)
+    except ValueError as error:
+        raise ValueError(re.sub("^at ", "new_data ", str(error))) from None
     parts = cluster_densities(fit, points, clustering, max_draws, progressbar)
     if len(impossible := np.flatnonzero(~np.isfinite(parts.values.max(axis=1)))):
         raise ValueError(f"new_data: row {impossible[0]} has no density under any cluster.")

@@ -14,6 +14,7 @@ from pymc_bnp.posterior.densities import (
     Estimator,
     by_chain,
     cdf_of,
+    check_one_column,
     curves,
     default_grid,
     density_of,
@@ -77,7 +78,7 @@ def quantile(
     def subdivide(bracket: Bracket) -> tuple[np.ndarray, Any]:
         x = grid if bracket is None else np.linspace(*bracket, SUBDIVISIONS + 1)
         x = np.unique(np.floor(x) if fit.discrete else x)
-        return x, fit.points(x, repeated(covariates, len(x)))
+        return x, fit.points(x, covariates)
 
     values = [
         _invert(partial(cdf_of, measure, weights), subdivide, levels, fit.discrete)
@@ -114,23 +115,11 @@ def _invert(
 
 def _wide_grid(fit: Fit) -> np.ndarray:
     """Follow the data, and then reach far into both tails."""
+    check_one_column(fit, "A quantile")
     values = single_column(fit)
     bulk = np.quantile(np.zeros(1) if values is None else values, np.linspace(0, 1, 33))
     reach = (np.ptp(bulk) or 1.0) * 16.0 ** np.arange(-1, 13)
     return np.concatenate([bulk[0] - reach, bulk, bulk[-1] + reach])
-
-
-def repeated(covariates: Any, times: int) -> Any:
-    """Repeat one row of covariates."""
-    if covariates is None:
-        return None
-    if isinstance(covariates, dict):
-        return {name: repeated(value, times) for name, value in covariates.items()}
-    if np.ndim(covariates) == 0 or len(covariates) != 1:
-        raise ValueError(f"covariates must hold one row; got shape {np.shape(covariates)}.")
-    if isinstance(covariates, pd.DataFrame):
-        return covariates.iloc[[0] * times]
-    return np.repeat(covariates, times, axis=0)
 
 
 def n_modes(
@@ -173,10 +162,10 @@ def n_modes(
     if not 0 <= prominence <= 1:
         raise ValueError(f"prominence must lie between 0 and 1, not {prominence}.")
     fit = find_fit(idata, model, var_name)
+    check_one_column(fit, "Counting modes")
     grid = default_grid(fit, MODE_GRID_SIZE) if at is None else np.asarray(at, dtype=float)
     if grid.ndim != 1 or not np.all(np.diff(grid) > 0):
         raise ValueError("at must be an increasing sequence of numbers.")
-    covariates = repeated(covariates, len(grid))
     draws = curves(fit, "density", density_of, grid, estimator, covariates, progressbar)
     counts = [
         len(find_peaks(np.pad(curve, 1), prominence=prominence * curve.max())[0])

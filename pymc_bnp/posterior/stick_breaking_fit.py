@@ -124,29 +124,29 @@ class StickBreakingFit:
         covariates = {} if covariates is None else covariates
         if not isinstance(covariates, dict) or not set(covariates) <= set(names):
             raise ValueError(f"covariates must be a dict whose keys are among {names}.")
-        data = [
-            np.asarray(covariates.get(var.name, fitted), var.dtype)
-            for var, fitted in zip(self._data, self._rows.data, strict=True)
-        ]
-        rows = Rows(values, data)
-        self._check_covariates(rows, covariates)
-        return rows
+        fitted = dict(zip(names, self._rows.data, strict=True))
+        data = fitted | {name: np.asarray(x, fitted[name].dtype) for name, x in covariates.items()}
+        for name in self._covariate_names:
+            if name not in covariates or np.shape(data[name])[:1] not in ((1,), (len(values),)):
+                raise ValueError(
+                    f"The components of {self.mixture.name} depend on {name}. Give one row of it, "
+                    f"or one for each point, as in covariates={{{name!r}: ...}}."
+                )
+            data[name] = np.broadcast_to(data[name], (len(values), *data[name].shape[1:])).copy()
+        return Rows(values, list(data.values()))
 
-    def _check_covariates(self, rows: Rows, covariates: dict[str, Any]) -> None:
+    @cached_property
+    def _covariate_names(self) -> list[str]:
+        """Those of the ``pm.Data`` through which the components differ from row to row."""
         if not self._varies_by_row:
-            return
-        n = len(self.items)
-        by_row = [
-            (var.name, new)
-            for var, old, new in zip(self._data, self._rows.data, rows.data, strict=True)
-            if old.shape[:1] == (n,)
-        ]
-        if not by_row or any(name not in covariates or len(x) != len(rows) for name, x in by_row):
-            raise ValueError(
-                f"The components of {self.mixture.name} differ from row to row. Hold the "
-                "covariates in pm.Data, and give one row of each for every point, as in "
-                f"covariates={{{by_row[0][0] if by_row else 'x'!r}: ...}}."
-            )
+            return []
+        data = zip(self._data, self._rows.data, strict=True)
+        if names := [var.name for var, values in data if values.shape[:1] == self.items.shape]:
+            return names
+        raise ValueError(
+            f"The components of {self.mixture.name} differ from row to row. To score new rows, "
+            "hold the covariates in pm.Data."
+        )
 
     @cached_property
     def _varies_by_row(self) -> bool:

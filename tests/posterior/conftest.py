@@ -1,11 +1,8 @@
-import matplotlib
 import pymc as pm
 import pytest
 
 import pymc_bnp as bnp
 from tests.posterior.fits import CASE, KERNEL, NAMES, sample
-
-matplotlib.use("agg")
 
 
 @pytest.fixture(scope="session")

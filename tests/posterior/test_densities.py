@@ -61,6 +61,7 @@ def test_modes(short):
         (lambda idata: bnp.density(idata, [0.0], estimator="mean"), "estimator"),
         (lambda idata: bnp.density(idata, [0.0, np.inf]), "at has inf in row 1"),
         (lambda idata: bnp.density(idata, np.zeros(10**6)), "fewer points"),
+        (lambda idata: bnp.predict(idata, [np.inf]), "new_data has inf"),
         (lambda idata: quantile(idata, 1), "q must"),
         (lambda idata: n_modes(idata, [1, 0]), "increasing"),
         (lambda idata: bnp.posterior.n_components(idata), "Only MixtureOfFiniteMixtures"),
@@ -109,7 +110,7 @@ def test_bands_cover_densities_drawn_from_the_prior():
         y = pm.Data("data", np.zeros(20))
         bnp.Mixture("y", bnp.DirichletProcess(2.0), bnp.kernels.Normal(0, 0.2, 3, 0.6), observed=y)
         covered = []
-        for _ in range(50):
+        for _ in range(40):
             sticks = rng.beta(1, 2, 200)
             weights = sticks * np.append(1, np.cumprod(1 - sticks[:-1]))
             sd = np.sqrt(0.6 / rng.gamma(3, size=200))

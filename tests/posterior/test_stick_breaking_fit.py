@@ -126,6 +126,7 @@ def test_a_mixture_of_regressions_needs_covariates():
         found = bnp.density(idata, [1.0, 2.0], covariates={"x": [0.5, -1]})
         means = np.outer([0.5, -1], MEANS)
         np.testing.assert_allclose(found[0, 0], stats.norm.pdf([[1], [2]], means) @ WEIGHTS, 1e-6)
+        assert bnp.density(idata, [0.0, 2.0], covariates={"x": [-1]})[0, 0, 1] == found[0, 0, 1]
         with pytest.raises(ValueError, match="covariates="):
             bnp.density(idata, np.zeros(6))
 
