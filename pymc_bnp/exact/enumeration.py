@@ -147,6 +147,7 @@ class ExactMixture:
 
         # A block is known by its bits. Its statistics are found once, for all its partitions.
         self._members = subsets(n)
+        self._points = self.kernel.given(*self.kernel.row_inputs).points(self._table.values)
         self._stats = [self._stats_of(members) for members in self._members[1:]]
         self._blocks = np.zeros((n, len(self.partitions)), dtype=np.int16)
         for item, labels in enumerate(self.partitions.T):
@@ -177,7 +178,7 @@ class ExactMixture:
         return f"ExactMixture({self.prior}, {n} rows, log_evidence={self.log_evidence:.6g})"
 
     def _stats_of(self, members: np.ndarray) -> np.ndarray:
-        points = self.kernel.points(self._table.values[members])
+        points = self._points.select(np.flatnonzero(members))
         return self.kernel.stats(points, np.zeros(len(points), dtype=int))
 
     def _sum_over_blocks(self, values: np.ndarray) -> np.ndarray:
@@ -195,6 +196,8 @@ class ExactMixture:
 
     def density(self, at: Any) -> xr.DataArray:
         """Return the posterior predictive density at these points, a new cluster included."""
+        if self.kernel.row_inputs:
+            raise ValueError("The density of a kernel with covariates is not enumerated.")
         table = read_table(at, "at", like=self._table)
         self.kernel.check(table)
         points = self.kernel.points(table.values)

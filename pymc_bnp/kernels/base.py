@@ -39,6 +39,12 @@ class Points:
     def __len__(self) -> int:
         return len(self.values)
 
+    def select(self, rows: np.ndarray) -> "Points":
+        """Return the rows at some positions."""
+        block, place = np.divmod(rows, self.blocks.shape[2])
+        covariates = tuple(each[rows] for each in self.covariates)
+        return Points(self.values[rows], in_blocks(self.blocks[block, :, place]), covariates)
+
 
 @dataclass(frozen=True, eq=False)
 class Kernel(Parameterized, ABC):
@@ -61,6 +67,8 @@ class Kernel(Parameterized, ABC):
 
     support = "any number"
     """The values that are not `outside`, in words."""
+
+    _checked = ()
 
     # What a kernel must define.
 
@@ -88,6 +96,9 @@ class Kernel(Parameterized, ABC):
         """Draw one row from each atom, as a (row, column) array."""
 
     # What it may define.
+
+    def __post_init__(self) -> None:
+        """Check the parameters, for example with `check_numbers`."""
 
     @property
     def n_columns(self) -> int:
@@ -185,6 +196,30 @@ class Kernel(Parameterized, ABC):
     def left_out(self) -> list[str]:
         """The parameters that wait to be scaled to the data."""
         return [name for name, value in self.parameters.items() if value is None]
+
+    def bind(self, *values: Any) -> Self:
+        if not values:
+            return self
+        # Slice samplers call this at every step, so it is leaner than `replace`.
+        settled, unknown = self._template
+        kernel = object.__new__(type(self))
+        vars(kernel).update(settled, **dict(zip(unknown, values, strict=True)))
+        kernel.__post_init__()
+        return kernel
+
+    @cached_property
+    def _template(self) -> tuple[dict[str, Any], tuple[str, ...]]:
+        unknown = tuple(self.symbolic)
+        settled = {each.name: getattr(self, each.name) for each in fields(self)}
+        return settled | {"_checked": settled.keys() - unknown}, unknown
+
+    def is_open(self, name: str) -> bool:
+        """Tell whether the user left a parameter out."""
+        return getattr(self, name) is None or name in self.guessed
+
+    def with_guesses(self, values: dict[str, Any]) -> Self:
+        """Return the kernel with other values for the parameters that the user left out."""
+        return replace(self, **{name: values[name] for name in self.guessed})
 
     def _with(self, **values: Any) -> Self:
         """Return a copy that skips the checks, and keeps `hyper`."""
@@ -308,7 +343,9 @@ class Kernel(Parameterized, ABC):
         """Check the given parameters, of up to ``ndim`` dimensions, and make numbers floats."""
         for name in real + positive:
             value = getattr(self, name)
-            if value is not None and not (is_symbolic(value) and value.ndim <= ndim):
+            if value is None or name in self._checked:
+                continue
+            if not (is_symbolic(value) and value.ndim <= ndim):
                 where = f"{type(self).__name__}: {name}"
                 object.__setattr__(self, name, _as_floats(value, where, ndim, name in positive))
 
@@ -318,7 +355,7 @@ def _as_floats(value: Any, where: str, ndim: int, positive: bool) -> Any:
     if numbers.dtype.kind not in "biuf" or numbers.ndim > ndim:
         kind = ("one number or a scalar", "a number, a vector or such a", "an array or a")[ndim]
         raise TypeError(f"{where} must be {kind} PyMC variable, not {value!r}.")
-    low, high = (float(numbers),) * 2 if numbers.ndim == 0 else (numbers.min(), numbers.max())
+    low, high = (numbers.min(), numbers.max()) if numbers.ndim else [float(numbers)] * 2
     if not (low > (0 if positive else -np.inf) and high < np.inf):
         kind = "positive and finite" if positive else "finite"
         raise ValueError(f"{where} must be {kind}, not {high if high == np.inf else low:g}.")

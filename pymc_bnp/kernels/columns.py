@@ -50,11 +50,11 @@ class ColumnsKernel(Kernel):
 
 def length(value: Any) -> int:
     """Return the length of a parameter, or 0 if it is a scalar or left out."""
-    if is_symbolic(value):
-        if value.ndim == 0:
-            return 0
-        return value.type.shape[0] or int(value.shape[0].eval(mode="FAST_COMPILE"))
-    return len(value) if isinstance(value, np.ndarray) and value.ndim else 0
+    if not getattr(value, "ndim", 0):
+        return 0
+    if isinstance(value, np.ndarray):
+        return len(value)
+    return value.type.shape[0] or int(value.shape[0].eval(mode="FAST_COMPILE"))
 
 
 def not_counts(values: np.ndarray) -> np.ndarray:

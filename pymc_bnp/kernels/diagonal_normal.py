@@ -8,7 +8,7 @@ is each column's mean, precision and log peak.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -18,7 +18,12 @@ from pymc_bnp.engine.jit import inlined
 from pymc_bnp.engine.numerics import log
 from pymc_bnp.kernels import moments
 from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.geometry import Geometry, measure_geometry
+from pymc_bnp.kernels.geometry import (
+    USUAL_ALIKENESS,
+    USUAL_SCALE,
+    learned_factors,
+    measure_geometry,
+)
 from pymc_bnp.kernels.moments import N_STATS, unless_missing
 from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
 from pymc_bnp.kernels.sums import start_from_constants
@@ -154,15 +159,18 @@ class DiagonalNormal(ColumnsKernel):
     def _to_normal(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    def _geometry(self, table: Table) -> Geometry:
-        return measure_geometry(self._to_normal(table.values), diagonal=True)
-
-    def _suited_to(self, geometry: Geometry, a: Any) -> dict[str, Any]:
-        b = a * geometry.within + geometry.rounding / 2
-        return {"mu": geometry.centre, "kappa": geometry.kappa, "a": a, "b": b}
+    def _suited_to(self, table: Table, scale: Any, alikeness: Any) -> dict[str, Any]:
+        centre, within, kappa, floor = measure_geometry(self._to_normal(table.values), True)
+        a = 1 + alikeness / 2 if self.is_open("a") else self.a
+        return {"mu": centre, "kappa": kappa * scale, "a": a, "b": a * scale * within + floor / 2}
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        return self._suited_to(self._geometry(table), 2.0 if self.a is None else self.a)
+        return self._suited_to(table, USUAL_SCALE, USUAL_ALIKENESS)
+
+    def learned(self, name: str, table: Table) -> Self:
+        if not self.is_open("b"):
+            return self
+        return self.with_guesses(self._suited_to(table, *learned_factors(name, self.is_open("a"))))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([values, np.zeros(len(values))])

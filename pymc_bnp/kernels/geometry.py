@@ -1,18 +1,31 @@
-"""The scales of several columns, from which kernels take their defaults.
+"""The shape of a typical cluster of several columns, from which kernels take their defaults.
 
-All of them follow a change of any column's units.
+The covariance of the whole table is a poor guess at it, being stretched along the very lines that
+separate the clusters. Near neighbours mostly share a cluster, so their differences show its shape.
+Who is near depends in turn on the shape, and a few rounds settle both. The idea is that of Art,
+Gnanadesikan and Kettenring (1982). All results follow a change of any column's units.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+import pymc as pm
+from scipy import special
+from scipy.spatial.distance import cdist
 
 from pymc_bnp.kernels.scales import FEWEST_LEVELS_OF_A_GRID, scales
 
-MOST_ROWS = 1000
-"""The shape of a cluster is guessed from so many rows."""
+MOST_ROWS = 800
 N_ROUNDS = 6
+NEIGHBOUR_SHARE, FEWEST_NEIGHBOURS = 0.08, 5
+SHARE_OF_A_CLUSTER = 0.3
+"""What those neighbours make up, if there are three or four clusters."""
+SHRINKAGE = 0.3
+"""The weight of the diagonal, in rows for each column."""
+LEAST_VARIANCE = 1e-10
+"""As a share of a column's. It keeps exact lines and planes from being infinitely thin."""
+
+USUAL_SCALE, USUAL_ALIKENESS = 1.0, 4.0
 
 
 class Geometry(NamedTuple):
@@ -20,12 +33,93 @@ class Geometry(NamedTuple):
     within: np.ndarray
     """A guess at one cluster's covariance, or at its diagonal."""
     kappa: float
-    """The ratio of that to the spread of the data."""
-    rounding: np.ndarray
+    """The ratio of that covariance to the one of the clusters' means."""
+    floor: np.ndarray
     """Prior sums of squares at which a cluster on one value of a column no longer pays."""
 
 
 def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
-    """Measure (row, column) values, ignoring the missing ones."""
-    centre, spread, _, rounding = np.transpose([scales(column) for column in values.T])
-    return Geometry(centre, spread**2 / 2 if diagonal else np.diag(spread**2 / 2), 0.1, rounding)
+    """Measure (row, column) values, which may have gaps."""
+    centre, spread, width, floor = np.transpose([scales(column)[:4] for column in values.T])
+    rows = (_some_rows(values) - centre) / spread
+    within = _cluster_covariance(rows, width / spread, diagonal)
+    d, filled = len(centre), np.nan_to_num(rows)
+    excess = np.trace(np.linalg.solve(within, filled.T @ filled / len(rows))) / d
+    # A wide base measure keeps stray points from founding clusters. But every column adds to its
+    # cost, so that with many columns it would hide real ones.
+    kappa = np.clip(d / 400, 0.04, 1) / max(excess, 1)
+    within = within * np.outer(spread, spread)
+    floor = floor + _coarse_floors(values) + LEAST_VARIANCE * spread**2
+    return Geometry(centre, within.diagonal() if diagonal else within, float(kappa), floor)
+
+
+def learned_factors(name: str, with_alikeness: bool) -> tuple[Any, Any]:
+    """Add to the model the clusters' size relative to the guess, and how alike they are."""
+    scale = pm.LogNormal(f"{name}_scale", np.log(USUAL_SCALE), 1.0)
+    if not with_alikeness:
+        return scale, None
+    return scale, pm.LogNormal(f"{name}_alikeness", np.log(USUAL_ALIKENESS), 1.0)
+
+
+def _some_rows(values: np.ndarray) -> np.ndarray:
+    """Choose distinct rows, always the same ones, since a copy says nothing of a shape."""
+    order = np.random.default_rng(0).permutation(len(values))[: 20 * MOST_ROWS]
+    rows = values[order[~np.isnan(values[order]).all(axis=1)]]
+    first = np.unique(np.nan_to_num(rows, nan=np.inf), axis=0, return_index=True)[1]
+    return rows[np.sort(first)[:MOST_ROWS]]
+
+
+def _coarse_floors(values: np.ndarray) -> np.ndarray:
+    """Beside finer columns, one with few values is a coarse measurement, not a list of groups."""
+    tallies = [np.unique(column[~np.isnan(column)], return_counts=True) for column in values.T]
+    floors = np.zeros(len(tallies))
+    if any(len(levels) >= FEWEST_LEVELS_OF_A_GRID for levels, _ in tallies):
+        for j, (levels, counts) in enumerate(tallies):
+            if 1 < len(levels) < FEWEST_LEVELS_OF_A_GRID:
+                floors[j] = (counts.max() - 1) * np.median(np.diff(levels)) ** 2 / 6
+    return floors
+
+
+def _cluster_covariance(rows: np.ndarray, widths: np.ndarray, diagonal: bool) -> np.ndarray:
+    n, d = rows.shape
+    covariance = np.diag(widths**2)
+    if n <= FEWEST_NEIGHBOURS + 1:
+        return covariance
+    rows = _completed(rows / widths) * widths
+    off_diagonal = 0 if diagonal else n / (n + SHRINKAGE * d)
+    for _ in range(N_ROUNDS):
+        white = np.linalg.solve(np.linalg.cholesky(covariance), rows.T).T
+        weights = _neighbours(cdist(white, white, "sqeuclidean"), NEIGHBOUR_SHARE * n)
+        weights += weights.T
+        covariance = rows.T @ (weights.sum(axis=1)[:, None] * rows - weights @ rows) / weights.sum()
+        # Neighbours agree on a column with few values, and each round would make more of it.
+        variances = np.maximum(covariance.diagonal(), widths**2 / 100)
+        covariance = off_diagonal * (covariance + covariance.T) / 2
+        np.fill_diagonal(covariance, variances)
+    # The nearest part of a normal cluster has only this much of its variance.
+    reach = special.gammaincinv(d / 2, SHARE_OF_A_CLUSTER)
+    return covariance * SHARE_OF_A_CLUSTER / special.gammainc(d / 2 + 1, reach)
+
+
+def _neighbours(distances: np.ndarray, count: float) -> np.ndarray:
+    """Weigh each row's nearest, fading to 0 so that ties need no breaking."""
+    last = min(max(int(count), FEWEST_NEIGHBOURS), distances.shape[1] - 1)
+    reach = 1.001 * np.partition(distances, last, axis=1)[:, [last]] + 1e-12
+    # An outlier's neighbours are far away, and would swamp the rest.
+    return np.maximum(1 - distances / reach, 0) ** 0.5 / np.maximum(reach / np.median(reach) / 4, 1)
+
+
+def _completed(rows: np.ndarray) -> np.ndarray:
+    """Fill each gap from the rows that are most like its own."""
+    seen, filled = ~np.isnan(rows) * 1.0, np.nan_to_num(rows)
+    if seen.all():
+        return rows
+    squares = filled**2 @ seen.T
+    distances = (np.maximum(squares + squares.T - 2 * filled @ filled.T, 0) + 2) / (
+        seen @ seen.T + 0.1
+    )
+    for j in np.flatnonzero(seen.any(axis=0) & ~seen.all(axis=0)):
+        has = seen[:, j] > 0
+        weights = _neighbours(distances[~has][:, has], 0)
+        filled[~has, j] = weights @ rows[has, j] / weights.sum(axis=1)
+    return filled

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pymc_bnp.engine.conjugate.chain import in_blocks
 from pymc_bnp.kernels.base import Kernel, Points
 
 BURN_IN = 200
@@ -22,19 +21,14 @@ def atoms_given_labels(
     gaps = first.gaps(points)
     complete = np.delete(np.arange(len(points)), gaps)
     known = np.zeros((labels.max() + 1, first.n_stats))
-    first.accumulate(known, _select(points, complete).blocks, labels[complete])
+    first.accumulate(known, points.select(complete).blocks, labels[complete])
     if not len(gaps):
         yield from (kernel.draw_atoms(known, rng) for kernel in kernels)
         return
-    points, labels, atoms = _select(points, gaps), labels[gaps], first.draw_atoms(known, rng)
+    points, labels, atoms = points.select(gaps), labels[gaps], first.draw_atoms(known, rng)
     for position, kernel in enumerate(kernels):
         for _ in range(THINNING if position else BURN_IN):
             stats = known.copy()
             kernel.accumulate(stats, kernel.fill(points, rng, atoms, labels), labels)
             atoms = kernel.draw_atoms(stats, rng)
         yield atoms
-
-
-def _select(points: Points, rows: np.ndarray) -> Points:
-    encoded = points.blocks.transpose(0, 2, 1).reshape(-1, points.blocks.shape[1])
-    return Points(points.values[rows], in_blocks(encoded[rows]))

@@ -1,6 +1,6 @@
 """The linear regression kernel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -166,7 +166,7 @@ class LinearRegression(Kernel):
         spread = spread if self.level.any() else np.hypot(centre, spread)
         a = 2.0 if self.a is None else self.a
         b = a * spread**2 * noise_share + rounding / 2
-        noise = (b if self.b is None or "b" in self.guessed else self.b) / a
+        noise = (b if self.is_open("b") else self.b) / a
         squares = ((self._regressors(self.known.values) - self.origin) ** 2).mean(axis=0)
         kappa = noise * (np.where(squares > 0, squares, 1) / spread**2)
         return {"mu": centre * self.level, "kappa": kappa, "a": a, "b": b}
@@ -175,11 +175,10 @@ class LinearRegression(Kernel):
         return self._suited_to(table, NOISE_SHARE)
 
     def learned(self, name: str, table: Table) -> Self:
-        if "b" not in self.guessed:
+        if not self.is_open("b"):
             return self
         share = pm.LogNormal(f"{name}_noise_share", np.log(NOISE_SHARE), 2.5)
-        values = self._suited_to(table, share + LEAST_NOISE_SHARE)
-        return replace(self, **{key: values[key] for key in self.guessed})
+        return self.with_guesses(self._suited_to(table, share + LEAST_NOISE_SHARE))
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([self._design, values])

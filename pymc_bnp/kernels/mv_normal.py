@@ -3,14 +3,19 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from pymc_bnp.kernels import scatter
 from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.scales import scales
+from pymc_bnp.kernels.geometry import (
+    USUAL_ALIKENESS,
+    USUAL_SCALE,
+    learned_factors,
+    measure_geometry,
+)
 from pymc_bnp.kernels.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.wishart import ROUTINES
 from pymc_bnp.parameters import Parameter, is_symbolic
@@ -34,13 +39,15 @@ class MvNormal(ColumnsKernel):
     mu : float, vector or PyMC variable, optional
         The centre of the clusters' means. By default, that of the data.
     kappa : float or PyMC variable, optional
-        The covariance of a cluster over that of the means. By default, the means spread as the
-        data do.
+        The covariance of a cluster over that of the means. By default, the means spread
+        several times as widely as the data.
     nu : float or PyMC variable, optional
         The degrees of freedom, above d - 1 for d columns. The larger, the more alike are the
-        clusters' covariances.
+        clusters' covariances. By default it is d + 1 + ``<name>_alikeness``, which `Mixture`
+        learns along with psi.
     psi : matrix or PyMC variable, optional
-        The scale matrix. A number or a vector stands for a diagonal one.
+        The scale matrix. A number or a vector stands for a diagonal one. By default it is nu
+        times the covariance among near neighbours, times ``<name>_scale``, which `Mixture` learns.
 
     Examples
     --------
@@ -90,10 +97,20 @@ class MvNormal(ColumnsKernel):
         numbers = self.n_columns, self.kappa, self.nu, half_log_determinant
         return np.concatenate([numbers, self.by_column(self.mu), psi])
 
+    def _suited_to(self, table: Table, scale: Any, alikeness: Any) -> dict[str, Any]:
+        centre, within, kappa, floor = measure_geometry(table.values)
+        nu = self.n_columns + 1 + alikeness if self.is_open("nu") else self.nu
+        psi = nu * scale * within + np.diag(floor)
+        return {"mu": centre, "kappa": kappa * scale, "nu": nu, "psi": psi}
+
     def defaults(self, table: Table) -> dict[str, Any]:
-        centre, _, width, rounding = np.transpose([scales(each) for each in table.values.T])
-        nu = self.n_columns + 3.0
-        return {"mu": centre, "kappa": 0.1, "nu": nu, "psi": np.diag(4 * width**2 + rounding)}
+        return self._suited_to(table, USUAL_SCALE, USUAL_ALIKENESS)
+
+    def learned(self, name: str, table: Table) -> Self:
+        if not self.is_open("psi"):
+            return self
+        factors = learned_factors(name, self.is_open("nu"))
+        return self.with_guesses(self._suited_to(table, *factors))
 
     def _split(self, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return atoms[:, 1 : 1 + self.n_columns], atoms[:, 1 + self.n_columns :]

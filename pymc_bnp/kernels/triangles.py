@@ -42,14 +42,20 @@ def unpack(packed: np.ndarray, d: int) -> np.ndarray:
 
 def pack_positive_definite(value: Any, d: int, where: str) -> tuple[np.ndarray, float]:
     """Return a matrix packed, and half its log determinant. A number or a vector is a diagonal."""
-    matrix = value if np.ndim(value) == 2 else np.eye(d) * value
+    matrix = value if getattr(value, "ndim", 0) == 2 else np.eye(d) * value
     if matrix.shape != (d, d):
         raise ValueError(f"{where} must be a {d} by {d} matrix, not of shape {matrix.shape}.")
     factor, failure = lapack.dpotrf(matrix, lower=True)
-    diagonal = matrix.diagonal()
-    if failure or ((matrix - matrix.T) ** 2 / diagonal > 1e-12 * diagonal[:, None]).any():
+    if failure or not _is_symmetric(matrix):
         raise ValueError(f"{where} must be symmetric and positive definite.")
-    return pack(matrix), np.log(factor.diagonal()).sum()
+    return pack(matrix), math.fsum(map(math.log, factor.diagonal().tolist()))
+
+
+def _is_symmetric(matrix: np.ndarray) -> bool:
+    if matrix.tobytes() == matrix.T.tobytes():
+        return True
+    scales = np.sqrt(matrix.diagonal())
+    return bool((abs(matrix - matrix.T) <= 1e-6 * np.outer(scales, scales)).all())
 
 
 @jitable

@@ -88,7 +88,7 @@ def _grow(
     On all the data, the needless clusters of a random start would take thousands of draws to go.
     """
     order = rng.permutation(len(points))
-    subset = _subset(points, order[:FIRST_SUBSET])
+    subset = points.select(order[:FIRST_SUBSET])
     state = _random_state(prior, subset.values, rng)
     while len(subset) < len(points):
         chain, _ = open_chain(state, kernel, subset, link, rng)
@@ -97,7 +97,7 @@ def _grow(
             plan.run(chain)
         labels, atoms = chains.snapshot(chain)
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
-        subset = _subset(points, order[: GROWTH * len(subset)])
+        subset = points.select(order[: GROWTH * len(subset)])
         state = State(np.empty(len(subset), np.int32), atoms)
         key = rng.integers(2**63, dtype=np.uint64)
         measure = atoms, np.log(sizes), first_members
@@ -105,8 +105,3 @@ def _grow(
             kernel.family, kernel.hyper, *measure, subset.blocks, key, state.labels
         )
     return state._replace(labels=state.labels[np.argsort(order)])
-
-
-def _subset(points: Points, rows: np.ndarray) -> Points:
-    block, place = np.divmod(rows, points.blocks.shape[2])
-    return Points(points.values[rows], chains.in_blocks(points.blocks[block, :, place]))

@@ -108,7 +108,10 @@ class MixtureUpdater:
         self._chain, self._filled = open_chain(state, kernel, self.points, self._link, rng)
         if state.atoms is None and self.options.algorithm == "escobar-west":
             classic.redraw_atoms(self._chain)
-        self._plans = {tune: make_plan(n, urn, tune, *self.options) for tune in (True, False)}
+        self._plans = {
+            tune: make_plan(n, urn, tune, *self.options, n_stats=kernel.n_stats)
+            for tune in (True, False)
+        }
         self._is_changing = self.parameters is not None or prior.has_latent
         self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
 

@@ -33,6 +33,9 @@ _EFFORT = np.array(
     ]
 )
 
+# A point's cost grows with the size of a cluster's statistics, and wide data get fewer moves.
+_STATS_OF_ONE_COLUMN, _STATS_AT_FULL_EFFORT = 4, 80
+
 
 class Plan(NamedTuple):
     """The moves of one draw: in each round, split-merge proposals and then sweeps."""
@@ -58,9 +61,13 @@ def make_plan(
     sweeps: int | None = None,
     split_merges: int | None = None,
     threads: int | None = None,
+    n_stats: int = 1,
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     usual = [round(np.interp(math.log(n), np.log(_EFFORT[:, 0]), _EFFORT[:, j])) for j in (1, 2)]
+    if n_stats > _STATS_OF_ONE_COLUMN:  # single points seldom found a cluster in several columns
+        usual[1] = max(usual[1], min(n // 3, 16)) if n <= 10_000 else usual[1]
+        usual = [math.ceil(count / max(n_stats / _STATS_AT_FULL_EFFORT, 1)) for count in usual]
     if tune and n <= 10_000:  # nothing is tuned, and the start is soon forgotten
         usual = [math.ceil(count / 4) for count in usual]
     if algorithm == "auto" and not math.isnan(urn.discount):
