@@ -116,17 +116,17 @@ def plot_components(
     """
     fit = find_fit(idata, model, var_name)
     grid = _grid(fit, at)
-    parts = np.exp(cluster_densities(fit, fit.points(grid, covariates), clustering))
+    parts: Any = np.exp(cluster_densities(fit, fit.points(grid, covariates), clustering))
 
     ax = axes(ax)
     if (values := single_column(fit)) is not None and covariates is None:
         histogram(ax, values, bins, fit.discrete)
-    steps = {"drawstyle": "steps-mid"} if fit.discrete else {}
+    steps: dict[str, Any] = {"drawstyle": "steps-mid"} if fit.discrete else {}
     ax.plot(grid, parts.sum("cluster"), color="k", linewidth=1, zorder=3, label="total", **steps)
     named, others = parts[:, :-1][:, :MAX_NAMED_CLUSTERS], parts[:, MAX_NAMED_CLUSTERS:-1]
     for k, name in enumerate(named["cluster"].values):
         color = cluster_style(k)["color"]
-        step = "mid" if fit.discrete else None
+        step: Any = "mid" if fit.discrete else None
         ax.fill_between(grid, named[:, k], color=color, alpha=0.25, linewidth=0, step=step)
         ax.plot(grid, named[:, k], color=color, label=f"cluster {name}", **steps)
     if others.size:

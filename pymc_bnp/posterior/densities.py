@@ -46,8 +46,8 @@ def density(
         clusters alone, with weights :math:`n_j / n`. It omits the discount and the chance of a
         new cluster, so its tails are too light and its bands too narrow.
     covariates : array_like or dict, optional
-        One row, or one for each point: an array for a regression kernel, or new values of ``pm.Data``
-        variables by name.
+        One row, or one for each point: an array for a regression kernel, or new values of
+        ``pm.Data`` variables by name.
     model : Model, optional
     var_name : str, optional
         The Mixture, Partition or StickBreaking, if the model has several.

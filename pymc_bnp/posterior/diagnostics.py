@@ -108,7 +108,7 @@ def _partition_summaries(fit: Fit) -> dict[str, np.ndarray]:
         measure = fit.measure(s) if has_measure else None
         sizes = measure.sizes if measure else np.bincount(fit.labels(np.array([s]))[0])
         shares = np.sort(sizes) / sizes.sum()
-        heights = density_of(measure, measure.weights, points) if measure and probes else []
+        heights: Any = density_of(measure, measure.weights, points) if measure and probes else []
         rows.append([len(shares), entr(shares).sum(), shares[-1], *heights])
     names = ["n_clusters", "entropy", "largest_share", *probes]
     return dict(zip(names, np.transpose(rows), strict=True))

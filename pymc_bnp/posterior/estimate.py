@@ -112,7 +112,7 @@ class Clustering:
         counts = self.draws.n_clusters[inside]
         bounds = (
             self.labels.copy(data=by_size(self.draws.codes[:, s]))
-            for s in inside[[counts.argmin(), counts.argmax(), 0]]
+            for s in (inside[counts.argmin()], inside[counts.argmax()], inside[0])
         )
         return CredibleBall(float(radius), len(inside) / self.n_draws, self._metric, *bounds)
 

@@ -44,17 +44,17 @@ class StickBreakingFit:
         self.mixture = _find_mixture(model, variable)
         self.components = self.mixture.owner.inputs[2:]
         self.discrete = not self.mixture.dtype.startswith("float")
-        self.posterior = group(idata, "posterior")
-        observed = group(idata, "observed_data")
-        if self.posterior is None or observed is None or self.mixture.name not in observed:
+        posterior, observed = group(idata, "posterior"), group(idata, "observed_data")
+        if posterior is None or observed is None or self.mixture.name not in observed:
             raise ValueError("idata must have the posterior and observed_data of this model.")
-        self.chains, self.draws = self.posterior.indexes["chain"], self.posterior.indexes["draw"]
+        self.posterior = posterior
+        self.chains, self.draws = posterior.indexes["chain"], posterior.indexes["draw"]
         self.weights = self._draws_of(variable)
         self.observed = observed[self.mixture.name]
         self.items = self.observed.get_index(self.observed.dims[0])
         if self.mixture.name not in model.named_vars_to_dims:
             self.items = self.items.rename("observation")
-        self._constants = group(idata, "constant_data") or {}
+        self._constants: Any = group(idata, "constant_data") or {}
         self._inputs = self._inputs_of(self._graph(pm.logp)[1])
         self._values = [self._draws_of(rv) for rv in self._inputs if rv in model.free_RVs]
         self._data = [var for var in self._inputs if var not in model.free_RVs]

@@ -168,7 +168,7 @@ def _gain_bound(f: np.ndarray, weight: int, size: int, mates: float) -> float:
 
     The increments of f are rising and concave, so Jensen's inequality applies.
     """
-    count = min(size, np.uint64(max(mates, 0.0) + 1))
+    count = np.minimum(size, np.uint64(max(mates, 0.0) + 1))
     return 2 * (f[count + weight] - f[count]) - (f[size + weight] - f[size])
 
 

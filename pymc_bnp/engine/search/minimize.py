@@ -162,7 +162,7 @@ class Search:
                 break
 
     def _sweep(self, items: np.ndarray, may_open: bool = True) -> int:
-        self._reserve(2 * np.count_nonzero(self.tables.sizes))
+        self._reserve(2 * int(np.count_nonzero(self.tables.sizes)))
         items = self.rng.permutation(items)
         order = self._order()[: None if may_open else np.count_nonzero(self.tables.sizes)]
         moves, passes = loops.sweep(self.problem, self.tables, items, order, self.margins)
@@ -231,7 +231,7 @@ class Search:
         return draw == blocks[self.rng.integers(len(blocks))]
 
     def _free_label(self) -> int:
-        return np.append(self.tables.sizes, np.uint64(0)).argmin()
+        return int(np.append(self.tables.sizes, np.uint64(0)).argmin())
 
     def _order(self) -> np.ndarray:
         return np.argsort(~self.tables.sizes, kind="stable")
