@@ -211,7 +211,7 @@ class Prior(Parameterized, ABC):
     # Draws
 
     def sample_partition(self, n: int, size: Any = None, random_seed: Any = None) -> np.ndarray:
-        """Draw labels of shape (*size, n), numbered from 0 in order of first appearance."""
+        """Draw labels of shape ``(*size, n)``, numbered from 0 in order of first appearance."""
         self._check_numeric()
         n = as_count(n, "n")
         shape = () if size is None else tuple(as_count(s, "size", 0) for s in np.atleast_1d(size))
@@ -223,7 +223,7 @@ class Prior(Parameterized, ABC):
     def sample_sequence(
         self, n: int, base: Any, size: Any = None, random_seed: Any = None
     ) -> np.ndarray:
-        """Draw urn sequences of shape (*size, n, *atom): each new cluster draws from ``base``.
+        """Draw urn sequences of shape ``(*size, n, *atom)``. New clusters draw from ``base``.
 
         ``base`` is a SciPy distribution, a PyMC one, or a function ``(rng, size) -> draws``.
         """
