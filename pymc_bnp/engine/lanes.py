@@ -77,14 +77,14 @@ def store(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
 
 @intrinsic
 def unowned(typing: Any, array: Any) -> Any:
-    """Return a view that keeps no reference count. The array must outlive it.
+    """Return an array or a generator without its reference count. The original must outlive it.
 
     Counting is atomic, and each slice of an array counts: in a loop over small blocks, that is
     most of the work.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view = context.make_array(array)(context, builder, arguments[0])
+        view = cgutils.create_struct_proxy(array)(context, builder, arguments[0])
         view.meminfo = view.meminfo.type(None)
         return view._getvalue()
 

@@ -98,6 +98,6 @@ def draw_index(log_weights: np.ndarray, u: float) -> int:
 @jitable
 def log_gamma_draw(shape: float, rng: np.random.Generator) -> float:
     """Return the logarithm of a Gamma(shape, 1) draw, which for a small shape would underflow."""
-    if shape > 1:
+    if shape >= 1:
         return math.log(rng.standard_gamma(shape))
     return math.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape

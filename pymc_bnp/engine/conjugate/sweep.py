@@ -83,12 +83,14 @@ def draw_labels(
 @jit
 def begin_sweep(chain: Any, relax: bool) -> int:
     """Draw the atoms and weights, and return the key of the labels' random numbers."""
-    make_room(chain, 2 * WIDTH)
-    rng, discount = chain.rng, chain.urn.discount
+    if chain.k + WIDTH > len(chain.slots):
+        make_room(chain, 2 * WIDTH)
+    rng, discount, draw_atoms = unowned(chain.rng), chain.urn.discount, chain.family.draw_atoms
     slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
+    hyper, stats, atoms = unowned(chain.hyper), unowned(chain.stats), unowned(chain.atoms)
     log_weights = unowned(chain.log_weights)
-    chain.family.draw_atoms(chain.hyper, chain.stats, slots, chain.atoms, rng)
-    for slot in slots:
+    for position, slot in enumerate(slots):
+        draw_atoms(hyper, stats, slots[position : position + 1], atoms, rng)
         shape = sizes[slot] - discount
         if relax and shape > 2:
             log_weights[slot] = overrelax_log_gamma(log_weights[slot], shape, rng)
@@ -139,7 +141,7 @@ def _draw_while_room(
     only_guess: bool,
 ) -> int:
     """Go through the blocks for as long as there is room, and return the next one."""
-    family, urn, rng, n = chain.family, chain.urn, chain.rng, chain.n
+    family, urn, rng, n = chain.family, chain.urn, unowned(chain.rng), chain.n
     hyper, x, labels = unowned(chain.hyper), unowned(chain.x), unowned(chain.labels)
     slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
     atoms, log_weights = unowned(chain.atoms), unowned(chain.log_weights)

@@ -1,0 +1,74 @@
+"""The compiled arithmetic against NumPy, and the stated bounds on its errors."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from pymc_bnp.distributions import records
+from pymc_bnp.engine import lanes, numerics
+from pymc_bnp.engine.conjugate import odds
+from pymc_bnp.engine.jit import jit
+from pymc_bnp.steps.slice import slice_step
+
+WIDTH = lanes.WIDTH
+
+
+@jit
+def elementary(x):
+    single = np.empty((1, WIDTH), np.float32)
+    lanes.store(single, 0, lanes.exp_single(lanes.load(np.full((1, WIDTH), x), 0)))
+    return numerics.exp(x), numerics.log(np.exp(x)), single[0, 0]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.floats(-700, 700))
+def test_exp_and_log_keep_their_bounds(x):
+    exp, log, single = elementary(x)
+    assert exp == pytest.approx(np.exp(x), rel=1e-13, abs=0)
+    assert log == pytest.approx(np.log(np.exp(x)), rel=1e-15, abs=1e-30)
+    clipped = np.clip(np.exp(x), 2.0**-100, 2.0**100)
+    assert single == pytest.approx(clipped, rel=(3 + abs(x)) * 1e-7, abs=0)
+
+
+@jit
+def count_births(new_odds, n_blocks):
+    slots, weights = np.zeros(1, np.int32), np.ones((1, WIDTH), np.float32)
+    singles, choices = np.full((2, WIDTH), np.float32(new_odds)), np.zeros((1, WIDTH), np.int32)
+    labels, key, births = lanes.load(choices, 0), np.uint64(1), 0
+    for block in range(n_blocks):
+        odds.draw_uniforms(key, block, singles[odds.UNIFORM])
+        dither = numerics.uniform(key, -1 - block)
+        odds.choose_opposite(slots, weights, singles, labels, dither, True, choices)
+        for i in range(WIDTH):
+            births += choices[0, i] == odds.NEW
+    return births
+
+
+def test_a_chance_below_single_precision_is_not_rounded_down():
+    n_blocks = 3 * 10**7
+    expected = 5e-8 * WIDTH * n_blocks
+    assert abs(count_births(5e-8, n_blocks) - expected) < 5 * np.sqrt(expected)
+
+
+@pytest.mark.parametrize("width", [0.01, 1, 100])
+def test_a_slice_step_keeps_its_law(width):
+    def log_density(x):
+        return np.log(x) - x if x > 0 else -np.inf
+
+    rng = np.random.default_rng(0)
+    after = [
+        slice_step(log_density, x, log_density(x), width, rng)[0] for x in rng.gamma(2, size=3000)
+    ]
+    assert stats.kstest(after, stats.gamma(2).cdf).pvalue > 1e-4
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(1, 5), st.integers(0, 9), st.sampled_from([np.uint8, np.uint32]))
+def test_a_record_survives_numpy_strings(k, n, dtype):
+    numbers = np.arange(3.0 * k)[::-1].reshape(k, 3).copy()
+    record = records.Record(0.5, np.empty(0), np.array([np.inf]), numbers, np.zeros(n, dtype))
+    stored = np.array([records.encode(record), b"a" * 500]).tolist()[0]
+    for field, expected in zip(records.decode(stored), record, strict=True):
+        np.testing.assert_array_equal(field, expected, strict=True)
