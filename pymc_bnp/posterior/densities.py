@@ -15,6 +15,7 @@ from pymc_bnp.posterior.workload import check_fits, tracked
 Estimator = Literal["full", "occupied"]
 
 GRID_SIZE = 200
+BATCH = 50
 SLOW_EVALUATIONS = 5_000_000
 LEAST_SURVIVAL = 1e-10
 
@@ -156,10 +157,12 @@ def measures(
     """Give each draw's measure, and the estimator's weights for its first atoms."""
     if estimator not in ("full", "occupied"):
         raise ValueError(f'estimator must be "full" or "occupied", not {estimator!r}.')
-    for s in tracked(range(len(fit.chains) * len(fit.draws)), name.capitalize(), progressbar):
-        measure = fit.measure(s)
-        occupied = estimator == "occupied"
-        yield measure, measure.sizes / measure.sizes.sum() if occupied else measure.weights
+    total, occupied = len(fit.chains) * len(fit.draws), estimator == "occupied"
+    # Taking one stage at a time through a batch is kinder to the processor's caches.
+    for start in tracked(range(0, total, BATCH), name.capitalize(), progressbar):
+        batch = [fit.measure(s) for s in range(start, min(start + BATCH, total))]
+        weights = [m.sizes / m.sizes.sum() if occupied else m.weights for m in batch]
+        yield from zip(batch, weights, strict=True)
 
 
 def by_chain(fit: Fit, values: np.ndarray, name: str, *indexes: pd.Index) -> xr.DataArray:

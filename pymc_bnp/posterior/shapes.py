@@ -28,6 +28,7 @@ MODE_GRID_SIZE = 512
 SUBDIVISIONS = 32
 BRACKET_MASS = 1e-3
 CACHED_BRACKETS = 4096
+SLOW_QUANTILES = 10_000
 
 Bracket = tuple[float, float] | None
 """An interval, or None for the whole line."""
@@ -80,9 +81,10 @@ def quantile(
         x = np.unique(np.floor(x) if fit.discrete else x)
         return x, fit.points(x, covariates)
 
+    slow = progressbar and len(fit.chains) * len(fit.draws) * len(levels) > SLOW_QUANTILES
     values = [
         _invert(partial(cdf_of, measure, weights), subdivide, levels, fit.discrete)
-        for measure, weights in measures(fit, estimator, "quantile", progressbar)
+        for measure, weights in measures(fit, estimator, "quantile", slow)
     ]
     return by_chain(fit, np.array(values), "value", pd.Index(levels, name="quantile"))
 

@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import arrays
 import pymc_bnp as bnp
 from pymc_bnp.engine.search import loops, minimize
 from pymc_bnp.engine.search.draws import Draws
+from pymc_bnp.engine.search.losses import LOSSES
 from pymc_bnp.posterior import clustering
 from tests.posterior import slow
 
@@ -110,3 +111,19 @@ def test_items_whose_hashes_collide_stay_apart(monkeypatch):
     monkeypatch.setattr(loops, "hash_rows", lambda codes, _: np.zeros(len(codes), np.uint64))
     first, group = Draws.from_array(np.array([[0, 1, 0, 2], [0, 0, 0, 0]])).twins()
     np.testing.assert_array_equal(first[group], [0, 1, 0, 3])
+
+
+@both_losses
+def test_the_bound_never_hides_the_best_move(loss):
+    rng = np.random.default_rng(4)
+    labels = slow.noisy_draws(rng, 30, 8, noise=0.05)
+    draws, items = Draws.from_array(labels), np.arange(30)
+    problem = minimize._pose(draws, LOSSES[loss], items, np.ones(30))
+    for i in np.tile(items, 5):
+        start = np.where(rng.random(30) < 0.2, rng.integers(6, size=30), labels[-1])
+        tables = minimize._empty_tables(30, 7, draws.n_blocks)
+        loops.assign(problem, tables, items, start)
+        loops.sweep(problem, tables, np.array([i]), rng.permutation(7), np.zeros(30))
+        moves = [np.where(items == i, k, start) for k in range(7)]
+        losses = slow.expected_loss(loss, moves, labels)
+        assert losses[tables.labels[i]] == pytest.approx(losses.min())
