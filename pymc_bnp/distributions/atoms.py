@@ -9,18 +9,20 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import (
     Distribution,
     SymbolicRandomVariable,
-    _support_point,
     support_point,
 )
 from pymc.distributions.shape_utils import change_dist_size, convert_dims, convert_shape
 from pymc.distributions.transforms import _default_transform
-from pymc.logprob.abstract import MeasurableOp, _logprob
+from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.transforms import Transform
 from pymc.util import check_dist_not_registered
-from pytensor.graph import ancestors
+from pytensor.graph import ancestors, vectorize_graph
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.compat import register_logp, register_support_point
 from pymc_bnp.distributions.partition import PartitionRV, claim_hyperparameters, current_value
+
+UNBATCHED = ("_LKJCholeskyCovRV",)
 
 
 class AtomsRV(SymbolicRandomVariable):
@@ -31,10 +33,11 @@ class AtomsRV(SymbolicRandomVariable):
     _print_name = ("Atoms", r"\operatorname{Atoms}")
 
     @classmethod
-    def rv_op(cls, base: TensorVariable, labels: TensorVariable, size: Any = None) -> Any:
-        inputs = [base.type(), labels.type()]
+    def rv_op(cls, base: TensorVariable, labels: TensorVariable, *one: TensorVariable) -> Any:
+        """``one`` is the law of a single atom, for a distribution whose logp takes no batch."""
+        inputs = [variable.type() for variable in (base, labels, *one)]
         op = cls(inputs, [inputs[0].copy()], ndim_supp=base.owner.op.ndim_supp)
-        return op(base, labels)
+        return op(base, labels, *one)
 
 
 class Atoms(Distribution):
@@ -42,9 +45,9 @@ class Atoms(Distribution):
 
     .. math:: \theta_k \sim G_0, \quad k = 0, \dots, \text{max\_clusters} - 1
 
-    The first axis runs over the partition's slots. Use the atoms through the labels: ``mu[z]`` holds
-    each item's value, and ``mu[z[subject]]`` each row's. In the posterior, the occupied slots come
-    first, and the others hold draws from the base measure.
+    The first axis runs over the partition's slots. Use the atoms through the labels: ``mu[z]``
+    holds each item's value, and ``mu[z[subject]]`` each row's. In the posterior, the occupied slots
+    come first, and the others hold draws from the base measure.
 
     Parameters
     ----------
@@ -110,11 +113,13 @@ class Atoms(Distribution):
             # Known clusters need no special sampler.
             return model.register_rv(base, name, dims=dims, initval=initval, **kwargs)
         claim_hyperparameters([base], model)
-        return super().__new__(cls, name, base, partition, dims=dims, initval=initval, **kwargs)
+        one = [dist] if type(dist.owner.op).__name__ in UNBATCHED else []
+        inputs = base, partition, *one
+        return super().__new__(cls, name, *inputs, dims=dims, initval=initval, **kwargs)
 
     @classmethod
-    def dist(cls, base: TensorVariable, partition: TensorVariable, **_: Any) -> TensorVariable:
-        return AtomsRV.rv_op(base, partition)
+    def dist(cls, *inputs: TensorVariable, **_: Any) -> TensorVariable:
+        return AtomsRV.rv_op(*inputs)
 
 
 def partition_of(variable: TensorVariable) -> TensorVariable | None:
@@ -153,12 +158,10 @@ def _shape_of_one(dist: TensorVariable, partition: Any, model: pm.Model) -> tupl
             f"{partition.owner.op.law.n_slots} slots, but its shape is {tuple(map(int, shape))}."
         )
     for other in ancestors([dist], blockers=model.basic_RVs):
-        is_root = other.owner is None or other in model.basic_RVs
-        if is_root and getattr(other, "ndim", 0) == dist.ndim and other not in parents:
-            if other.dtype.startswith("float") and current_value(other.shape)[0] == shape[0] > 1:
-                raise ValueError(
-                    f"dist must be the same for every slot, but {other} varies by slot."
-                )
+        is_root = (other.owner is None or other in model.basic_RVs) and other not in parents
+        is_like = getattr(other, "ndim", 0) == dist.ndim and other.dtype.startswith("float")
+        if is_root and is_like and current_value(other.shape)[0] == shape[0] > 1:
+            raise ValueError(f"dist must be the same for every slot, but {other} varies by slot.")
     return tuple(shape[1:])
 
 
@@ -183,13 +186,17 @@ def _resized(dist: TensorVariable, shape: tuple[int, ...], partition: Any, model
     return change_dist_size(dist, shape[: len(shape) - dist.owner.op.ndim_supp])
 
 
-@_logprob.register(AtomsRV)
-def _atoms_logp(op: AtomsRV, values: Any, base: TensorVariable, labels: Any, **_: Any) -> Any:
-    return pm.logp(base, values[0], warn_rvs=False)
+@register_logp(AtomsRV)
+def _atoms_logp(op: AtomsRV, values: Any, base: Any, labels: Any, *one: Any, **_: Any) -> Any:
+    [value] = values
+    if not one:
+        return pm.logp(base, value, warn_rvs=False)
+    atom = one[0].type()
+    return vectorize_graph(pm.logp(one[0], atom, warn_rvs=False), {atom: value})
 
 
-@_support_point.register(AtomsRV)
-def _atoms_support_point(op: AtomsRV, rv: Any, base: TensorVariable, labels: Any) -> Any:
+@register_support_point(AtomsRV)
+def _atoms_support_point(op: AtomsRV, rv: Any, base: TensorVariable, *_: Any) -> Any:
     point, transform = support_point(base), _default_transform(base.owner.op, base)
     if transform is None or op.ndim_supp:
         return point
@@ -205,13 +212,13 @@ class _BaseTransform(Transform):
         self.transform = transform
         self.name, self.ndim_supp = transform.name, getattr(transform, "ndim_supp", None)
 
-    def forward(self, value: Any, base: Any, labels: Any) -> Any:
+    def forward(self, value: Any, base: Any, *_: Any) -> Any:
         return self.transform.forward(value, *base.owner.inputs)
 
-    def backward(self, value: Any, base: Any, labels: Any) -> Any:
+    def backward(self, value: Any, base: Any, *_: Any) -> Any:
         return self.transform.backward(value, *base.owner.inputs)
 
-    def log_jac_det(self, value: Any, base: Any, labels: Any) -> Any:
+    def log_jac_det(self, value: Any, base: Any, *_: Any) -> Any:
         return self.transform.log_jac_det(value, *base.owner.inputs)
 
 

@@ -54,13 +54,18 @@ class LabelLaw:
             f"answer. Raise the limit: bnp.Partition(..., max_clusters={4 * self.n_slots})."
         )
 
+    def tables(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return log V by number of blocks and log cohesion by size, if they are fixed numbers."""
+        if self.prior.symbolic or not isinstance(self.prior, Gibbs):
+            return None
+        most, log_v = min(self.n, self.n_slots), np.full(self.n_slots + 1, -np.inf)
+        log_v[1 : most + 1] = self.prior._log_v(self.n, np.arange(1, most + 1))
+        joins = np.log(np.arange(1, self.n) - self.prior.discount)
+        return log_v, np.r_[0.0, 0.0, joins.cumsum()]
+
     def log_prob(self, labels: np.ndarray, *parameters: Any) -> float:
         """Return the prior's log probability of the partition."""
-        try:
-            prior = self.prior.bind(*parameters)
-        except ValueError:  # out of range
-            return -np.inf
-        return prior.log_prob(labels)
+        return _log_prob(self, labels.astype(np.int64).tobytes(), *map(float, parameters))
 
     def log_mass(self, *parameters: Any) -> float:
         """Return the prior's log probability that the blocks fit in the slots."""
@@ -113,6 +118,16 @@ class LabelLaw:
             opens[:, item] = rng.random(count) < np.exp(table[item, k - 1] - table[item + 1, k])
             k = k - opens[:, item]
         return opens
+
+
+@lru_cache(maxsize=8)
+def _log_prob(law: LabelLaw, labels: bytes, *parameters: float) -> float:
+    """Remember the answer, which NUTS asks for at every step though it is seldom new."""
+    try:
+        prior = law.prior.bind(*parameters)
+    except ValueError:  # out of range
+        return -np.inf
+    return prior.log_prob(np.frombuffer(labels, np.int64))
 
 
 @lru_cache(maxsize=2)

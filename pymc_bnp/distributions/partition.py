@@ -9,15 +9,16 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
-from pymc.distributions.distribution import Discrete, SymbolicRandomVariable, _support_point
+from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
 from pymc.distributions.shape_utils import convert_dims, rv_size_is_none
-from pymc.logprob.abstract import _logprob
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
+from pymc_bnp.compat import register_logp, register_support_point
 from pymc_bnp.distributions.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.distributions.numeric import NumericOp
+from pymc_bnp.distributions.slot_sizes import SlotSizes
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.checks import as_count
@@ -76,7 +77,7 @@ class Partition(Discrete):
     name : str
     prior : Prior
     n : int, optional
-        The number of items, if neither ``dims`` nor ``observed`` gives it. It is fixed from then on.
+        The number of items, unless ``dims`` or ``observed`` gives it. It is fixed from then on.
     max_clusters : int, optional
         If given, the prior is conditioned on at most this many clusters, and the sampler warns when
         that binds. By default there is no such condition: there are ample slots, and filling them
@@ -241,23 +242,19 @@ def claim_hyperparameters(parameters: Sequence[TensorVariable], model: pm.Model)
                 variable.tag.mixture_hyperparameter = True
 
 
-def _count(labels: TensorVariable, n_slots: int) -> TensorVariable:
-    return pt.inc_subtensor(pt.zeros(n_slots, "int64")[labels], 1)
-
-
 def _add_summaries(name: str, labels: TensorVariable, law: LabelLaw) -> None:
-    sizes = _count(labels, law.n_slots)
+    sizes = SlotSizes(law.n_slots)(labels)
     pm.Deterministic(f"{name}_n_clusters", (sizes > 0).sum())
     log_shares = pt.log(pt.maximum(sizes, 1) / np.float64(law.n))
     pm.Deterministic(f"{name}_entropy", (sizes * log_shares).sum() / np.float64(-law.n) + 0.0)
 
 
-@_support_point.register(PartitionRV)
+@register_support_point(PartitionRV)
 def _partition_support_point(op: PartitionRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
     return pt.full(rv.shape, unset_label(op.law), dtype=rv.dtype)
 
 
-@_logprob.register(PartitionRV)
+@register_logp(PartitionRV)
 def _partition_logp(
     op: PartitionRV,
     values: Sequence[TensorVariable],
@@ -281,17 +278,21 @@ def _partition_logp(
 
 
 def _logp_of_vector(law: LabelLaw, labels: TensorVariable, parameters: Sequence[Any]) -> Any:
-    labels = pt.specify_shape(labels, (law.n,))
-    slots = pt.clip(labels, 0, law.n_slots - 1).astype("int64")
-    sizes, prior = _count(slots, law.n_slots), law.prior.bind(*parameters)
-    logp = prior.symbolic_log_eppf(sizes)
-    if logp is None:
-        logp = NumericOp(law.log_prob, n_fixed=1)(slots, *parameters)
+    if not labels.dtype.startswith("int"):
+        labels = pt.switch(pt.eq(labels, pt.floor(labels)), labels, -1).astype("int64")
+    sizes, prior = SlotSizes(law.n_slots)(labels), law.prior.bind(*parameters)
+    # The j-th block has n_slots - j slots to choose from.
+    by_count = -np.r_[0.0, np.log(np.arange(law.n_slots, 0, -1)).cumsum()]
+    if law.is_conditioned and not parameters:
+        by_count -= law.log_mass()
+    if tables := law.tables():
+        by_count += tables[0]
+        logp = pt.as_tensor(tables[1])[sizes].sum()
+    elif (logp := prior.symbolic_log_eppf(sizes)) is None:
+        logp = NumericOp(law.log_prob, n_fixed=1)(labels, *parameters)
         if conditions := [held for held in prior.constraints().values() if is_symbolic(held)]:
             logp = check_parameters(logp, *conditions, msg=", ".join(prior.constraints()))
-    if law.is_conditioned:
-        logp -= NumericOp(law.log_mass)(*parameters) if parameters else np.float64(law.log_mass())
-    # The j-th block has n_slots - j slots to choose from.
-    log_labellings = np.r_[0.0, np.log(np.arange(law.n_slots, 0, -1)).cumsum()]
-    logp -= pt.as_tensor(log_labellings)[(sizes > 0).sum()]
-    return pt.switch(pt.eq(slots, labels).all(), logp, -np.inf)
+    if law.is_conditioned and parameters:
+        logp -= NumericOp(law.log_mass)(*parameters)
+    logp += pt.as_tensor(by_count)[(sizes > 0).sum()]
+    return pt.switch(pt.eq(sizes.sum(), law.n), logp, -np.inf)

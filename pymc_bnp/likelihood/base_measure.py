@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.likelihood.graphs import Simulator, rebuild
 from pymc_bnp.likelihood.reading import Reading
 
-BATCH = 4096
+BATCH = 8192
 """About how many numbers to draw at once from a base measure that never changes."""
 
 PILOT_DRAWS = 2000
@@ -28,34 +30,42 @@ class BaseMeasure:
     def __init__(self, reading: Reading) -> None:
         self._coordinates, model = reading.coordinates, reading.model
         others = [rv for rv in model.basic_RVs if rv not in reading.atoms]
-        given = dict(zip(others, model.replace_rvs_by_values(others), strict=True))
+        given = dict(zip(others, reading.in_values(others), strict=True))
+        bases = [rv.owner.inputs[0] for rv in reading.atoms]
+        behind = set(ancestors(bases, blockers=model.basic_RVs))
+        self.is_fixed = behind.isdisjoint(model.free_RVs)
+        numbers = max(self._coordinates.count, 1) * self._coordinates.n_slots
+        # Atoms that are built on others can only be drawn in the shape that they were written in.
+        self._sets = max(BATCH // numbers if self.is_fixed else 4, 1)
+        self._sets = self._sets if behind.isdisjoint(reading.atoms) else 1
         draws, self._is_transformed = [], np.zeros(self._coordinates.count, bool)
         for rv, block in zip(reading.atoms, self._coordinates.blocks, strict=True):
-            base, labels = rebuild(rv.owner.inputs, given)
+            base, *rest = rebuild(rv.owner.inputs, given)
+            if self._sets > 1:
+                base = change_dist_size(base, (self._sets,), expand=True)
             given[rv] = draw = base
             if (transform := model.rvs_to_transforms[rv]) is not None:
                 given[rv] = _off_zero_and_infinity(base)
-                draw = transform.forward(given[rv], base, labels)
+                draw = transform.forward(given[rv], base, *rest)
                 draw = pt.switch(pt.isinf(draw), pt.sign(draw) * EDGE, draw)
                 self._is_transformed[block.rows] = True
             draws.append(draw)
         self._simulate = Simulator(reading.on_inputs(draws))
-        self.is_fixed = not self._simulate.inputs
 
     def draw(self, point: Mapping[str, Any], rng: np.random.Generator, count: int) -> np.ndarray:
         """Return at least ``count`` draws, as a (coordinate, draw) array."""
         coordinates = self._coordinates
         if self.is_fixed:
-            count = max(count, BATCH // max(coordinates.count, 1))
+            count = max(count, BATCH // max(coordinates.count, 1) // 2)
         if not coordinates.count:
             return np.empty((0, count))
-        batches = self._simulate(point, rng, -(-count // coordinates.n_slots))
+        batches = self._simulate(point, rng, -(-count // (self._sets * coordinates.n_slots)))
         stacked = map(np.concatenate, zip(*batches, strict=True))
         values = {block.name: next(stacked) for block in coordinates.blocks}
         return coordinates.pack(values, rng)
 
     def spread(self, point: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
-        """Return a robust scale of each coordinate, or 0 if it has a point mass and so no density."""
+        """Return a robust scale of each coordinate, or 0 if it has a point mass."""
         draws = np.sort(self.draw(point, rng, PILOT_DRAWS))
         low, high = np.quantile(draws, [0.16, 0.84], axis=1)
         tied = draws[:, TIES - 1 :]

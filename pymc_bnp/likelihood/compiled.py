@@ -17,6 +17,7 @@ from pymc_bnp.engine.jit import jitable
 from pymc_bnp.engine.nonconjugate.density import SIGNATURE, Density
 from pymc_bnp.likelihood.coordinates import Coordinates
 from pymc_bnp.likelihood.graphs import Interpreted, free_inputs, nodes, rebuild
+from pymc_bnp.likelihood.speedups import before_lookups, with_faster_ops
 
 LONGEST_SHAPE = 8
 
@@ -51,10 +52,14 @@ class CompiledDensity:
         moved, outputs = self._in_engine_layout([term.logp for term in terms], labels)
         with pytensor.config.change_flags(cxx=""):  # or folding constants would call a compiler
             outputs = rewrite_graph(outputs, include=("canonicalize", "stabilize"))
+            outputs = rebuild(outputs, {}, before_lookups)
             direct = [v for v in free_inputs(outputs) if v.name in changing]
             outside = _frontier(outputs, [*moved, *direct])
             stand_ins = {variable: variable.type() for variable in outside}
-            outputs = [pt.cast(output, "float64") for output in rebuild(outputs, stand_ins)]
+            outputs = [
+                pt.cast(output, "float64")
+                for output in rebuild(outputs, stand_ins, with_faster_ops)
+            ]
             inputs = [*moved, *direct, *stand_ins.values()]
             self._function = pytensor.function(
                 inputs, outputs, mode="NUMBA", on_unused_input="ignore"
@@ -86,10 +91,10 @@ class CompiledDensity:
         if self._stale:
             for index, value in zip(self._stale, self._recompute(point), strict=True):
                 self._buffers[index][...] = value
-        return self.changed(point)
+        return self._linked[0]
 
     def changed(self, values: Mapping[str, Any]) -> Density:
-        """Set only the ``changing`` inputs."""
+        """Set the ``changing`` inputs, and return the function for the engine."""
         for buffer, name in zip(self._buffers, self._direct, strict=False):
             buffer[...] = values[name]
         return self._linked[0]

@@ -10,7 +10,7 @@ from pymc.pytensorf import compile
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import Apply, Constant, Variable, ancestors, clone_replace
+from pytensor.graph import Apply, Constant, Variable, ancestors
 from pytensor.graph.traversal import io_toposort
 from pytensor.tensor import TensorType, TensorVariable
 from pytensor.tensor.random.type import RandomType
@@ -25,7 +25,7 @@ def nodes(outputs: Sequence[Variable], known: Iterable[Variable] = ()) -> list[A
 
 
 def dependents(outputs: Sequence[Variable], sources: Iterable[Variable]) -> set[Variable]:
-    """Return the ``sources``, and the variables behind ``outputs`` that change with their values."""
+    """Return the ``sources``, and the variables behind ``outputs`` that change with them."""
     found = set(sources)
     for node in nodes(outputs):
         if not isinstance(node.op, Shape | Shape_i) and not found.isdisjoint(node.inputs):
@@ -55,7 +55,11 @@ def expand_subgraphs(outputs: Sequence[Variable]) -> list[Variable]:
         if not isinstance(node.op, OpFromGraph):
             return None
         inner = dict(zip(node.op.inner_inputs, inputs, strict=True))
-        return expand_subgraphs(clone_replace(node.op.inner_outputs, inner, rebuild_strict=False))
+        return rebuild(node.op.inner_outputs, inner, remake)
+
+    def remake(node: Apply, inputs: list[Variable]) -> list[Variable]:
+        # The nodes of an inner graph may be frozen, and cannot be cloned.
+        return expand(node, inputs) or node.op.make_node(*inputs).outputs
 
     return rebuild(outputs, {}, expand)
 
@@ -66,10 +70,13 @@ def data_behind(outputs: Sequence[Variable]) -> list[SharedVariable]:
     return [variable for variable in shared if isinstance(variable.type, TensorType)]
 
 
-def freeze_data(outputs: Sequence[Variable]) -> list[Variable]:
-    """Replace data by their present values."""
-    data = data_behind(outputs)
-    return rebuild(outputs, {v: pt.constant(v.get_value(), v.name, dtype=v.dtype) for v in data})
+def freeze_data(outputs: Sequence[Variable], values: Mapping[str, Any]) -> list[Variable]:
+    """Replace data by the ``values`` of their names, or else by those that they have now."""
+    constants = {
+        data: pt.constant(values.get(data.name, data.get_value()), data.name, dtype=data.dtype)
+        for data in data_behind(outputs)
+    }
+    return rebuild(outputs, constants)
 
 
 def input_like(name: str, value: Any, dtype: str) -> TensorVariable:

@@ -47,6 +47,7 @@ _REARRANGES = (
     SplitDims,
 )
 _ALONG_AXES = (CAReduce, Argmax, extra_ops.CumOp, Softmax, LogSoftmax, SortOp, ArgSortOp)
+_SIZED_BY_VALUES = (basic.ARange, basic.AllocEmpty, basic.Eye, basic.Nonzero, extra_ops.Unique)
 # By name, since PyTensor 2 has two more of them than PyTensor 3.
 _GATHERS = ("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
 _SCATTERS = ("IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
@@ -74,8 +75,8 @@ class Ownership:
         self.n_items, self.n_slots = labels.type.shape[0], n_slots
         self.is_symmetric = True
         """Whether the graphs read so far ignore which slot a cluster has."""
-        self.tables: set[Variable] = set()
-        """The arrays that labels index."""
+        self.bystanders: dict[Variable, Any] = {}
+        """The values of the arrays without owners that enter an item's arithmetic."""
         self._graphs = dict(zip(outputs, expand_subgraphs(outputs), strict=True))
         graphs = list(self._graphs.values())
         self._owners = {labels: np.arange(self.n_items), **sources}
@@ -92,6 +93,17 @@ class Ownership:
                 self._visit(node)
         self.is_symmetric &= graph not in self._labels
         return self._of(graph)
+
+    def row_maps(self) -> list[np.ndarray]:
+        """Return, for each axis of an array that runs over items' rows, the item of each row."""
+        found = {}
+        for variable in self._owners:
+            owners = np.where(self._of(variable) < self.n_items, self._of(variable), NOBODY)
+            for axis in range(owners.ndim):
+                rows = np.moveaxis(owners, axis, 0).reshape(owners.shape[axis], -1).max(axis=1)
+                if np.any(rows != rows[0]):
+                    found[rows.tobytes()] = rows
+        return list(found.values())
 
     def _any_owned(self, variables: Iterable[Variable]) -> bool:
         return any(variable in self._owners for variable in variables)
@@ -112,6 +124,9 @@ class Ownership:
             self._labels.update(node.outputs)
         elif not self._labels.isdisjoint(moved or node.inputs) and not _is_fill(node):
             self.is_symmetric = False
+        if type(node.op).__name__ not in _GATHERS and np.max(owners[0], initial=-1) < self.n_items:
+            operands = node.inputs[:2] if type(node.op).__name__ in _SCATTERS else node.inputs
+            self.bystanders |= {v: self._value(v) for v in operands if v not in self._owners}
         for output, found in zip(node.outputs, owners, strict=True):
             if np.any(found != NOBODY):
                 self._owners[output] = found
@@ -196,9 +211,8 @@ class Ownership:
         owned = [self._of(variable) for variable in node.inputs if variable in self._owners]
         cores = [self._collapse(a, tuple(range(batch, a.ndim))) for a in owned]
         merged = self._merge(*(core.reshape(core.shape[:batch]) for core in cores))
-        if any(v.dtype.startswith(("int", "bool")) for v in node.inputs if v in self._owners):
-            if not batch and any(None in output.type.shape for output in node.outputs):
-                self._check_fixed(node.inputs)
+        if isinstance(node.op, _SIZED_BY_VALUES):
+            self._check_fixed(node.inputs)
         return [merged.reshape(merged.shape + (1,) * (v.ndim - batch)) for v in node.outputs]
 
     def _indices(self, node: Apply, start: int) -> tuple[list[Any], list[Any]]:
@@ -223,7 +237,7 @@ class Ownership:
                     owners = self._release_slots(table, owners, axis)
                 owners = np.broadcast_to(self._collapse(owners, axis), owners.shape)
                 parts.append(_spread_index(self._of(index), owners.shape, axis, values, place))
-            is_mask = getattr(value, "dtype", None) == bool
+            is_mask = np.asarray(value).dtype.kind == "b"
             axis += np.ndim(value) if is_mask else value is not None
         return self._merge(owners[tuple(values)], *parts)
 
@@ -234,7 +248,6 @@ class Ownership:
                 f"The labels run up to {self.n_slots - 1}, but index {table.name or 'an array'} of "
                 f"length {length}. Give the Partition max_clusters={length}, or use bnp.Atoms."
             )
-        self.tables.add(table)
         is_own = owners == self._slots_along(owners.ndim, axis, length)
         self.is_symmetric &= bool(is_own.any()) and table not in self._positional
         return np.where(is_own, NOBODY, owners)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
 from pymc.model import Model
 from pytensor.graph import Variable
 from pytensor.tensor import TensorVariable
@@ -14,6 +16,7 @@ from pymc_bnp.distributions.label_law import LabelLaw
 from pymc_bnp.likelihood.compiled import CompiledDensity, Term
 from pymc_bnp.likelihood.coordinates import Coordinates
 from pymc_bnp.likelihood.graphs import (
+    Interpreted,
     data_behind,
     dependents,
     freeze_data,
@@ -30,37 +33,66 @@ OCCUPIED = "occupied slots"
 class Reading:
     """The factors of a model's density, as graphs of inputs with the shapes of ``point``.
 
-    An input has the name of the value variable that it stands for, so a point gives its value.
+    An input has the name of the value that it stands for, so a point gives its value: a sampler's
+    point if ``transformed``, and a draw of the posterior if not. ``data`` overrides ``pm.Data``.
     """
 
-    def __init__(self, model: Model, partition: TensorVariable, point: Mapping[str, Any]) -> None:
-        self.model, self.partition, self.point = model, partition, point
+    def __init__(
+        self,
+        model: Model,
+        partition: TensorVariable,
+        point: Mapping[str, Any],
+        transformed: bool = True,
+        data: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model, self.partition, self.point, self.data = model, partition, point, data or {}
         self.law: LabelLaw = partition.owner.op.law
         self.atoms = [rv for rv in model.free_RVs if partition_of(rv) is partition]
-        self.inputs = {
-            rv: input_like(
-                value.name, point[value.name], "int64" if rv is partition else value.dtype
-            )
-            for rv in model.free_RVs
-            for value in [model.rvs_to_values[rv]]
-        }
+        self._values = dict(model.rvs_to_values)
+        self._transforms = dict(model.rvs_to_transforms) if transformed else {}
+        self.inputs = {}
+        for rv in model.free_RVs:
+            value = self._values[rv] = self._values[rv] if transformed else rv.type(rv.name)
+            dtype = "int64" if rv is partition else value.dtype
+            self.inputs[rv] = input_like(value.name, point[value.name], dtype)
         self.labels = self.inputs[partition]
         self.coordinates = Coordinates([self.inputs[rv] for rv in self.atoms], self.law.n_slots)
+        logps = transformed_conditional_logp(
+            model.basic_RVs, rvs_to_values=self._values, rvs_to_transforms=self._transforms
+        )
+        logps = [*logps, *self.in_values(model.potentials)]
+        self._data_read = {variable: variable.get_value() for variable in data_behind(logps)}
         factors = [*model.basic_RVs, *model.potentials]
-        logps = model.logp(factors, sum=False)
-        self.data = {variable: variable.get_value() for variable in data_behind(logps)}
         self.logps = dict(zip(factors, self.on_inputs(logps), strict=True))
 
-    def on_inputs(self, graphs: Sequence[Variable]) -> list[Variable]:
-        """Restate graphs of value variables and data as graphs of the inputs."""
-        values = {self.model.rvs_to_values[rv]: new for rv, new in self.inputs.items()}
-        return freeze_data(rebuild(graphs, values))
+    def in_values(
+        self, graphs: Sequence[Variable], values: Mapping[Variable, Variable] | None = None
+    ) -> list[Variable]:
+        """Restate graphs of random variables as graphs of their values, or of given ``values``."""
+        if not graphs:
+            return []
+        return replace_rvs_by_values(
+            graphs,
+            rvs_to_values={**self._values, **(values or {})},
+            rvs_to_transforms=self._transforms,
+        )
+
+    def on_inputs(
+        self, graphs: Sequence[Variable], data: Mapping[Variable, Variable] | None = None
+    ) -> list[Variable]:
+        """Restate graphs of values as graphs of the inputs. Data not in ``data`` become constants."""
+        inputs = {self._values[rv]: new for rv, new in self.inputs.items()}
+        return freeze_data(rebuild(graphs, {**inputs, **(data or {})}), self.data)
+
+    def prior_parameters(self) -> Interpreted:
+        """Return the function from a point to the arguments of ``law.prior.bind``."""
+        return Interpreted(self.on_inputs(self.in_values(self.partition.owner.inputs[2:])))
 
     def data_have_changed(self) -> bool:
         """Tell whether ``pm.set_data`` has made this reading out of date."""
         return not all(
             np.array_equal(variable.get_value(), value, equal_nan=True)
-            for variable, value in self.data.items()
+            for variable, value in self._data_read.items()
         )
 
     def children(self) -> list[TensorVariable]:
@@ -79,7 +111,7 @@ class Reading:
 
         ``sources`` gives the owners of further inputs, and ``point`` their values.
         """
-        n_slots, owned = self.law.n_slots, {**self._slots(), **(sources or {})}
+        n_slots, owned = self.law.n_slots, {**self.slots(), **(sources or {})}
         parts = {rv: split_into_terms(logp, [self.labels, *owned]) for rv, logp in logps.items()}
         outputs = [term for part in parts.values() for term in part]
         ownership = Ownership(outputs, self.labels, n_slots, owned, {**self.point, **(point or {})})
@@ -96,15 +128,21 @@ class Reading:
                 f"elements may depend on one item's label, and on that item's atoms as in mu[{z}]."
             ) from None
         if factor in self.atoms and np.any((owners >= 0) & (owners < self.law.n)):
-            raise CouplingError(
-                f"The base measure of {factor.name} depends on its own labels, {z}."
-            )
+            raise CouplingError(f"The base measure of {factor.name} depends on the labels {z}.")
         if factor not in self.atoms and np.any(owners >= self.law.n):
             raise CouplingError(
-                f"The density of {factor.name} uses the atom of a fixed slot, but slots of {z} have "
-                f"no meaning of their own. Reach the atoms through the labels, as in mu[{z}]."
+                f"The density of {factor.name} uses the atom of a fixed slot, but slots of {z} "
+                f"have no meaning of their own. Index atoms by the labels, as in mu[{z}]."
             )
         return Term(term, owners)
+
+    def descendants(self) -> list[TensorVariable]:
+        """Return the random variables drawn given the labels and atoms, parents first."""
+        ours = [self.partition, *self.atoms]
+        variables = [rv for rv in self.model.named_vars.values() if rv in self.logps]
+        variables = [rv for rv in variables if rv not in self.model.potentials]
+        below = dependents(variables, ours)
+        return [rv for rv in variables if rv in below and rv not in ours]
 
     def compile_clusters(self) -> tuple[CompiledDensity, bool]:
         """Return the density of the labels and atoms, and whether slots are interchangeable."""
@@ -147,12 +185,12 @@ class Reading:
         self, terms: list[TensorVariable], occupied: TensorVariable
     ) -> list[TensorVariable]:
         """Drop from the atoms' density the elements that belong to empty slots."""
-        ownership = Ownership(terms, self.labels, self.law.n_slots, self._slots(), self.point)
+        ownership = Ownership(terms, self.labels, self.law.n_slots, self.slots(), self.point)
         counts = pt.concatenate([pt.ones(1, "bool"), occupied])
         places = [np.maximum(ownership[term] - self.law.n + 1, 0) for term in terms]
         return [pt.switch(counts[p], term, 0.0) for p, term in zip(places, terms, strict=True)]
 
-    def _slots(self) -> dict[Variable, np.ndarray]:
+    def slots(self) -> dict[Variable, np.ndarray]:
         """Return the owners of the atoms' elements."""
         slots, inputs = self.law.n + np.arange(self.law.n_slots), map(self.inputs.get, self.atoms)
         return {value: slots.reshape((-1,) + (1,) * (value.ndim - 1)) for value in inputs}

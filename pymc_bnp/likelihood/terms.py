@@ -16,12 +16,8 @@ from pytensor.tensor.math import All, Dot, Sum
 from pymc_bnp.likelihood.graphs import dependents, rebuild
 
 
-def split_into_terms(logp: TensorVariable, sources: Iterable[Variable]) -> list[TensorVariable]:
-    """Return arrays whose elements add up to ``logp.sum()``, but for what ignores ``sources``.
-
-    PyMC checks a parameter by one test of all its elements, so that one invalid cluster would make
-    every row impossible. Here each element is tested on its own, in a term that is 0 or -inf.
-    """
+def without_checks(logp: TensorVariable) -> tuple[TensorVariable, list[TensorVariable]]:
+    """Return a log density without its assertions, and the conditions on its parameters."""
     conditions: list[TensorVariable] = []
 
     def lift_check(node: Apply, inputs: list[Variable]) -> list[Variable] | None:
@@ -30,8 +26,18 @@ def split_into_terms(logp: TensorVariable, sources: Iterable[Variable]) -> list[
         return inputs[:1] if isinstance(node.op, CheckAndRaise) else None
 
     [logp] = rebuild([logp], {}, lift_check)
+    return logp, list(dict.fromkeys(conditions))
+
+
+def split_into_terms(logp: TensorVariable, sources: Iterable[Variable]) -> list[TensorVariable]:
+    """Return arrays whose elements add up to ``logp.sum()``, but for what ignores ``sources``.
+
+    PyMC checks a parameter by one test of all its elements, so that one invalid cluster would make
+    every row impossible. Here each element is tested on its own, in a term that is 0 or -inf.
+    """
+    logp, conditions = without_checks(logp)
     moving = dependents([logp, *conditions], sources)
-    tests = [pt.switch(test, 0.0, -np.inf) for test in dict.fromkeys(conditions) if test in moving]
+    tests = [pt.switch(test, 0.0, -np.inf) for test in conditions if test in moving]
     return [*_summands(logp, moving), *tests]
 
 
@@ -58,11 +64,9 @@ def _summands(total: TensorVariable, moving: set[Variable]) -> list[TensorVariab
     op, scalar_op, inputs = total.owner.op, _scalar_op(total), total.owner.inputs
     if isinstance(op, Sum | DimShuffle):
         return _summands(inputs[0], moving)
-    if total.ndim:
-        return [total]
-    if isinstance(op, Dot):
-        return [inputs[0] * inputs[1]]
-    if any(variable.ndim for variable in inputs):
+    if isinstance(getattr(op, "core_op", op), Dot) and all(total.type.broadcastable):
+        return [inputs[0].flatten() * inputs[1].flatten()]
+    if total.ndim or any(variable.ndim for variable in inputs):
         return [total]
     parts = [_summands(variable, moving) for variable in inputs]
     if isinstance(scalar_op, ps.Add):

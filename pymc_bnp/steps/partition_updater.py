@@ -14,15 +14,17 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.distributions.partition import unset_label
 from pymc_bnp.engine.nonconjugate.chain import Memory, Moves, advance
 from pymc_bnp.engine.nonconjugate.density import State, score_labelings
-from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.engine.urn import CompiledUrn, UrnLink
 from pymc_bnp.likelihood.base_measure import BaseMeasure
-from pymc_bnp.likelihood.graphs import Interpreted
 from pymc_bnp.likelihood.reading import OCCUPIED, Reading
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.urn import Urn
 from pymc_bnp.steps.options import Options
 
 MOST_STARTING_CLUSTERS = 16
+
+LinkedUrn = tuple[CompiledUrn, UrnLink]
+"""An urn for the engine, with the link that must outlive its use."""
 
 _NO_URN = UrnLink(lambda n_new: Urn(np.zeros(n_new), 0.0), 1).compiled
 
@@ -64,10 +66,10 @@ class PartitionUpdater:
         self.reading = reading
         self.density, self.is_symmetric = reading.compile_clusters()
         self.base = BaseMeasure(reading)
-        parameters = reading.model.replace_rvs_by_values(reading.partition.owner.inputs[2:])
-        self.prior_parameters = Interpreted(reading.on_inputs(parameters))
+        self.prior_parameters = reading.prior_parameters()
         self.hyperparameters = reading.hyperparameters() and reading.compile_hyperparameters()
-        self.moves = _moves(self.options, self.density.size, reading.coordinates.count)
+        moves = _moves(self.options, self.density.size, reading.coordinates.count)
+        self.moves = moves._replace(in_order=self.is_symmetric)
         vars(self).pop("_fixed_urn", None)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
@@ -83,37 +85,32 @@ class PartitionUpdater:
             return self.base.draw(point, rng, count)
 
         state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
-        link = self._urn(point, sizes, rng)
-        density = self.density.at(point)
-        tally = advance(
-            density, link.compiled, state, chain.atoms, self.moves, draw_base, rng, tune
-        )
-        labels, atoms, is_empty = _in_order(state) if self.is_symmetric else _as_they_are(state)
-        n_empty = np.count_nonzero(is_empty)
-        atoms[:, is_empty] = chain.atoms.take(n_empty, draw_base)
-        point.update(self.reading.coordinates.unpack(atoms))
+        (urn, _link), density = self._urn(point, sizes, rng), self.density.at(point)
+        report = advance(density, urn, state, chain.atoms, self.moves, draw_base, rng, tune)
+        point.update(self.reading.coordinates.unpack(state.atoms))
         point[self.name] = labels.astype(point[self.name].dtype)
-        is_full = tally.most_clusters[0] == self.law.n_slots < self.law.n
+        is_full = report.most_clusters == self.law.n_slots < self.law.n
         return {
-            f"{self.name}_n_clusters": self.law.n_slots - n_empty,
-            f"{self.name}_split_merges_accepted": tally.accepted[0],
+            f"{self.name}_n_clusters": report.n_clusters,
+            f"{self.name}_split_merges_accepted": report.accepted,
             "warning": self._report_cap(chain) if is_full and not tune else None,
         }
 
     def _prior(self, point: PointType) -> Prior:
         return self.law.prior.bind(*self.prior_parameters(point))
 
-    def _urn(self, point: PointType, sizes: np.ndarray, rng: np.random.Generator) -> UrnLink:
+    def _urn(self, point: PointType, sizes: np.ndarray, rng: np.random.Generator) -> LinkedUrn:
         if not (self.prior_parameters.inputs or self.law.prior.has_latent):
             return self._fixed_urn
         return self._link(self._prior(point), sizes[sizes > 0], rng)
 
     @cached_property
-    def _fixed_urn(self) -> UrnLink:
+    def _fixed_urn(self) -> LinkedUrn:
         return self._link(self._prior({}), np.array([self.law.n]), np.random.default_rng(0))
 
-    def _link(self, prior: Prior, sizes: np.ndarray, rng: np.random.Generator) -> UrnLink:
-        return UrnLink(lambda n_new: prior.urn(sizes, n_new, rng), self.law.n_slots)
+    def _link(self, prior: Prior, sizes: np.ndarray, rng: np.random.Generator) -> LinkedUrn:
+        link = UrnLink(lambda n_new: prior.urn(sizes, n_new, rng), self.law.n_slots)
+        return link.compiled, link
 
     def _update_hyperparameters(
         self,
@@ -132,7 +129,7 @@ class PartitionUpdater:
         def no_draws(count: int) -> np.ndarray:
             return np.zeros((coordinates.count, count))
 
-        advance(density, _NO_URN, state, memory, Moves(1, 0, 0.0), no_draws, rng, tune)
+        advance(density, _NO_URN, state, memory, Moves(3, 0), no_draws, rng, tune)
         point.update(coordinates.unpack(state.atoms))
 
     def _start(self, point: PointType, rng: np.random.Generator) -> ChainState:
@@ -190,28 +187,12 @@ class PartitionUpdater:
 def _moves(options: Options, size: int, n_coordinates: int) -> Moves:
     """Fill a draw with enough work to outweigh what PyMC spends on recording it."""
     if options.algorithm == "neal8":
-        sweeps, split_merges = 1, 0
+        moves = Moves(1, 0)
     else:
-        sweeps = int(np.clip(round(20_000 / (size * (n_coordinates + 1))), 2, 8))
-        split_merges = 2 * sweeps
-    return Moves(
-        sweeps if options.sweeps is None else options.sweeps,
-        split_merges if options.split_merges is None else options.split_merges,
-        launched=0.05,
-    )
-
-
-def _in_order(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return labels, atoms and which slots are empty, with clusters in order of first appearance."""
-    n_items = len(state.labels)
-    first = np.full(len(state.sizes), n_items)
-    np.minimum.at(first, state.labels, np.arange(n_items))
-    order = first.argsort()
-    return order.argsort()[state.labels], state.atoms[:, order], first[order] == n_items
-
-
-def _as_they_are(state: State) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return state.labels, state.atoms, state.sizes == 0
+        sweeps = int(np.clip(round(30_000 / (size * (n_coordinates + 1))), 3, 6))
+        moves = Moves(sweeps, split_merges=3, scans=4)
+    chosen = {"sweeps": options.sweeps, "split_merges": options.split_merges}
+    return moves._replace(**{name: int(n) for name, n in chosen.items() if n is not None})
 
 
 def _hush_constant_labels() -> None:

@@ -8,8 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp.engine.jit import jitable
-from pymc_bnp.engine.nonconjugate.density import Density, State, copy_atom, score_clusters
+from pymc_bnp.engine.nonconjugate.density import (
+    Density,
+    State,
+    copy_atom,
+    draw,
+    part,
+    score_clusters,
+)
 
 BRACKET = 6.0
 """The width of a slice's first interval, in conditional standard deviations."""
@@ -29,7 +35,7 @@ class Geometry(NamedTuple):
     reach: np.ndarray
 
 
-@jitable
+@part
 def shift_atom(
     atoms: np.ndarray, slot: int, origin: np.ndarray, line: np.ndarray, step: float
 ) -> None:
@@ -38,7 +44,7 @@ def shift_atom(
         atoms[coordinate, slot] = origin[coordinate, slot] + step * line[coordinate]
 
 
-@jitable
+@part
 def slice_atoms(
     density: Density,
     geometry: Geometry,
@@ -46,7 +52,7 @@ def slice_atoms(
     items: np.ndarray,
     slots: np.ndarray,
     wide: bool,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> None:
     """Slice-sample the atoms of ``slots`` along each direction in turn, given ``items``.
 
@@ -71,15 +77,15 @@ def slice_atoms(
                     continue
                 width = BRACKET / math.sqrt(state.sizes[slot])
                 width = max(width, geometry.reach[line[slot]]) if wide else width
-                level[slot] = scores[slot] + math.log(1 - rng.random())
-                lower[slot] = -width * rng.random()
+                level[slot] = scores[slot] + math.log(1 - draw(stream))
+                lower[slot] = -width * draw(stream)
                 upper[slot] = lower[slot] + width
             elif step[slot] < 0:
                 lower[slot] = step[slot]
             else:
                 upper[slot] = step[slot]
             tries[slot] += 1
-            step[slot] = lower[slot] + (upper[slot] - lower[slot]) * rng.random()
+            step[slot] = lower[slot] + (upper[slot] - lower[slot]) * draw(stream)
             if tries[slot] > MOST_SHRINKAGES:
                 step[slot], level[slot] = 0.0, -np.inf
             shift_atom(atoms, slot, origin, directions[line[slot]], step[slot])
@@ -89,12 +95,12 @@ def slice_atoms(
         score_clusters(density, state, items, scores)
 
 
-@jitable
+@part
 def _rows(length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     return np.empty(length), np.empty(length), np.empty(length), np.empty(length)
 
 
-@jitable
+@part
 def propose_from_base(
     density: Density,
     state: State,
@@ -102,7 +108,7 @@ def propose_from_base(
     slots: np.ndarray,
     base_draws: np.ndarray,
     used: np.ndarray,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> None:
     """Offer each of ``slots`` a draw from the base measure, which need have no density."""
     origin, gains = state.atoms.copy(), np.empty(len(state.sizes))
@@ -115,5 +121,5 @@ def propose_from_base(
         used[0] += 1
     score_clusters(density, state, items, scores)
     for slot in slots:
-        if not math.log(1 - rng.random()) < gains[slot] + scores[slot] - base[slot]:
+        if not math.log(1 - draw(stream)) < gains[slot] + scores[slot] - base[slot]:
             copy_atom(origin, slot, state.atoms, slot)

@@ -5,10 +5,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from pymc_bnp.engine.nonconjugate.atoms import Geometry
-from pymc_bnp.engine.nonconjugate.density import Density, State
-from pymc_bnp.engine.nonconjugate.run import Schedule, Tally, run
+from pymc_bnp.engine.nonconjugate.density import Density, State, new_stream
+from pymc_bnp.engine.nonconjugate.run import (
+    ACCEPTED,
+    BASE_DRAWS,
+    CLUSTERS,
+    MOST_CLUSTERS,
+    Schedule,
+    run,
+)
 from pymc_bnp.engine.urn import CompiledUrn
 
 LONGEST_WINDOW = 200
@@ -22,7 +30,17 @@ class Moves(NamedTuple):
 
     sweeps: int
     split_merges: int
-    launched: float
+    launched: float = 0.1
+    scans: int = 1
+    in_order: bool = False
+
+
+class Report(NamedTuple):
+    """What happened in a draw."""
+
+    n_clusters: int
+    most_clusters: int
+    accepted: int
 
 
 @dataclasses.dataclass
@@ -31,8 +49,6 @@ class Memory:
 
     spread: np.ndarray
     """Of each coordinate under the base measure. Zero for one that is not to be slice-sampled."""
-    covariance: np.ndarray
-    """Of an atom's posterior given one item, if it shrank as that of a large cluster does."""
     directions: np.ndarray
     reach: np.ndarray
     jumps: np.ndarray
@@ -44,27 +60,21 @@ class Memory:
 
     @classmethod
     def start(cls, spread: np.ndarray) -> "Memory":
-        covariance = np.diag(spread**2)
-        none = np.empty((len(spread), 0))
-        return cls(spread, covariance, *_geometry(covariance, spread), 0 * covariance, none)
+        geometry, count = _geometry(np.diag(spread[spread > 0]), spread), len(spread)
+        return cls(spread, *geometry, np.zeros((count, count)), np.empty((count, 0)))
 
     def discard_base_draws(self) -> None:
         """Call this when the base measure changes."""
         self.used = self.base_draws.shape[1]
 
-    def take(self, count: int, draw_base: Callable[[int], np.ndarray]) -> np.ndarray:
-        """Return (coordinate, count) unused draws of the base measure."""
-        if self.used + count > self.base_draws.shape[1]:
-            self.base_draws, self.used = draw_base(count), 0
-        self.used += count
-        return self.base_draws[:, self.used - count : self.used]
 
-
-def _geometry(covariance: np.ndarray, spread: np.ndarray) -> Geometry:
+def _geometry(factor: np.ndarray, spread: np.ndarray) -> Geometry:
+    """Complete the Cholesky factor of the coordinates that move."""
     moves = spread > 0
-    directions = np.linalg.cholesky(covariance + np.diag(~moves)).T * moves
+    directions = np.zeros((len(spread), len(spread)))
+    directions[np.ix_(moves, moves)] = factor.T
     lengths = np.linalg.norm(directions / np.where(moves, spread, 1), axis=1)
-    return Geometry(np.ascontiguousarray(directions), 6 / np.where(moves, lengths, 1))
+    return Geometry(directions, 6 / np.where(moves, lengths, 1))
 
 
 def advance(
@@ -76,48 +86,57 @@ def advance(
     draw_base: Callable[[int], np.ndarray],
     rng: np.random.Generator,
     tune: bool,
-) -> Tally:
+) -> Report:
     """Make one draw, in place.
 
     ``draw_base(count)`` returns at least that many draws of the base measure, as a contiguous
     (coordinate, draw) array.
     """
-    sweeps, split_merges, launched = moves
-    n_slots, has_density = len(state.sizes), bool(memory.spread.all())
+    sweeps, split_merges, launched, scans, in_order = moves
+    n_slots, has_density = len(state.sizes), np.count_nonzero(memory.spread) == len(memory.spread)
     chance = min(memory.auxiliaries / n_slots, 1.0)
-    schedule = Schedule(sweeps, split_merges * has_density, launched, chance, not has_density)
-    geometry = Geometry(memory.directions, memory.reach)
-    tally = Tally.start(len(state.atoms), memory.used)
-    while not run(density, urn, geometry, schedule, state, memory.base_draws, tally, rng):
+    schedule = Schedule(
+        sweeps, split_merges * has_density, launched, scans, chance, not has_density, in_order
+    )
+    fixed = density, urn, Geometry(memory.directions, memory.reach), schedule, state
+    tally, stream = np.array([0, memory.used, 0, 0, 0]), new_stream(rng)
+    jumps = np.zeros(memory.jumps.shape)
+    while not run(*fixed, memory.base_draws, tally, jumps, stream):
         expected = round(sweeps * (memory.auxiliaries + 1))
-        memory.base_draws, tally.base_draws[0] = draw_base(2 * n_slots + expected), 0
-    memory.used = int(tally.base_draws[0])
+        memory.base_draws, tally[BASE_DRAWS] = draw_base(3 * n_slots + expected), 0
+    counts = tally.tolist()
+    memory.used = counts[BASE_DRAWS]
     if tune:
-        _adapt(memory, state, tally)
-    return tally
+        _adapt(memory, state, jumps, max(sweeps, 1))
+    return Report(counts[CLUSTERS], counts[MOST_CLUSTERS], counts[ACCEPTED])
 
 
-def _adapt(memory: Memory, state: State, tally: Tally) -> None:
+def _adapt(memory: Memory, state: State, jumps: np.ndarray, rounds: int) -> None:
     """Learn the atoms' covariance from their moves, and offer as many atoms as get taken."""
     singletons = np.count_nonzero(state.sizes == 1)
     memory.auxiliaries += 0.05 * (LEAST_AUXILIARIES + singletons - memory.auxiliaries)
     # Two independent draws differ by twice the variance.
-    memory.jumps += tally.jumps / (2 * state.sizes.sum())
-    memory.rounds += int(tally.rounds[0])
+    memory.jumps += jumps / (2 * state.sizes.sum())
+    memory.rounds += rounds
     if memory.rounds < memory.window:
         return
-    estimate = memory.jumps / memory.rounds
-    if np.isfinite(estimate).all():
-        trust = memory.rounds / (memory.rounds + 2 * len(estimate))
-        estimate = trust * estimate + (1 - trust) * _rescaled(memory.covariance, estimate)
-        memory.covariance = estimate + 1e-9 * np.diag(np.diag(estimate))
-        memory.directions, memory.reach = _geometry(memory.covariance, memory.spread)
-    memory.jumps, memory.rounds = np.zeros_like(estimate), 0
+    moving = np.ix_(memory.spread > 0, memory.spread > 0)
+    estimate = memory.jumps[moving] / memory.rounds
+    if estimate.size and np.isfinite(estimate).all():
+        factor = _refined(memory.directions[moving].T, estimate, memory.rounds)
+        memory.directions, memory.reach = _geometry(factor, memory.spread)
+    memory.jumps, memory.rounds = np.zeros_like(memory.jumps), 0
     memory.window = min(round(1.3 * memory.window), LONGEST_WINDOW)
 
 
-def _rescaled(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Return the old covariance with the new variances, each cut by a factor of 100 at most."""
-    ratio = np.diag(new) / np.where(np.diag(old) > 0, np.diag(old), 1)
-    scale = np.sqrt(np.maximum(ratio, 0.01))
-    return old * np.outer(scale, scale)
+def _refined(factor: np.ndarray, covariance: np.ndarray, rounds: int) -> np.ndarray:
+    """Move a Cholesky factor towards that of a noisy estimate of the covariance."""
+    whitened = solve_triangular(
+        factor, solve_triangular(factor, covariance, lower=True).T, lower=True
+    )
+    trust = rounds / (rounds + 2 * len(factor))
+    variances, axes = np.linalg.eigh(trust * whitened + (1 - trust) * np.diag(np.diag(whitened)))
+    # A move is at most as long as its interval, so one that nearly fills it calls for a leap.
+    growth = np.sqrt(np.maximum(variances, 0.01))
+    growth = np.where(growth > 1.5, np.minimum(growth**3, 10), growth)
+    return factor @ np.linalg.cholesky((axes * growth**2) @ axes.T)

@@ -12,22 +12,21 @@ import math
 
 import numpy as np
 
-from pymc_bnp.engine.jit import jitable
-from pymc_bnp.engine.nonconjugate.density import Density, State, copy_atom, score_items
+from pymc_bnp.engine.nonconjugate.density import Density, State, copy_atom, draw, part, score_items
 from pymc_bnp.engine.numerics import exp
 from pymc_bnp.engine.urn import CompiledUrn, log_block_cohesion
 
 
-@jitable
+@part
 def offer_slots(
-    state: State, chance: float, base_draws: np.ndarray, used: np.ndarray, rng: np.random.Generator
+    state: State, chance: float, base_draws: np.ndarray, used: np.ndarray, stream: np.ndarray
 ) -> np.ndarray:
     """Return the occupied slots and a random few of the others, to which it gives new atoms."""
     sizes = state.sizes
     offered, count = np.empty(len(sizes), np.int64), 0
     for slot in range(len(sizes)):
         if not sizes[slot]:
-            if rng.random() >= chance:
+            if draw(stream) >= chance:
                 continue
             copy_atom(base_draws, used[0], state.atoms, slot)
             used[0] += 1
@@ -36,7 +35,7 @@ def offer_slots(
     return offered[:count]
 
 
-@jitable
+@part
 def _to_likelihood_ratios(table: np.ndarray) -> None:
     """Turn log likelihoods into ratios to each item's largest."""
     n_slots, n_items = table.shape
@@ -51,7 +50,7 @@ def _to_likelihood_ratios(table: np.ndarray) -> None:
             table[row, item] = exp(table[row, item] - top[item])
 
 
-@jitable
+@part
 def log_cohesion_of_slot(urn: CompiledUrn, labels: np.ndarray, slot: int) -> float:
     """Return the log cohesion of the items in a slot."""
     members, count = np.empty(len(labels), np.int64), 0
@@ -61,7 +60,7 @@ def log_cohesion_of_slot(urn: CompiledUrn, labels: np.ndarray, slot: int) -> flo
     return log_block_cohesion(urn, members[:count])
 
 
-@jitable
+@part
 def sweep_labels(
     density: Density,
     urn: CompiledUrn,
@@ -69,7 +68,8 @@ def sweep_labels(
     state: State,
     offered: np.ndarray,
     chance: float,
-    rng: np.random.Generator,
+    scans: int,
+    stream: np.ndarray,
 ) -> int:
     """Redraw each label among the slots on offer, and return the most clusters met on the way.
 
@@ -83,7 +83,9 @@ def sweep_labels(
     for slot in offered:
         n_clusters += sizes[slot] > 0
     most_clusters, known, new_weight = n_clusters, -1, 0.0
-    for item in range(len(labels)):
+    item = -1
+    for _ in range(scans * len(labels)):
+        item = item + 1 if item + 1 < len(labels) else 0
         chosen = labels[item]
         sizes[chosen] -= 1
         n_clusters -= sizes[chosen] == 0
@@ -104,7 +106,7 @@ def sweep_labels(
             cumulative[row] = total
         # The item stays if its block is impossible without it, or if every weight underflows.
         if 1e-280 < total < np.inf:
-            level, row = rng.random() * total, 0
+            level, row = draw(stream) * total, 0
             for other in range(len(offered) - 1):
                 row += cumulative[other] <= level
             chosen = offered[row]

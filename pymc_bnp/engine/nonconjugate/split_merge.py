@@ -11,12 +11,13 @@ import math
 
 import numpy as np
 
-from pymc_bnp.engine.jit import jitable
 from pymc_bnp.engine.nonconjugate.atoms import Geometry, shift_atom, slice_atoms
 from pymc_bnp.engine.nonconjugate.density import (
     Density,
     State,
     copy_atom,
+    draw,
+    part,
     score_clusters,
     score_items,
 )
@@ -30,7 +31,7 @@ NARROWEST = 1e-3
 """The least scale of a proposal, in lengths of its direction."""
 
 
-@jitable
+@part
 def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tuple[float, float]:
     """Return a location and a scale, from three evenly spaced values of a log density."""
     curvature = 2 * at - below - above
@@ -40,7 +41,7 @@ def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tupl
     return spacing * (above - below) / (2 * curvature), max(scale, NARROWEST * spacing)
 
 
-@jitable
+@part
 def _propose_atoms(
     density: Density,
     geometry: Geometry,
@@ -49,9 +50,9 @@ def _propose_atoms(
     slots: np.ndarray,
     outcome: State,
     replay: bool,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> float:
-    """Move the atoms of ``slots`` to near their posterior, and return the proposal's log density."""
+    """Draw the atoms of ``slots`` from near their posterior, and return the log density."""
     atoms, log_density = state.atoms, 0.0
     scores = np.empty((3, len(state.sizes)))
     for coordinate in range(len(atoms)):
@@ -68,7 +69,7 @@ def _propose_atoms(
                     coordinate
                 ]
             else:
-                u = rng.random()
+                u = draw(stream)
                 step = mode + scale * math.log(u / (1 - u))
             shift_atom(atoms, slot, origin, line, step)
             distance = abs(step - mode) / scale
@@ -77,7 +78,7 @@ def _propose_atoms(
     return log_density
 
 
-@jitable
+@part
 def _allocate(
     density: Density,
     state: State,
@@ -85,7 +86,7 @@ def _allocate(
     pair: np.ndarray,
     outcome: State,
     replay: bool,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> float:
     """Share out the members after the first two, and return the log probability of the result."""
     table = score_items(density, state, pair)
@@ -93,7 +94,7 @@ def _allocate(
     for item in members[2:]:
         odds = second / first * math.exp(table[1, item] - table[0, item])
         chance = 1 / (1 + odds) if odds >= 0 else 0.5
-        stays = outcome.labels[item] == pair[0] if replay else rng.random() < chance
+        stays = outcome.labels[item] == pair[0] if replay else draw(stream) < chance
         state.labels[item] = pair[0] if stays else pair[1]
         first, second = first + stays, second + 1 - stays
         probability *= chance if stays else 1 - chance
@@ -103,65 +104,26 @@ def _allocate(
     return log_probability + math.log(probability)
 
 
-@jitable
-def _copy(state: State) -> State:
-    return State(state.labels.copy(), state.atoms.copy(), state.sizes.copy())
+@part
+def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
+    """Return a copy with the pair merged at their mean atom, or with the two anchors set apart."""
+    labels, atoms, sizes = before.labels.copy(), before.atoms.copy(), before.sizes.copy()
+    first, second = pair[0], pair[1]
+    if sizes[second]:
+        for coordinate in range(len(atoms)):
+            gap = atoms[coordinate, second] - atoms[coordinate, first]
+            atoms[coordinate, first] += gap * sizes[second] / len(members)
+        for item in members:
+            labels[item] = first
+        sizes[first], sizes[second] = len(members), 0
+    else:
+        copy_atom(atoms, first, atoms, second)
+        labels[members[1]] = second
+        sizes[first] = sizes[second] = 1
+    return State(labels, atoms, sizes)
 
 
-@jitable
-def _propose_split(
-    density: Density,
-    geometry: Geometry,
-    merged: State,
-    members: np.ndarray,
-    pair: np.ndarray,
-    scans: int,
-    outcome: State,
-    replay: bool,
-    rng: np.random.Generator,
-) -> tuple[State, float]:
-    """Split a cluster. With no launch ``scans`` its halves are alike; with some they part."""
-    state = _copy(merged)
-    copy_atom(merged.atoms, pair[0], state.atoms, pair[1])
-    state.labels[members[1]] = pair[1]
-    state.sizes[pair[0]] = state.sizes[pair[1]] = 1
-    log_density, fitted = 0.0, members[:2]
-    for scan in range(max(scans, 1)):
-        if scans:
-            slice_atoms(density, geometry, state, fitted, pair, scans > 0, rng)
-        forced = replay and scan >= scans - 1
-        log_density = _allocate(density, state, members, pair, outcome, forced, rng)
-        fitted = members
-    log_density += _propose_atoms(density, geometry, state, members, pair, outcome, replay, rng)
-    return state, log_density
-
-
-@jitable
-def _propose_merge(
-    density: Density,
-    geometry: Geometry,
-    split: State,
-    members: np.ndarray,
-    pair: np.ndarray,
-    scans: int,
-    outcome: State,
-    replay: bool,
-    rng: np.random.Generator,
-) -> tuple[State, float]:
-    """Merge the second cluster into the first, starting from the mean of their atoms."""
-    state, kept, gone = _copy(split), pair[0], pair[1]
-    for item in members:
-        state.labels[item] = kept
-    state.sizes[kept], state.sizes[gone] = len(members), 0
-    for coordinate in range(len(state.atoms)):
-        gap = split.atoms[coordinate, gone] - split.atoms[coordinate, kept]
-        state.atoms[coordinate, kept] += gap * split.sizes[gone] / len(members)
-    for _ in range(scans // 2):
-        slice_atoms(density, geometry, state, members, pair[:1], scans > 0, rng)
-    return state, _propose_atoms(density, geometry, state, members, pair[:1], outcome, replay, rng)
-
-
-@jitable
+@part
 def _log_posterior(
     density: Density, urn: CompiledUrn, state: State, members: np.ndarray, slots: np.ndarray
 ) -> float:
@@ -172,21 +134,21 @@ def _log_posterior(
     return total
 
 
-@jitable
-def _pick(state: State, n_empty: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+@part
+def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pick two items. Return them and then their clusters' others, shuffled, and two slots."""
     labels = state.labels
     members, pair = np.empty(len(labels), np.int64), np.empty(2, np.int64)
-    members[0] = i = int(rng.random() * len(labels))
-    members[1] = j = (i + 1 + int(rng.random() * (len(labels) - 1))) % len(labels)
+    members[0] = i = int(draw(stream) * len(labels))
+    members[1] = j = (i + 1 + int(draw(stream) * (len(labels) - 1))) % len(labels)
     pair[0], pair[1], count = labels[i], labels[j], 2
     for item in range(len(labels)):
         if item != i and item != j and (labels[item] == pair[0] or labels[item] == pair[1]):
-            place = 2 + int(rng.random() * (count - 1))
+            place = 2 + int(draw(stream) * (count - 1))
             members[count], members[place] = members[place], item
             count += 1
     if pair[0] == pair[1]:
-        skip = int(rng.random() * n_empty)
+        skip = int(draw(stream) * n_empty)
         for slot in range(len(state.sizes)):
             if state.sizes[slot] == 0:
                 pair[1] = slot if skip == 0 else pair[1]
@@ -194,14 +156,14 @@ def _pick(state: State, n_empty: int, rng: np.random.Generator) -> tuple[np.ndar
     return members[:count], pair
 
 
-@jitable
+@part
 def split_or_merge(
     density: Density,
     urn: CompiledUrn,
     geometry: Geometry,
     state: State,
     scans: int,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> bool:
     """Propose one split or merge, and tell whether it was made.
 
@@ -210,45 +172,49 @@ def split_or_merge(
     n_clusters = 0
     for size in state.sizes:
         n_clusters += size > 0
-    members, pair = _pick(state, len(state.sizes) - n_clusters, rng)
+    members, pair = _pick(state, len(state.sizes) - n_clusters, stream)
     if pair[0] == pair[1]:
         return False
     merging = state.sizes[pair[1]] > 0
-    threshold = math.log(1 - rng.random())
-    # The log of the acceptance ratio of a split, gathered in the order that each case allows.
-    log_ratio, merged, split = urn.log_new[n_clusters - merging], state, state
-    for half in range(2):
-        replay = half == 1
-        if merging != replay:
-            proposed, log_density = _propose_merge(
-                density, geometry, split, members, pair, scans, state, replay, rng
-            )
-            merged = state if replay else proposed
-            log_ratio += log_density
-        else:
-            proposed, log_density = _propose_split(
-                density, geometry, merged, members, pair, scans, state, replay, rng
-            )
-            split = state if replay else proposed
-            log_ratio -= log_density
+    threshold = math.log(1 - draw(stream))
+    log_ratio = -urn.log_new[n_clusters - 1] if merging else urn.log_new[n_clusters]
+    # The first pass proposes. The second starts from the proposal and replays the way back.
+    proposed = origin = state
+    for turn in range(2):
+        replay, splits = turn == 1, merging == (turn == 1)
+        slots = pair[: 1 + splits]
+        fitted = members[:2] if splits else members
+        moved, log_density = _start(origin, members, pair), 0.0
+        # With no launch scans the halves of a split are alike; with some, they part.
+        rounds = max(scans, 1) if splits else scans // 2
+        for scan in range(rounds):
+            if scans:
+                slice_atoms(density, geometry, moved, fitted, slots, scans > 0, stream)
+            if splits:
+                forced, fitted = replay and scan == rounds - 1, members
+                log_density = _allocate(density, moved, members, pair, state, forced, stream)
+        log_density += _propose_atoms(
+            density, geometry, moved, members, slots, state, replay, stream
+        )
+        log_ratio += log_density if replay else -log_density
         if not replay:
-            log_ratio += _log_posterior(density, urn, split, members, pair)
-            log_ratio -= _log_posterior(density, urn, merged, members, pair[:1])
+            proposed = origin = moved
+            log_ratio += _log_posterior(density, urn, moved, members, slots)
+            log_ratio -= _log_posterior(density, urn, state, members, pair[: 2 - splits])
             # Most merges fail whatever the density of the split, which is costly to replay.
-            if merging and not threshold < 2 * _log_peak(geometry, len(members)) - log_ratio:
+            if merging and not threshold < log_ratio + 2 * _log_peak(geometry, len(members)):
                 return False
-    if not threshold < (-log_ratio if merging else log_ratio):
+    if not threshold < log_ratio:
         return False
-    accepted = merged if merging else split
     for item in members:
-        state.labels[item] = accepted.labels[item]
+        state.labels[item] = proposed.labels[item]
     for slot in pair:
-        state.sizes[slot] = accepted.sizes[slot]
-        copy_atom(accepted.atoms, slot, state.atoms, slot)
+        state.sizes[slot] = proposed.sizes[slot]
+        copy_atom(proposed.atoms, slot, state.atoms, slot)
     return True
 
 
-@jitable
+@part
 def _log_peak(geometry: Geometry, size: int) -> float:
     """Return a bound on the log density of proposing the atom of a cluster of at most this size."""
     bound = 0.0

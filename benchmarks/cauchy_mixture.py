@@ -1,0 +1,139 @@
+"""A Dirichlet-process mixture of Cauchy laws, beside NIMBLE's dCRP sampler.
+
+    python benchmarks/cauchy_mixture.py [--rscript "micromamba run -n nimble Rscript"] [NAME ...]
+
+Speed is in effective draws per CPU second of the slower of the number of clusters and the entropy:
+one chain, without compilation or tuning. The first result is the CPU time from starting the
+interpreter to having 1,000 draws, with empty caches and again with only the engine cached.
+NIMBLE is skipped if the command, which may also be set as RSCRIPT, cannot load it.
+"""
+
+import argparse
+import os
+import resource
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pymc as pm
+
+import pymc_bnp as bnp
+
+
+def thousand_points():
+    rng = np.random.default_rng(1)
+    group = rng.choice(4, 1000, p=[0.4, 0.3, 0.2, 0.1])
+    return rng.normal(np.array([-4, 0, 2.5, 7])[group], np.array([1, 0.6, 1, 1.5])[group])
+
+
+# The data, the mean of the base measure, our draws, and NIMBLE's iterations.
+WORKLOADS = {
+    "galaxies": (bnp.datasets.galaxies()["velocity"].to_numpy() / 1000, 20.0, 10_000, 40_000),
+    "1e3": (thousand_points(), 0.0, 5_000, 15_000),
+}
+
+
+def mixture(y, base_mean):
+    with pm.Model() as model:
+        z = bnp.Partition("z", bnp.DirichletProcess(1.0), n=len(y))
+        mu = bnp.Atoms("mu", pm.Normal.dist(base_mean, 5), partition=z)
+        pm.Cauchy("y", mu[z], 1, observed=y)
+    return model
+
+
+def sample(model, draws, tune, **kwargs):
+    options = {"progressbar": False, "compute_convergence_checks": False, "quiet": True}
+    return pm.sample(draws, tune=tune, chains=1, model=model, random_seed=1, **options, **kwargs)
+
+
+def our_speed(y, base_mean, draws):
+    clock = []
+
+    def start_clock(trace, draw):
+        if not clock and not draw.tuning:
+            clock.append(time.process_time())
+
+    posterior = sample(mixture(y, base_mean), draws, 300, callback=start_clock).posterior
+    seconds = time.process_time() - clock[0]
+    return np.vstack([posterior["z_n_clusters"], posterior["z_entropy"]]), seconds
+
+
+def child_seconds(command, **environment):
+    def clock():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    start = clock()
+    subprocess.run(command, check=True, env=os.environ | environment)
+    return clock() - start
+
+
+def our_first_results(name):
+    """Time a first use of the package, and then a model that it has not yet seen."""
+    with tempfile.TemporaryDirectory() as cache:
+        caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+        command = [sys.executable, __file__, name, "--first"]
+        cold = child_seconds(command, **caches)
+        for path in Path(cache).iterdir():
+            if not path.name.startswith("nonconjugate"):
+                shutil.rmtree(path)
+        return cold, child_seconds(command, **caches)
+
+
+def has_nimble(rscript):
+    if not shutil.which(rscript[0]):
+        return False
+    return not subprocess.run([*rscript, "-e", "library(nimble)"], capture_output=True).returncode
+
+
+def run_nimble(rscript, y, base_mean, iterations):
+    with tempfile.TemporaryDirectory() as folder:
+        data, output = Path(folder, "y.txt"), Path(folder, "summaries.txt")
+        np.savetxt(data, y)
+        arguments = [Path(__file__).with_suffix(".R"), data, base_mean, iterations, output]
+        run = subprocess.run([*rscript, *map(str, arguments)], capture_output=True, check=True)
+        first, seconds = map(float, run.stdout.split()[-2:])
+        return np.loadtxt(output).T, seconds, first
+
+
+def report(sampler, summaries, seconds):
+    ess = [float(az.ess(values[None])) for values in summaries]
+    means = [
+        f"{x.mean():.3f} ± {x.std() / e**0.5:.3f}" for x, e in zip(summaries, ess, strict=True)
+    ]
+    print(f"  {sampler}: {min(ess) / seconds:,.1f} per s; clusters {means[0]}, entropy {means[1]}")
+    return min(ess) / seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {list(WORKLOADS)}")
+    parser.add_argument("--rscript", default=os.environ.get("RSCRIPT", "Rscript"))
+    parser.add_argument("--first", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    rscript = shlex.split(options.rscript)
+    for name in options.names or WORKLOADS:
+        y, base_mean, draws, iterations = WORKLOADS[name]
+        if options.first:
+            sample(mixture(y, base_mean), 900, 100)
+            continue
+        print(f"{name}, n = {len(y):,}")
+        ours = report("pymc-bnp", *our_speed(y, base_mean, draws))
+        cold, warm = our_first_results(name)
+        print(f"  first result: {cold:.1f} s after installing, {warm:.1f} s for a later model")
+        if has_nimble(rscript):
+            summaries, seconds, first = run_nimble(rscript, y, base_mean, iterations)
+            theirs = report("NIMBLE", summaries, seconds)
+            print(f"  NIMBLE's first result: {first:.1f} s")
+            print(
+                f"  ratios: speed {ours / theirs:.1f}, time {cold / first:.2f}, {warm / first:.2f}"
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,317 @@
+"""Whole models through pm.sample, against exact posteriors."""
+
+import copy
+
+import arviz as az
+import cloudpickle
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+import pytest
+from scipy import stats
+from scipy.special import gammaln, logsumexp, softmax
+
+import pymc_bnp as bnp
+from pymc_bnp.posterior.partition_predictive import pointwise_log_likelihood, sample_new_rows
+from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
+from tests.partition.enumeration import log_joint, posterior, summarize
+
+DP = bnp.DirichletProcess(1.0)
+CAUCHY = posterior_case("cauchy-py")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _interpret():
+    """Spare PyMC's own graphs the compiler. The sampler's are compiled regardless."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        yield
+
+
+def sample(model, draws=1000, **kwargs):
+    options = {"tune": 200, "chains": 2, "cores": 1, "compute_convergence_checks": False} | kwargs
+    return pm.sample(draws, model=model, random_seed=1, progressbar=False, **options)
+
+
+def normal_marginal(y, covariance, mean=0.0):
+    return stats.multivariate_normal(np.full(len(y), mean), covariance).logpdf(y)
+
+
+@pytest.fixture(scope="module")
+def cauchy():
+    with pm.Model(coords={"galaxy": list("abcdefghi")}) as model:
+        z = bnp.Partition("z", bnp.PitmanYor(1.0, 0.25), dims="galaxy")
+        mu = bnp.Atoms("mu", pm.Normal.dist(0, 1), partition=z)
+        pm.Cauchy("y", mu[z], 0.2, observed=pm.Data("values", CAUCHY["y"]), dims="galaxy")
+        step = bnp.MacEachern()
+    return model, sample(model, step=step), step
+
+
+def cauchy_evidence(y):
+    grid = np.linspace(-6, 6, 2401)
+    logs = stats.cauchy(grid, 0.2).logpdf(np.array(y)[:, None])
+    log_base = stats.norm.logpdf(grid) + np.log(grid[1] - grid[0])
+    marginal = lambda block: logsumexp(logs[block].sum(axis=0) + log_base)  # noqa: E731
+    return logsumexp(log_joint(bnp.PitmanYor(1.0, 0.25), len(y), marginal)[1])
+
+
+def test_cauchy_labels(cauchy):
+    model, idata, _ = cauchy
+    labels = bnp.labels(idata, model=model)
+    assert labels.dims == ("chain", "draw", "galaxy")
+    assert_partitions(labels, CAUCHY)
+    np.testing.assert_array_equal(labels, idata.posterior["z"])
+    np.testing.assert_array_equal(labels.max("galaxy") + 1, idata.posterior["z_n_clusters"])
+
+
+def test_cauchy_density_and_new_rows(cauchy):
+    model, idata, _ = cauchy
+    at, density = CAUCHY["predictive"].values()
+    assert_mean(bnp.density(idata, at, model=model), density)
+    few = idata.isel(draw=slice(200))
+    # More points than items, so that they take several batches.
+    many = bnp.density(few, np.tile(at, 3), model=model)
+    np.testing.assert_allclose(many[..., 8:], bnp.density(few, at, model=model))
+    below = bnp.posterior.cdf(few, at, model=model).values
+    rows = sample_new_rows(few, 11, model=model, random_seed=1)["y"]
+    assert rows.dims == ("chain", "draw", "row")
+    assert_mean((rows.values[..., None] <= at).mean(axis=2) - below, 0.0)
+
+
+def test_cauchy_leave_one_out(cauchy):
+    model, idata, _ = cauchy
+    idata = pointwise_log_likelihood(idata.copy(), model=model)
+    for item in 0, 5:
+        others = cauchy_evidence(np.delete(CAUCHY["y"], item))
+        reciprocals = np.exp(-idata.log_likelihood["y"].values[..., item])
+        assert_mean(reciprocals, np.exp(others - CAUCHY["log_evidence"]))
+    assert az.loo(idata, reff=1.0, pointwise=True).pareto_k.max() < 0.7
+
+
+def test_cauchy_summaries_ignore_later_data(cauchy):
+    model, idata, _ = cauchy
+    few = idata.isel(draw=slice(100))
+    before = pointwise_log_likelihood(few, model=model, extend_inferencedata=False)
+    pm.set_data({"values": np.zeros(9)}, model=model)
+    try:
+        after = pointwise_log_likelihood(few, model=model, extend_inferencedata=False)
+    finally:
+        pm.set_data({"values": CAUCHY["y"]}, model=model)
+    assert after.equals(before)
+    chances = bnp.predict(few, [-1.2, 0.6], [0] * 5 + [1] * 4, model=model)
+    assert chances.argmax("cluster").values.tolist() == [0, 1]
+    summary = bnp.cluster(few, model=model).summary()
+    assert summary["mu"].iloc[0] == pytest.approx(-1.2, abs=0.2)
+
+
+def test_a_sound_fit_raises_no_alarm_and_a_stuck_one_does(cauchy):
+    model, idata, _ = cauchy
+    bnp.MacEachern(model=model)  # pytest has undone the warning filter that this installs
+
+    def alarms(idata):
+        found = pm.stats.convergence.run_convergence_checks(idata, model)
+        return [warning for warning in found if warning.kind.name == "CONVERGENCE"]
+
+    assert not alarms(idata)
+    stuck = copy.deepcopy(idata)
+    stuck.posterior["z"].values[0, :, 5:] = 0
+    assert alarms(stuck)
+
+
+def test_a_step_survives_pickling_and_resumes_from_its_state(cauchy):
+    model, _, step = cauchy
+    step.set_rng(np.random.default_rng(3))
+    point, _ = step.step(model.initial_point())
+    state, twin = copy.deepcopy(step.sampling_state), cloudpickle.loads(cloudpickle.dumps(step))
+    expected, _ = step.step(point)
+    step.sampling_state = state
+    for other in step, twin:
+        np.testing.assert_equal(other.step(point)[0], expected)
+
+
+def test_chains_start_apart_unless_told_otherwise(cauchy):
+    model, _, step = cauchy
+    [updater], starts = step.updaters, []
+    for seed in range(4):
+        updater._start(point := model.initial_point(), np.random.default_rng(seed))
+        starts.append(tuple(point["z"]))
+    assert len(set(starts)) == 4
+    for labels in [0] * 9, [0, 5, 5, 9, 9, 9, 0, 0, 0]:
+        point["z"] = np.array(labels, "int16")
+        updater._start(point, np.random.default_rng(0))
+        assert point["z"].tolist() == labels
+
+
+def test_a_step_follows_new_data(cauchy):
+    model, _, step = cauchy
+    step = cloudpickle.loads(cloudpickle.dumps(step))
+    model = step.updaters[0].reading.model
+    pm.set_data({"values": np.full(9, 2.0)}, model=model)
+    idata = sample(model, 20, tune=50, chains=1, step=step)
+    assert idata.posterior["mu"][..., 0].median() == pytest.approx(2.0, abs=0.2)
+
+
+def test_the_classic_algorithms():
+    case = posterior_case("location-dp")
+    with pm.Model() as model:
+        z = bnp.Partition("z", DP, n=9)
+        pm.Normal("y", bnp.Atoms("mu", pm.Normal.dist(0, 1), z)[z], 0.1, observed=case["y"])
+        with pytest.raises(ValueError, match="conjugate"):
+            bnp.MacEachern(algorithm="neal3")
+        idata = sample(model, 2000, step=bnp.MacEachern(algorithm="neal8"))
+    assert_partitions(idata.posterior["z"], case)
+    assert not idata.sample_stats["z_split_merges_accepted"].any()
+
+
+def test_a_conjugate_model_with_a_learned_concentration():
+    case = posterior_case("normal-dp-hyperprior")
+    with pm.Model() as model:
+        alpha = pm.Gamma("alpha", 2, 2)
+        z = bnp.Partition("z", bnp.DirichletProcess(alpha), n=9)
+        variance = bnp.Atoms("variance", pm.InverseGamma.dist(2.0, 0.2), partition=z)
+        mu = bnp.Atoms("mu", pm.Normal.dist(0, pt.sqrt(variance / 0.1)), partition=z)
+        pm.Normal("y", mu[z], pt.sqrt(variance)[z], observed=case["y"])
+    idata = sample(model, 700, tune=50, chains=1)
+    assert_partitions(idata.posterior["z"], case)
+    assert_mean(idata.posterior["alpha"], case["concentration_mean"])
+    assert_mean(
+        bnp.density(idata, case["predictive"]["at"], model=model), case["predictive"]["density"]
+    )
+
+
+def test_a_hyperparameter_mixes_however_many_the_slots():
+    y = np.array([0.4, 1.1, 2.6, 3.0])
+    with pm.Model() as model:
+        z = bnp.Partition("z", DP, n=4, max_clusters=50)
+        mu = bnp.Atoms("mu", pm.Normal.dist(pm.Normal("m"), 1), partition=z)
+        pm.Normal("y", mu[z], 0.5, observed=y)
+    draws = sample(model, 800).posterior
+
+    partitions, logs = log_joint(DP, 4, lambda block: 0.0)
+    covariances = [1 + (z[:, None] == z) + 0.25 * np.eye(4) for z in partitions]
+    probabilities = softmax(logs + [normal_marginal(y, c) for c in covariances])
+    means = np.array([np.linalg.solve(c, y).sum() for c in covariances])
+    variances = np.array([1 - np.linalg.inv(c).sum() for c in covariances])
+    assert_partitions(draws["z"], summarize(partitions, probabilities))
+    assert_mean(draws["m"], probabilities @ means)
+    assert_mean(draws["m"] ** 2, probabilities @ (means**2 + variances))
+    assert_mean((draws["mu"][..., -1] - draws["m"]) ** 2, 1.0)
+    # Given all 50 atoms, it would be about 1 in 20.
+    assert az.ess(draws["m"].values) > 0.3 * draws["m"].size
+
+
+SUBJECT = np.array([2, 1, 2, 0, 2, 1, 2, 2])
+DOSE = np.array([0.0, 1.0, -1.0, 0.5, 2.0, -0.5, 1.0, 0.3])
+RESPONSE = np.array([0.9, 0.8, 0.2, 1.5, 2.1, -0.3, np.nan, 1.0])
+
+
+@pytest.fixture(scope="module")
+def subjects():
+    """Unequal groups, a shared coefficient, a missing value, and a second, discrete outcome."""
+    with pm.Model() as model, pytest.warns(pm.exceptions.ImputationWarning):  # noqa: PT031
+        z = bnp.Partition("z", DP, n=3)
+        mu = bnp.Atoms("mu", pm.Normal.dist(0, 1), partition=z)
+        kind = bnp.Atoms("kind", pm.Categorical.dist([0.7, 0.3]), partition=z)
+        pm.Poisson("visits", pt.as_tensor([1.0, 3.0])[kind[z]], observed=[0, 3, 2])
+        mean = mu[z[SUBJECT]] + pm.Normal("slope") * pm.Data("dose", DOSE)
+        pm.Normal("y", mean, 0.6, observed=RESPONSE)
+    return model, sample(model, 700, tune=100, chains=1)
+
+
+def exact_subjects(subject, dose, y, visits):
+    partitions, logs = log_joint(
+        DP,
+        subject.max() + 1,
+        lambda block: logsumexp(
+            [
+                stats.poisson(rate).logpmf([visits[i] for i in block if i < 3]).sum()
+                for rate in (1, 3)
+            ],
+            b=[0.7, 0.3],
+        ),
+    )
+    subject, dose, y = (values[~np.isnan(y)] for values in (subject, dose, y))
+    for row, z in enumerate(partitions):
+        together = z[subject][:, None] == z[subject]
+        logs[row] += normal_marginal(y, together + np.outer(dose, dose) + 0.36 * np.eye(len(y)))
+    return partitions, logs
+
+
+def test_subjects(subjects):
+    model, idata = subjects
+    partitions, logs = exact_subjects(SUBJECT, DOSE, RESPONSE, [0, 3, 2])
+    assert_partitions(idata.posterior["z"], summarize(partitions, softmax(logs)))
+
+    new = {"y": [1.0, -0.5], "dose": [1.5, -2.0]}
+    expected = []
+    for y, dose in zip(*new.values(), strict=True):
+        joint = exact_subjects(np.r_[SUBJECT, 3], np.r_[DOSE, dose], np.r_[RESPONSE, y], [0, 3, 2])
+        expected.append(np.exp(logsumexp(joint[1]) - logsumexp(logs)))
+    covariates = {"dose": new["dose"]}
+    assert_mean(bnp.density(idata, {"y": new["y"]}, covariates=covariates, model=model), expected)
+
+    few = idata.isel(draw=slice(200))
+    rows = sample_new_rows(few, covariates={"dose": [0.0, 50.0]}, model=model, random_seed=1)
+    assert_mean(rows["y"].diff("row")[..., 0] - 50 * few.posterior["slope"], 0.0)
+    assert rows["visits"].dtype.kind == "i"
+    pointwise = pointwise_log_likelihood(few, model=model, extend_inferencedata=False)
+    assert pointwise["z"].shape == (1, 200, 3)
+
+
+@pytest.mark.parametrize(
+    ("at", "covariates", "message"),
+    [
+        ([1.0], None, "at must be a dict"),
+        ({"y": [1.0]}, None, "differs between rows through .*dose"),
+        ({"y": [1.0]}, {"age": [1.0]}, "not a pm.Data"),
+        ({"y": [1.0, 2.0]}, {"dose": [1.0, 2.0, 3.0]}, "equally many"),
+        ({"y": [np.nan]}, {"dose": [1.0]}, "missing"),
+        ({"visits": [0.5]}, None, "whole number"),
+    ],
+)
+def test_bad_new_rows(subjects, at, covariates, message):
+    model, idata = subjects
+    with pytest.raises(ValueError, match=message):
+        bnp.density(idata, at, covariates=covariates, model=model)
+
+
+def test_two_partitions_an_ordinary_vector_and_a_latent_child():
+    y, offsets = np.array([-1.0, 0.2, 1.8]), np.array([-1.0, 0.0, 2.0])
+    with pm.Model() as model:
+        z, w = bnp.Partition("z", DP, n=3), bnp.Partition("w", DP, n=3, max_clusters=3)
+        effect = pm.Normal("effect", bnp.Atoms("mu", pm.Normal.dist(), partition=z)[z], 0.5)
+        pm.Normal("y", effect + pm.Normal("v", offsets, 0.5)[w], 0.5, observed=y)
+    idata = sample(model, 700, tune=100, chains=1)
+
+    partitions, log_priors = log_joint(DP, 3, lambda block: 0.0)
+    labelings = np.array(list(np.ndindex(3, 3, 3)))
+    logs = np.empty((len(partitions), len(labelings)))
+    for i, j in np.ndindex(logs.shape):
+        z, w = partitions[i], labelings[j]
+        covariance = (z[:, None] == z) + 0.25 * (w[:, None] == w) + 0.5 * np.eye(3)
+        logs[i, j] = log_priors[i] + DP.log_prob(w) + gammaln(4 - len(set(w)))
+        logs[i, j] += normal_marginal(y - offsets[w], covariance)
+    joint = softmax(logs)
+    assert_partitions(idata.posterior["z"], summarize(partitions, joint.sum(axis=1)))
+    expected = np.tensordot(joint.sum(axis=0), labelings[..., None] == np.arange(3), 1)
+    assert_mean(idata.posterior["w"].values[..., None] == np.arange(3), expected)
+    with pytest.raises(ValueError, match="through the latent effect"):
+        pointwise_log_likelihood(idata, model=model, var_name="z")
+
+
+def test_a_user_s_cap_gives_the_capped_posterior_and_a_warning_from_workers(caplog):
+    y = np.arange(7.0)
+    with pm.Model() as model:
+        z = bnp.Partition("z", DP, n=7, max_clusters=3)
+        pm.Normal("y", bnp.Atoms("mu", pm.Normal.dist(0, 5), z)[z], 0.3, observed=y)
+    idata = sample(model, cores=2, mp_ctx="fork")
+    exact = posterior(DP, 7, lambda b: normal_marginal(y[b], 25 + 0.09 * np.eye(len(b))), cap=3)
+    assert_partitions(idata.posterior["z"], exact)
+    assert caplog.text.count("reached max_clusters=3") == 2
+
+
+def test_filling_the_default_slots_is_an_error():
+    with pm.Model() as model:
+        bnp.Partition("z", bnp.DirichletProcess(pm.Data("alpha", 1e4)), n=400)
+    with pytest.raises(RuntimeError, match="filled all 160 slots.*max_clusters=640"):
+        sample(model, 20, tune=20)
