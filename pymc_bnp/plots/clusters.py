@@ -123,7 +123,7 @@ def plot_similarity(
     ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
     ax.grid(False)
     count = f"{n:,}" if len(shown) == n else f"{len(shown):,} of {n:,}"
-    return name_axes(ax, *[f"{count} observations, by cluster"] * 2)
+    return name_axes(ax, f"{count} observations", "ordered by cluster")
 
 
 def _order(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:

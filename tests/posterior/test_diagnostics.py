@@ -13,7 +13,10 @@ def test_a_good_fit_has_no_problem(idata):
     assert repr(diagnosis).endswith("No problem found.")
     entropy = idata.posterior["$y_1$_entropy"].values
     assert diagnosis.table.loc["entropy", "mean"] == pytest.approx(entropy.mean())
-    assert diagnosis.table.loc["entropy", "ess_bulk"] == pytest.approx(az.ess(entropy), rel=0.01)
+    # Rounding breaks the entropy's ties, and so moves its ranks. Counts compare exactly.
+    counts = idata.posterior["$y_1$_n_clusters"].values
+    expected = [az.ess(counts), az.rhat(counts)]
+    np.testing.assert_allclose(diagnosis.table.loc["n_clusters", ["ess_bulk", "r_hat"]], expected)
     assert diagnosis.table.index.str.startswith("density at").sum() == 5
 
 
