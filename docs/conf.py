@@ -1,9 +1,11 @@
 """Sphinx's settings. Build the manual with ``make docs``."""
 
+import dataclasses
+import inspect
 import logging
 from importlib import metadata
 
-import pymc
+from sphinx.util.inspect import stringify_signature
 
 project = html_title = "pymc-bnp"
 release = metadata.version(project)
@@ -31,7 +33,8 @@ myst_heading_anchors = 3
 default_role = "py:obj"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-napoleon_use_ivar = True
+autodoc_inherit_docstrings = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
@@ -45,5 +48,17 @@ sphinx_gallery_conf = {
     "show_signature": False,
 }
 
-# The sampler's notes would bury the build's own messages.
-logging.getLogger(pymc.__name__).setLevel(logging.WARNING)
+# The notes of PyMC and Dask would bury the build's own messages.
+logging.basicConfig(level=logging.WARNING)
+
+
+def dataclass_signature(app, what, name, obj, *_):
+    """Show a prior's parameters, and not the ``*args`` of its ``__new__``."""
+    if what == "class" and dataclasses.is_dataclass(obj):
+        parameters = list(inspect.signature(obj.__init__).parameters.values())[1:]
+        return stringify_signature(inspect.Signature(parameters), show_annotation=False), None
+    return None
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", dataclass_signature)

@@ -60,8 +60,8 @@ bnp.plot_clusters(clustering, ax=ax)
 print(clustering)
 
 # %%
-# Binder's loss counts the pairs that are wrongly joined or parted. It tends to put doubtful points
-# in clusters of their own.
+# Binder's loss counts the pairs that are wrongly joined or parted. Here it too finds three
+# clusters. If two losses disagree, do not lean on either estimate alone.
 
 binder = bnp.cluster(idata, loss="binder", model=model)
 print("sizes under VI:    ", np.bincount(clustering.labels))
@@ -70,13 +70,13 @@ print("sizes under Binder:", np.bincount(binder.labels))
 # %%
 # Given a partition, each cluster has a posterior for its weight and its parameters.
 
-print(clustering.summary().filter(regex=r"^(size|certainty|weight|mu\[[^_]*)$").round(2))
+print(clustering.summary()[["size", "certainty", "weight", "mu[x1]", "mu[x2]"]].round(2))
 
 # %%
 # Is the doubt in the right place?
 # --------------------------------
-# Clusters are numbered from the largest, as our groups are, so we can compare them directly. The
-# mistakes fall among the doubtful points.
+# Clusters are numbered from the largest, as our groups are, so we can compare them directly. A
+# doubtful point is far more often wrong than a sure one.
 
 check = pd.DataFrame({"certainty": clustering.certainty, "right": clustering.labels == truth})
 bins = pd.cut(check["certainty"], [0, 0.8, 1])

@@ -16,6 +16,8 @@ from scipy import stats
 
 import pymc_bnp as bnp
 
+# sphinx_gallery_thumbnail_number = 2
+
 rng = np.random.default_rng(1)
 options = {"chains": 2, "cores": 1, "tune": 500, "random_seed": 1, "progressbar": False}
 

@@ -74,7 +74,7 @@ for mass, (top, bottom) in zip([0.1, 1, 10], axes.T, strict=True):
 # Keep the distinct values so far, and a count of each. Give a value seen :math:`n_j` times the
 # weight :math:`n_j - \sigma`, and "new" the weight :math:`\theta + k \sigma`. Choose in proportion
 # to the weights, and on "new" draw from the base measure. The first value is always new, which
-# matters when :math:`\theta \le 0`. This is the law of ``PitmanYor.sample_sequence``.
+# matters when :math:`\theta \le 0`. ``PitmanYor.sample_sequence`` draws from the same law.
 
 
 def pitman_yor_urn(n, theta, sigma, draw_base):
@@ -210,8 +210,8 @@ print(f"(b) holds: {rule_b.holds}, as q(2) = {q[0]:.4f} but q(3) + q(2, 1) = {q[
 #
 # Now :math:`p = \prod_j (n_j - 1)! \, / \, 24`. The single block wins, with 6/24. Yet the most
 # probable number of blocks is two, with 11/24. Each partition in two blocks is less likely than the
-# single block, but there are seven of them. The mode of a function need not be the function of the
-# mode, and lesson 7 meets the same gap in a posterior.
+# single block, but there are seven of them. So the best partition and the best number of blocks
+# answer different questions, in a prior as in a posterior.
 
 modes = pd.DataFrame({"blocks": partitions.max(axis=1) + 1}, index=names)
 modes["in 24"] = [24 * np.exp(dirichlet.log_prob(labels)) for labels in partitions]
