@@ -9,7 +9,8 @@ from pymc_bnp.engine.conjugate import components
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
 
-ATOMS, WEIGHTS, LABELS, GAPS = range(4)
+# From 1: NumPy gives [seed, 0] the stream of the seed alone, which draws a prior partition.
+MEASURE, LABELS, GAPS = 1, 2, 3
 
 
 class MixtureMeasure:
@@ -27,26 +28,25 @@ class MixtureMeasure:
         return np.random.default_rng([int(self.record.seed * 2**53), purpose])
 
     @cached_property
-    def occupied_atoms(self) -> np.ndarray:
-        return self.kernel.draw_atoms(self.record.stats, self._rng(ATOMS))
+    def weights(self) -> np.ndarray:
+        weights, leftover = self.prior.sample_weights(self.sizes, self._measure_rng)
+        return np.append(weights, leftover)
 
     @cached_property
-    def _weights_and_atoms(self) -> tuple[np.ndarray, np.ndarray]:
-        rng = self._rng(WEIGHTS)
-        weights, leftover = self.prior.sample_weights(self.sizes, rng)
-        unoccupied = self._base_atoms(len(weights) - len(self.sizes), rng)
-        return np.append(weights, leftover), np.concatenate([self.occupied_atoms, unoccupied])
-
-    @property
-    def weights(self) -> np.ndarray:
-        return self._weights_and_atoms[0]
-
-    @property
     def atoms(self) -> np.ndarray:
-        return self._weights_and_atoms[1]
+        count = len(self.weights) - 1 if self.prior.consistent else len(self.sizes)
+        stats = np.zeros((count, self.kernel.n_stats))
+        stats[: len(self.sizes)] = self.record.stats
+        return self.kernel.draw_atoms(stats, self._measure_rng)
 
-    def _base_atoms(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        return self.kernel.draw_atoms(np.zeros((count, self.kernel.n_stats)), rng)
+    @cached_property
+    def _measure_rng(self) -> np.random.Generator:
+        """One generator for the weights and then the atoms: making it costs more than they do."""
+        return self._rng(MEASURE)
+
+    @property
+    def occupied_atoms(self) -> np.ndarray:
+        return self.atoms[: len(self.sizes)]
 
     def log_density(self, points: Points) -> np.ndarray:
         """Return (atoms + 1, point) log densities."""
@@ -81,7 +81,8 @@ class MixtureMeasure:
         chosen = rng.choice(len(self.weights), n, p=self.weights)
         fresh = chosen == len(self.atoms)
         atoms = self.atoms.take(chosen, axis=0, mode="clip")
-        atoms[fresh] = self._base_atoms(int(fresh.sum()), rng)
+        if fresh.any():
+            atoms[fresh] = self.kernel.draw_atoms(np.zeros((fresh.sum(), self.kernel.n_stats)), rng)
         return atoms
 
     def _own_labels(self, n: int) -> np.ndarray:

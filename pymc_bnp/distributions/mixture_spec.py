@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -81,8 +82,7 @@ class MixtureSpec:
                 f"The draws of {self.archive.mixture!r} come from another prior or kernel than "
                 "this model's."
             )
-        prior = replace(self.prior, **dict(zip(names, record.prior_values, strict=True)))
-        return MixtureMeasure(record, prior, kernel)
+        return MixtureMeasure(record, _with_values(self.prior, *record.prior_values), kernel)
 
     def record(self, draw: float, *values: np.ndarray, n: int | None = None) -> Record:
         """Find a posterior draw, or make a prior one from its id."""
@@ -135,6 +135,11 @@ class MixtureSpec:
         if draw > 0:
             return kernel.sample(measure.atoms_of_new_rows(int(n), rng), rng)
         return kernel.sample(measure.occupied_atoms[measure.record.labels], rng)
+
+
+@lru_cache(maxsize=1)  # fixed parameters are the same in every draw
+def _with_values(prior: Prior, *values: float) -> Prior:
+    return replace(prior, **dict(zip(prior.numeric_fields, values, strict=True)))
 
 
 def _same(old: np.ndarray, new: np.ndarray) -> bool:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from pymc.blocking import PointType
 from pymc.model import Model
+from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.distributions.mixture_ops import RowsRV, SummaryRV
+from pymc_bnp.distributions.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.distributions.mixture_spec import MixtureSpec, prior_values
 from pymc_bnp.distributions.records import Record, draw_id, encode, stat_name
 from pymc_bnp.engine.conjugate import chain as chains
@@ -40,6 +41,7 @@ class MixtureUpdater:
         if not rows:
             raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
         self.data = model.rvs_to_values[rows[0]], *rows[0].owner.op.covariates(rows[0].owner)
+        _refuse_dependents(variable, parts, model)
         summaries = {rv.dtype: rv.name for rv in parts if isinstance(rv.owner.op, SummaryRV)}
         self.names = variable.name, summaries["int64"], summaries["float64"]
         self.stats = {
@@ -108,6 +110,8 @@ class MixtureUpdater:
         self._chain, self._filled = open_chain(state, kernel, self.points, self._link, rng)
         if state.atoms is None and self.options.algorithm == "escobar-west":
             classic.redraw_atoms(self._chain)
+        if self.options.sweeps == 0 and self._filled is not self.points.blocks:
+            raise ValueError("sweeps cannot be 0 here: only a sweep draws the missing values.")
         self._plans = {
             tune: make_plan(n, urn, tune, *self.options, n_stats=kernel.n_stats)
             for tune in (True, False)
@@ -137,3 +141,16 @@ class MixtureUpdater:
             chains.set_hyper(self._chain, kernel.hyper)
             if self.options.algorithm == "escobar-west":  # they were integrated out meanwhile
                 classic.redraw_atoms(self._chain)
+
+
+def _refuse_dependents(draw: TensorVariable, parts: list[TensorVariable], model: Model) -> None:
+    """The moves know only the prior and the kernel, so nothing else may weigh on the clusters."""
+    own = {draw, *(rv for rv in parts if isinstance(rv.owner.op, SummaryRV))}
+    exempt = {draw, *(rv for rv in parts if isinstance(rv.owner.op, MixturePart))}
+    for factor in (*model.basic_RVs, *model.potentials):
+        others = [rv for rv in model.basic_RVs if rv is not factor]
+        if factor not in exempt and (used := own.intersection(ancestors([factor], others))):
+            raise ValueError(
+                f"{factor.name} depends on {used.pop().name}, but a Mixture's clusters can follow "
+                "only its prior and its data. To favour some numbers of clusters, change the prior."
+            )

@@ -122,6 +122,23 @@ def test_dist_draws_from_the_prior():
     assert_mean(y[..., 0] * y[..., 1], 4 * PRIOR.tie_probability())
 
 
+def test_prior_atoms_are_independent_of_the_prior_partition():
+    kernel = bnp.kernels.NormalLocation(sigma=1e-6, mu=0, mu_sigma=1)
+    y = pm.draw(bnp.Mixture.dist(bnp.DirichletProcess(0.1), kernel, shape=2), 3000, random_seed=1)
+    apart = y[np.ptp(y, axis=1) > 1e-4]
+    assert_mean(apart[None] ** 2, 1.0)
+
+
+@pytest.mark.parametrize("summary", ["y_n_clusters", "y_entropy", "y_draw_id"])
+def test_a_factor_on_the_summaries_is_refused(summary):
+    with build() as model:
+        pm.Deterministic("harmless", 2 * model[summary])
+        bnp.MacEachern()
+        pm.Potential("penalty", -50 * model["harmless"])
+        with pytest.raises(ValueError, match=f"penalty depends on {summary}"):
+            bnp.MacEachern()
+
+
 def test_printed_forms():
     with pm.Model() as model:
         bnp.Mixture("y", observed=Y)

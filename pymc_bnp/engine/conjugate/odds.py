@@ -1,7 +1,7 @@
 """Draw the labels of a block of points from their log densities under each cluster.
 
 Log densities are in double precision, and odds in single. Each label's probabilities are within
-(k + 8) 1e-7 of exact. The errors come from rounding to nearest, and have no preferred sign.
+(k + 8) 1e-7 of exact. The errors have no preferred sign.
 """
 
 from typing import Any
@@ -64,13 +64,20 @@ def choose_afresh(slots: Array, odds: Array, singles: Array, choices: Array) -> 
 
 @inlined
 def choose_opposite(
-    slots: Array, odds: Array, singles: Array, labels: Any, fresh: bool, choices: Array
+    slots: Array,
+    odds: Array,
+    singles: Array,
+    labels: Any,
+    dither: float,
+    fresh: bool,
+    choices: Array,
 ) -> None:
     """Choose so as to change labels as often as possible.
 
     Lay the odds round a circle, pick a place on the present label's arc, and go half way round.
     A rotation keeps the uniform law, provided that the order of ``slots`` does not depend on the
     labels. A point whose slot is not listed starts from the arc of a new cluster.
+    ``dither`` is uniform on [0, 1).
     """
     uniform, total = load(singles, UNIFORM), load(singles, NEW_ODDS)
     place = uniform * total
@@ -78,7 +85,9 @@ def choose_opposite(
         arc = load(odds, slot)
         place = where_equal(labels, slot, uniform * arc + total, place)
         total = total + arc
-    place = place - total * 0.5
+    # The difference falls on a coarse grid, beside which the arc of a new cluster can be small.
+    # Without the dither that arc would always be rounded down.
+    place = place - total * 0.5 + total * (dither * 2.0**-18)
     choice = _locate(place + (place < TINY) * total, slots, odds, singles)
     if not fresh:  # a cluster that came or went may have taken the odds out of range
         unsafe = (total < 1 / SAFE_TOTAL) + (total * -1 < -SAFE_TOTAL)

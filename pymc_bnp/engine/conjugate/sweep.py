@@ -40,7 +40,7 @@ from pymc_bnp.engine.conjugate.odds import (
 )
 from pymc_bnp.engine.jit import inlined, jit, jitable
 from pymc_bnp.engine.lanes import WIDTH, exp_single, load, store, unowned
-from pymc_bnp.engine.numerics import log_gamma_draw, random_key
+from pymc_bnp.engine.numerics import log_gamma_draw, random_key, uniform
 from pymc_bnp.engine.urn import log_new_weight
 
 RELAXATION = 0.95
@@ -161,6 +161,7 @@ def _draw_while_room(
             if guesses_hold:
                 continue
         draw_uniforms(key, block, singles[UNIFORM])
+        dither = uniform(key, -1 - block)
         family.log_densities(hyper, atoms, slots[:k], x[block], scores)
         top = load(prior_scores, block)
         while i < stop:
@@ -168,7 +169,7 @@ def _draw_while_room(
             if fresh:
                 top = weigh(slots[:k], scores, log_weights, new_scores, odds)
             store(singles, NEW_ODDS, exp_single(new_scores - top))
-            choose_opposite(slots[:k], odds, singles, load(labels, block), fresh, choices)
+            choose_opposite(slots[:k], odds, singles, load(labels, block), dither, fresh, choices)
             if only_guess:
                 store(guesses, block, load(choices, 0))
                 break
