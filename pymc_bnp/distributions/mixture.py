@@ -174,7 +174,8 @@ def _check_dims(dims: Any, shape: tuple[int, ...], model: pm.Model) -> None:
             declared = int(model.dim_lengths[dim].eval(mode="FAST_COMPILE"))
             if declared != length:
                 raise ValueError(
-                    f"dims: the coords of {dim!r} have length {declared}, but observed has {length}."
+                    f"dims: the coords of {dim!r} have length {declared}, "
+                    f"but observed has {length}."
                 )
 
 

@@ -14,11 +14,8 @@ from pymc_bnp.engine.conjugate.family import Family, Routines, compile_family
 from pymc_bnp.parameters import Parameterized, is_symbolic
 from pymc_bnp.tables import Table, read_table
 
-
-def setting(default: Any = None, **options: Any) -> Any:
-    """Declare a field of a kernel that is not a parameter of its base measure."""
-    options = {"kw_only": True, "repr": False} | options
-    return field(default=default, metadata={"setting": True}, **options)
+SETTING = {"setting": True}
+"""The metadata of a field that is not a parameter of the base measure."""
 
 
 @cache
@@ -53,10 +50,10 @@ class Kernel(Parameterized, ABC):
     A parameter is a number, a PyMC variable, or None and then scaled to the data.
     """
 
-    columns: tuple[Any, ...] = setting(())
+    columns: tuple[Any, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
     """The names of the columns that the kernel was scaled to."""
 
-    guessed: tuple[str, ...] = setting(())
+    guessed: tuple[str, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
     """The parameters that were scaled to the data."""
 
     discrete = False
@@ -110,7 +107,7 @@ class Kernel(Parameterized, ABC):
         return np.array(list(self.parameters.values()), dtype=float)
 
     def settings(self, table: Table) -> dict[str, Any]:
-        """Return the fields declared with `setting` that follow from the data."""
+        """Return the fields marked `SETTING` that follow from the data."""
         return {"columns": tuple(table.columns)}
 
     def defaults(self, table: Table) -> dict[str, Any]:
@@ -178,6 +175,11 @@ class Kernel(Parameterized, ABC):
     def row_shape(self) -> tuple[int, ...]:
         """The shape of one observation."""
         return () if self.n_columns == 1 else (self.n_columns,)
+
+    @property
+    def discrete_columns(self) -> list[int]:
+        """The positions of the columns that hold counts or categories."""
+        return list(range(self.n_columns)) if self.discrete else []
 
     @property
     def title(self) -> str:

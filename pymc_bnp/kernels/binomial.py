@@ -1,13 +1,13 @@
 """The Bernoulli and binomial kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import special, stats
 
-from pymc_bnp.kernels.base import setting
+from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, not_counts, row_input, row_numbers
 from pymc_bnp.kernels.dirichlet import CODES, COUNTS, smoothed_shares
 from pymc_bnp.kernels.sums import encode_pairs
@@ -118,7 +118,7 @@ class Binomial(BetaChances):
     -2.303
     """
 
-    n: Any = setting(repr=True)
+    n: Any = field(default=None, kw_only=True, metadata=SETTING)
 
     routines = COUNTS
     support = "whole numbers from 0 to n"

@@ -1,12 +1,12 @@
 """The categorical kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pymc_bnp.kernels.base import setting
+from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, length, not_counts
 from pymc_bnp.kernels.dirichlet import CODES, smoothed_shares
 from pymc_bnp.parameters import Parameter
@@ -38,7 +38,9 @@ class Categorical(ColumnsKernel):
     """
 
     alpha: Parameter = None
-    categories: tuple[tuple[Any, ...], ...] = setting(())
+    categories: tuple[tuple[Any, ...], ...] = field(
+        default=(), kw_only=True, repr=False, metadata=SETTING
+    )
     """Those of each column."""
 
     routines = CODES

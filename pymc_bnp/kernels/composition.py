@@ -13,7 +13,7 @@ import cloudpickle
 import numpy as np
 
 from pymc_bnp.engine.conjugate.family import Routines
-from pymc_bnp.engine.jit import fingerprint, inlined, jitable
+from pymc_bnp.engine.jit import fingerprint, inlined
 from pymc_bnp.engine.lanes import unowned
 
 Array = np.ndarray
@@ -41,7 +41,6 @@ def _take(array: Array, length: float) -> tuple[Array, Array]:
 @cache
 def compose(kinds: tuple[Routines, ...]) -> Routines:
     """Return routines that run each part's own on its share of the arrays."""
-    # Closures of one function share a name, which is all that tells compiled symbols apart.
     functions = [function for kind in kinds for function in kind]
     suffix = fingerprint(compose, *functions, content=cloudpickle.dumps(kinds))
     by_field = zip(Routines._fields, zip(*kinds, strict=True), strict=True)
@@ -49,25 +48,30 @@ def compose(kinds: tuple[Routines, ...]) -> Routines:
     loops = _over_parts(Routines(*switches))
     if not any(kind.fills_gaps for kind in kinds):
         loops = loops[:-2]
-    return Routines(*(jitable(_named(loop, f"{loop.__name__}_{suffix}")) for loop in loops))
+    return Routines(*(_publish(loop, f"{loop.__name__}_{suffix}") for loop in loops))
 
 
-def _named(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+def _publish(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """Make a closure a compilable function of this module.
+
+    It then pickles as its name, which is the same in every process and keys the disk cache.
+    """
     function.__qualname__ = name
-    return function
+    globals()[name] = function
+    return inlined(function)
 
 
 def _switch(choices: tuple[Callable[..., Any], ...], name: str) -> Callable[..., Any]:
     """Return a function that calls the choice of a kind, with a tuple of arguments."""
     first, name = choices[0], f"{name}_{len(choices)}"
     if len(choices) == 1:
-        return inlined(_named(lambda kind, arguments: first(*arguments), name))
+        return _publish(lambda kind, arguments: first(*arguments), name)
     rest = _switch(choices[1:], name)
 
     def either(kind: float, arguments: Any) -> Any:
         return first(*arguments) if kind == 0 else rest(kind - 1, arguments)
 
-    return inlined(_named(either, name))
+    return _publish(either, name)
 
 
 def _over_parts(switches: Routines) -> tuple[Callable[..., Any], ...]:

@@ -1,6 +1,6 @@
 """The linear regression kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import pymc as pm
 from scipy import special
 
 from pymc_bnp.kernels import scatter
-from pymc_bnp.kernels.base import Kernel, setting
+from pymc_bnp.kernels.base import SETTING, Kernel
 from pymc_bnp.kernels.columns import length, row_input
 from pymc_bnp.kernels.least_squares import MU, ROUTINES
 from pymc_bnp.kernels.scales import scales
@@ -60,17 +60,17 @@ class LinearRegression(Kernel):
     -2.643
     """
 
-    covariates: Any = setting(kw_only=False)
+    covariates: Any = field(default=None, repr=False, metadata=SETTING)
     mu: Parameter = None
     kappa: Parameter = None
     a: Parameter = None
     b: Parameter = None
-    intercept: bool | None = setting()
-    known: Table = setting()
+    intercept: bool | None = field(default=None, kw_only=True, repr=False, metadata=SETTING)
+    known: Table = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """The covariates that the kernel was built on, for their names and categories."""
-    origin: np.ndarray = setting()
+    origin: np.ndarray = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """Taken from the regressors, so that the default prior has a diagonal kappa."""
-    level: np.ndarray = setting()
+    level: np.ndarray = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """The coefficients that add 1 to every fitted value, or zeros if there are none."""
 
     routines = ROUTINES

@@ -1,13 +1,13 @@
 """The multinomial kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from pymc_bnp.kernels.base import setting
+from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, not_counts
 from pymc_bnp.kernels.dirichlet import COUNTS, smoothed_shares
 from pymc_bnp.parameters import Parameter
@@ -40,7 +40,7 @@ class Multinomial(ColumnsKernel):
     """
 
     alpha: Parameter = None
-    n: Any = setting()
+    n: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
 
     routines = COUNTS
     discrete = True

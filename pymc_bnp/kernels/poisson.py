@@ -1,12 +1,12 @@
 """The Poisson kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
-from pymc_bnp.kernels.base import setting
+from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import not_counts, row_input, row_numbers
 from pymc_bnp.kernels.rates import GammaRates
 from pymc_bnp.kernels.sums import encode_pairs
@@ -35,7 +35,7 @@ class Poisson(GammaRates):
     -0.693
     """
 
-    exposure: Any = setting()
+    exposure: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
 
     discrete = True
     support = "whole numbers from 0"

@@ -1,7 +1,7 @@
 """The kernel of a mixed table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.kernels import composition
-from pymc_bnp.kernels.base import Kernel, setting
+from pymc_bnp.kernels.base import SETTING, Kernel
 from pymc_bnp.kernels.choice import usual_parts
 from pymc_bnp.tables import Table
 
@@ -36,10 +36,10 @@ class Product(Kernel):
     'Mixture[Poisson: visits; MvNormal: a, b; Bernoulli: member]'
     """
 
-    parts: Any = setting(kw_only=False, repr=True)
-    positions: tuple[list[int], ...] = setting(())
+    parts: Any = field(default=None, metadata=SETTING)
+    positions: tuple[list[int], ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
     """Where the columns of each part stand in the table."""
-    widths: tuple[int, ...] = setting(())
+    widths: tuple[int, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
     """The number of columns that each part's routines read."""
 
     def __post_init__(self) -> None:
@@ -102,6 +102,11 @@ class Product(Kernel):
     @property
     def discrete(self) -> bool:  # type: ignore[override]
         return all(kernel.discrete for kernel in self.kernels)
+
+    @property
+    def discrete_columns(self) -> list[int]:
+        parts = zip(self.kernels, self.positions, strict=True)
+        return [position for kernel, where in parts if kernel.discrete for position in where]
 
     @property
     def takes_gaps(self) -> bool:  # type: ignore[override]

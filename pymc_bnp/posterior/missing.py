@@ -43,7 +43,7 @@ def impute(
     >>> with pm.Model():
     ...     y = bnp.Mixture("y", observed=table)
     ...     idata = pm.sample(200, tune=200, chains=2, progressbar=False, random_seed=1)
-    ...     gaps = bnp.impute(idata)
+    ...     gaps = bnp.posterior.impute(idata)
     >>> gaps["waiting"].mean(["chain", "draw"]).round(-1).values
     array([80., 50.])
     """

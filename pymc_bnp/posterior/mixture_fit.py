@@ -27,6 +27,7 @@ class MixtureFit:
         self.name: str = variable.name
         self.spec: MixtureSpec = variable.owner.op.spec
         self.discrete = self.spec.kernel.discrete
+        self.discrete_columns = self.spec.kernel.discrete_columns
         posterior, stats, observed = (
             group(idata, name) for name in ("posterior", "sample_stats", "observed_data")
         )

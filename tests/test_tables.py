@@ -1,0 +1,129 @@
+"""Data as users hold them."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from pymc_bnp import tables
+from pymc_bnp.tables import read_table
+
+COLUMN = np.array([3.0, 1.0, 4.0, 1.0])
+ROWS = np.array([[3.0, 5.0], [1.0, np.nan], [4.0, 2.0]])
+
+
+def as_data(values):
+    with pm.Model():
+        return pm.Data("data", values)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        list,
+        tuple,
+        as_data,
+        xr.DataArray,
+        pd.Index,
+        pd.DataFrame,
+        lambda y: y.astype(int),
+        lambda y: y.astype(np.uint8),
+        lambda y: y.astype(np.float32),
+        lambda y: y.astype(object),
+        lambda y: y[:, None],
+        lambda y: np.ma.array(y),
+        lambda y: pd.Series(y, index=[9, 9, "a", 0]),
+        lambda y: pd.Series(y, dtype="Int64"),
+        lambda y: pd.array(y, "Float32"),
+    ],
+)
+def test_one_column(hold):
+    table = read_table(hold(COLUMN), "y")
+    np.testing.assert_array_equal(table.values, COLUMN[:, None], strict=True)
+    assert table.categories == (None,)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        ROWS.tolist(),
+        [[3, 5], [1, None], [4, 2]],
+        np.asfortranarray(ROWS, np.float32),
+        np.ma.masked_equal([[3, 5], [1, -9], [4, 2]], -9),
+        np.ma.masked_invalid([[3, 5], [1, np.inf], [4, 2]]),
+        pd.DataFrame(ROWS).astype("Int64"),
+        pd.DataFrame(ROWS).astype("Float64"),
+        {"a": [3, 1, 4], "b": [5, pd.NA, 2]},
+        xr.DataArray(ROWS, dims=["row", "column"]),
+        xr.Dataset({"a": ("row", ROWS[:, 0]), "b": ("row", ROWS[:, 1])}),
+    ],
+)
+def test_several_columns_with_a_gap(data):
+    np.testing.assert_array_equal(read_table(data, "y").values, ROWS, strict=True)
+
+
+MIXED = pd.DataFrame(
+    {
+        "size": [1.5, None, 2.5],
+        "flag": [True, None, False],
+        "word": ["b", "a", None],
+        "grade": pd.Categorical([3, None, 1], categories=[3, 2, 1]),
+    },
+    index=list("xyz"),
+)
+
+
+def test_categories_are_coded_and_come_back():
+    table = read_table(MIXED, "y")
+    expected = [[1.5, 1, 1, 0], [np.nan, np.nan, 0, np.nan], [2.5, 0, np.nan, 2]]
+    np.testing.assert_array_equal(table.values, expected)
+    frame = table.to_frame()
+    assert frame.isna().equals(MIXED.isna())
+    assert frame.loc["x"].tolist() == [1.5, True, "b", 3]
+
+
+def test_new_rows_are_matched_by_name_and_coded_like_the_data():
+    table = read_table(MIXED, "y")
+    new = read_table(MIXED.iloc[:1, ::-1].assign(other=0), "at", like=table)
+    np.testing.assert_array_equal(new.values, table.values[:1])
+    with pytest.raises(ValueError, match="at has 'c' in row x, column 'word': that is not one of"):
+        read_table(MIXED.assign(word="c"), "at", like=table)
+    with pytest.raises(ValueError, match=r"at lacks the columns \['word'\]"):
+        read_table(MIXED.drop(columns="word"), "at", like=table)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ([], "y has no data"),
+        (pd.DataFrame({"a": []}), "y has no data"),
+        ([1, np.inf], "y has inf in row 1: values must be finite"),
+        ([[1, 2], [3, -np.inf]], "y has -inf in row 1, column 1:"),
+        ([1, 1e200], "rescale"),
+        ([1.0, "oops"], "y has 'oops' in row 1: that is not a number"),
+        (pd.DataFrame({"a": ["1", "n/a"]}, index=["p", "q"]), "'n/a' in row q, column 'a'"),
+        (np.zeros((2, 2, 2)), "y has 3 dimensions"),
+        (pd.Series(pd.to_datetime(["2020-01-01"])), "convert them to real numbers"),
+        (np.array([1j]), "convert them to real numbers"),
+    ],
+)
+def test_refusals(data, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        read_table(data, "y")
+
+
+def test_size_limit(monkeypatch):
+    monkeypatch.setattr(tables, "MAX_CELLS", 3)
+    with pytest.raises(ValueError, match="4 values, over the limit of 3"):
+        read_table(COLUMN, "y")
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(arrays(float, (3, 2), elements=st.floats(-1e50, 1e50) | st.just(np.nan)))
+def test_a_table_survives_its_frame(values):
+    again = read_table(read_table(values, "y").to_frame(), "y")
+    np.testing.assert_array_equal(again.values, values)
