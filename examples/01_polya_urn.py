@@ -64,7 +64,8 @@ print(urn.sample_sequence(20, colours, size=3, random_seed=1))
 # ---------------
 # The draws are not independent, since each red ball makes the next one likelier. But they are
 # *exchangeable*: the probability of a sequence depends on how many of its balls are red, and not
-# on their order. It is also the probability :math:`m(x)` that the Bayesian model gives it,
+# on their order. It is also the probability :math:`m(x)` that the Bayesian model gives it.
+# With :math:`r` red balls among :math:`n`, that is
 #
 # .. math:: \int p^r (1 - p)^{n - r} \, \pi(p) \, dp = \frac{B(2 + r, 3 + n - r)}{B(2, 3)}.
 

@@ -18,8 +18,8 @@ import pymc_bnp as bnp
 # Paths that rise by jumps
 # ------------------------
 # An increasing Lévy process :math:`\xi_t` has independent increments. In a unit of time, the number
-# of its jumps with size near :math:`x` is Poisson with mean :math:`a \, \nu(x) \, dx`. The
-# *generalised gamma* family has
+# of its jumps with size near :math:`x` is Poisson with mean :math:`a \, \nu(x) \, dx`. Here
+# :math:`a` is the mass and :math:`\nu` the *Lévy measure*. The *generalised gamma* family has
 #
 # .. math:: \nu(x) = \frac{x^{-1-\sigma} e^{-\tau x}}{\Gamma(1 - \sigma)}.
 #
@@ -92,8 +92,8 @@ print(pd.DataFrame(rows, index=["E P(A)", "Var P(A)", "Cov(P(A), P(B))"]).T.roun
 #
 # .. math:: I = a \int_0^\infty u \, e^{-a \psi(u)} \, \tau_2(u) \, du.
 #
-# ``NormalizedLevy`` computes such integrals for any :math:`\nu`. Given the gamma process's, it
-# recovers :math:`1 / (1 + a)`. The second measure is a stable one with no jump above 1.
+# ``NormalizedLevy`` computes such integrals for a :math:`\nu` that you supply. Given the gamma
+# process's, it recovers :math:`1 / (1 + a)`. The second is a stable measure with no jump above 1.
 
 own = {
     "gamma, by quadrature": bnp.NormalizedLevy(lambda x: np.exp(-x) / x, mass),

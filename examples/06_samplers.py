@@ -60,7 +60,7 @@ with model:
 # Labels are arbitrary, so we watch quantities that ignore them: the number of clusters, and the
 # entropy of their sizes. The entropy is the harder test. Tiny clusters come and go under any
 # sampler, but the entropy changes much only when the large ones do. Each colour is a chain.
-# The Escobar–West chains linger for hundreds of draws, and miss the low entropies altogether.
+# The Escobar–West chains linger for hundreds of draws, and seldom reach the low entropies.
 
 _, axes = plt.subplots(3, 2, figsize=(10, 6), sharex=True, sharey="col", layout="constrained")
 for (name, idata), (left, right) in zip(fits.items(), axes, strict=True):
