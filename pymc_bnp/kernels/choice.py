@@ -20,7 +20,8 @@ def usual_parts(table: Table, positions: list[int]) -> list[tuple[list[int], Ker
     numeric = [j for j in positions if table.categories[j] is None]
     boolean = [j for j in positions if table.categories[j] is BOOLEAN]
     categorical = sorted(set(positions) - {*numeric, *boolean})
-    constant = [j for j in numeric if len(table.columns) > 1 and _is_constant(table.values[:, j])]
+    constant = [j for j in numeric if _is_constant(table.values[:, j])]
+    constant = constant if len(constant) < len(table.columns) else []
     varying = sorted(set(numeric) - set(constant))
     normal = Normal() if len(varying) == 1 else MvNormal()
     parts = [

@@ -160,9 +160,10 @@ class DiagonalNormal(ColumnsKernel):
         return values
 
     def _suited_to(self, table: Table, scale: Any, alikeness: Any) -> dict[str, Any]:
-        centre, within, kappa, floor = measure_geometry(self._to_normal(table.values), True)
+        geometry = measure_geometry(self._to_normal(table.values), diagonal=True)
         a = 1 + alikeness / 2 if self.is_open("a") else self.a
-        return {"mu": centre, "kappa": kappa * scale, "a": a, "b": a * scale * within + floor / 2}
+        b = geometry.sums_of_squares(2 * a, scale) / 2
+        return {"mu": geometry.centre, "kappa": geometry.kappa * scale, "a": a, "b": b}
 
     def defaults(self, table: Table) -> dict[str, Any]:
         return self._suited_to(table, USUAL_SCALE, USUAL_ALIKENESS)

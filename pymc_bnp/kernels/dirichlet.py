@@ -98,8 +98,8 @@ def _predict_codes(hyper: Array, stats: Array, x: Array, out: Array) -> None:
         for j in range(uint64(start), uint64(stop)):
             total += alpha[j] + stats[j]
         for i in range(len(out)):
-            j = uint64(max(int(x[group, i]), 0))
-            chances[i] = (alpha[j] + stats[j]) / total if x[group, i] >= 0 else 1.0
+            code = uint64(max(int(x[group, i]), 0))
+            chances[i] = (alpha[code] + stats[code]) / total if x[group, i] >= 0 else 1.0
         for i in range(len(out)):
             out[i] += log(chances[i])
         start = stop

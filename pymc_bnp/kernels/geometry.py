@@ -23,7 +23,9 @@ SHARE_OF_A_CLUSTER = 0.3
 SHRINKAGE = 0.3
 """The weight of the diagonal, in rows for each column."""
 LEAST_VARIANCE = 1e-10
-"""As a share of a column's. It keeps exact lines and planes from being infinitely thin."""
+"""As a share of a column's. It keeps a cluster on a line from being infinitely thin."""
+FLAT_VARIANCE = 0.01
+"""As a share of a cluster's, in a direction in which the data have none."""
 
 USUAL_SCALE, USUAL_ALIKENESS = 1.0, 4.0
 
@@ -35,12 +37,18 @@ class Geometry(NamedTuple):
     kappa: float
     """The ratio of that covariance to the one of the clusters' means."""
     floor: np.ndarray
-    """Prior sums of squares at which a cluster on one value of a column no longer pays."""
+    """Prior sums of squares, laid out alike, at which a cluster on tied values no longer pays."""
+    least: np.ndarray
+    """The covariance under which no learned size can take the clusters."""
+
+    def sums_of_squares(self, weight: Any, scale: Any) -> Any:
+        """Return those of a prior that is worth so many rows."""
+        return weight * (scale * self.within + self.least) + self.floor
 
 
 def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
     """Measure (row, column) values, which may have gaps."""
-    centre, spread, width, floor = np.transpose([scales(column)[:4] for column in values.T])
+    centre, spread, width = np.transpose([scales(column)[:3] for column in values.T])
     rows = (_some_rows(values) - centre) / spread
     within = _cluster_covariance(rows, width / spread, diagonal)
     d, filled = len(centre), np.nan_to_num(rows)
@@ -48,9 +56,30 @@ def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
     # A wide base measure keeps stray points from founding clusters. But every column adds to its
     # cost, so that with many columns it would hide real ones.
     kappa = np.clip(d / 400, 0.04, 1) / max(excess, 1)
-    within = within * np.outer(spread, spread)
-    floor = floor + _coarse_floors(values) + LEAST_VARIANCE * spread**2
-    return Geometry(centre, within.diagonal() if diagonal else within, float(kappa), floor)
+    # Where the data do not vary at all, a learned size would shrink without end.
+    flat = _flat_directions(rows, diagonal)
+    varying = np.eye(d) - flat
+    steps, ties = _grid(values)
+    grain = (steps / spread) ** 2
+    if len(rows) < FEWEST_LEVELS_OF_A_GRID:  # so few distinct rows are groups, not a grid
+        grain, ties = (width / spread) ** 2, 0 * ties
+    least = FLAT_VARIANCE * np.trace(within) / d * flat + np.diag(grain / 12 + LEAST_VARIANCE)
+    within, floors, least = (
+        each.diagonal() * spread**2 if diagonal else (each + each.T) / 2 * np.outer(spread, spread)
+        for each in (varying @ within @ varying, np.diag(ties * grain / 6), least)
+    )
+    return Geometry(centre, within, float(kappa), floors, least)
+
+
+def _flat_directions(rows: np.ndarray, diagonal: bool) -> np.ndarray:
+    """Return the projection onto constant columns, and onto exact relations among columns."""
+    complete = rows[~np.isnan(rows).any(axis=1)]
+    if diagonal or len(complete) < 2 * rows.shape[1] + 2:
+        is_constant = ~(np.fmin.reduce(rows) < np.fmax.reduce(rows))
+        return np.diag(is_constant * (0.0 if is_constant.all() else 1.0))
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(complete.T)))
+    flat = directions[:, variances < LEAST_VARIANCE * variances.max()]
+    return flat @ flat.T
 
 
 def learned_factors(name: str, with_alikeness: bool) -> tuple[Any, Any]:
@@ -69,15 +98,17 @@ def _some_rows(values: np.ndarray) -> np.ndarray:
     return rows[np.sort(first)[:MOST_ROWS]]
 
 
-def _coarse_floors(values: np.ndarray) -> np.ndarray:
-    """Beside finer columns, one with few values is a coarse measurement, not a list of groups."""
-    tallies = [np.unique(column[~np.isnan(column)], return_counts=True) for column in values.T]
-    floors = np.zeros(len(tallies))
-    if any(len(levels) >= FEWEST_LEVELS_OF_A_GRID for levels, _ in tallies):
-        for j, (levels, counts) in enumerate(tallies):
-            if 1 < len(levels) < FEWEST_LEVELS_OF_A_GRID:
-                floors[j] = (counts.max() - 1) * np.median(np.diff(levels)) ** 2 / 6
-    return floors
+def _grid(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's usual step between values, and its most copies of one value."""
+    steps, ties = np.zeros((2, values.shape[1]))
+    for j, column in enumerate(values.T):
+        column = np.sort(column[~np.isnan(column)])
+        gaps = np.diff(column)
+        hair = 1e-6 * (column[3 * len(column) // 4] - column[len(column) // 4])
+        if len(rises := np.flatnonzero(gaps > hair)):  # 0.1 + 0.2 is a tie with 0.3
+            steps[j] = np.median(gaps[rises])
+            ties[j] = np.diff(rises, prepend=-1, append=len(gaps)).max() - 1
+    return steps, ties
 
 
 def _cluster_covariance(rows: np.ndarray, widths: np.ndarray, diagonal: bool) -> np.ndarray:

@@ -66,11 +66,11 @@ class LinearRegression(Kernel):
     a: Parameter = None
     b: Parameter = None
     intercept: bool | None = field(default=None, kw_only=True, repr=False, metadata=SETTING)
-    known: Table = field(default=None, kw_only=True, repr=False, metadata=SETTING)
+    known: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """The covariates that the kernel was built on, for their names and categories."""
-    origin: np.ndarray = field(default=None, kw_only=True, repr=False, metadata=SETTING)
+    origin: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """Taken from the regressors, so that the default prior has a diagonal kappa."""
-    level: np.ndarray = field(default=None, kw_only=True, repr=False, metadata=SETTING)
+    level: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """The coefficients that add 1 to every fitted value, or zeros if there are none."""
 
     routines = ROUTINES

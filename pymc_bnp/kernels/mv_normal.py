@@ -98,10 +98,10 @@ class MvNormal(ColumnsKernel):
         return np.concatenate([numbers, self.by_column(self.mu), psi])
 
     def _suited_to(self, table: Table, scale: Any, alikeness: Any) -> dict[str, Any]:
-        centre, within, kappa, floor = measure_geometry(table.values)
+        geometry = measure_geometry(table.values)
         nu = self.n_columns + 1 + alikeness if self.is_open("nu") else self.nu
-        psi = nu * scale * within + np.diag(floor)
-        return {"mu": centre, "kappa": kappa * scale, "nu": nu, "psi": psi}
+        psi = geometry.sums_of_squares(nu, scale)
+        return {"mu": geometry.centre, "kappa": geometry.kappa * scale, "nu": nu, "psi": psi}
 
     def defaults(self, table: Table) -> dict[str, Any]:
         return self._suited_to(table, USUAL_SCALE, USUAL_ALIKENESS)

@@ -152,7 +152,8 @@ class Product(Kernel):
 
     @cached_property
     def hyper(self) -> np.ndarray:
-        kinds, pieces = self._kinds, []
+        kinds = self._kinds
+        pieces: list[Any] = []
         for kernel, width in zip(self.kernels, self.widths, strict=True):
             sizes = len(kernel.hyper), kernel.n_stats, kernel.n_atom, width
             pieces += [(kinds.index(kernel.routines), *sizes), kernel.hyper]

@@ -36,7 +36,8 @@ def pack(matrix: np.ndarray) -> np.ndarray:
 def unpack(packed: np.ndarray, d: int) -> np.ndarray:
     """Return the lower-triangular matrices that are packed along the last axis."""
     matrices = np.zeros((*packed.shape[:-1], d, d))
-    matrices[..., *_lower(d)] = packed
+    rows, columns = _lower(d)
+    matrices[..., rows, columns] = packed
     return matrices
 
 

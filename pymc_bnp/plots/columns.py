@@ -158,7 +158,7 @@ def plot_pairs(
 
     grid = _grid(ax, d := len(chosen))
     for r, c in np.ndindex(d, d):
-        panel = grid[r, c]
+        panel: Any = grid[r, c]
         if c > r:
             panel.set_axis_off()
             continue

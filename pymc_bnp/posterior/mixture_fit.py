@@ -44,7 +44,7 @@ class MixtureFit:
         self.table = self.spec.read_coded(rows.values, "observed_data")
         self.items = self._items(rows, model)
         self._covariates = variable.owner.op.covariates(variable.owner)
-        self._constant_data = group(idata, "constant_data") or {}
+        self._constant_data: Any = group(idata, "constant_data") or {}
 
     def _items(self, rows: Any, model: Model) -> pd.Index:
         if self.name in model.named_vars_to_dims:

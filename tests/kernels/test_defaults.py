@@ -29,6 +29,7 @@ def estimate(y, draws=100, **kwargs):
     with pm.Model():
         bnp.Mixture("y", observed=y, **kwargs)
         idata = sample(draws, chains=1)
+        assert all(draws.max() < 1e6 for draws in idata.posterior.data_vars.values())
         assert np.isfinite(np.log(bnp.density(idata.sel(draw=slice(5)), y))).all()
         return bnp.cluster(idata, effort=0.2).labels.values
 
@@ -105,23 +106,28 @@ def test_ties_are_groups_but_rounding_is_not():
     assert agreement(estimate(np.column_stack([labels + 1.0] * 2)), labels) == 1
     rounded = np.random.default_rng(0).normal(0, 1.5, (400, 2)).round()
     assert estimate(rounded).max() == 0
+    cells = np.unique(rounded, axis=0, return_inverse=True)[1].ravel()
+    assert estimate(rounded, initval=cells).max() == 0
 
 
 def test_a_constant_column_changes_nothing():
-    y, _ = groups(2, 2, 6, 3)
-    prior, parts = bnp.DirichletProcess(1.0), {(0, 1): kernels.MvNormal()}
-    plain = bnp.exact.exact_mixture(prior, kernels.MvNormal(), y)
-    padded = kernels.Product(parts).scaled_to(np.column_stack([y, np.full(6, 7.0)]))
-    constant = padded.kernels[1]
-    apart = 2 * constant.log_marginal([7.0] * 500)
-    assert constant.log_marginal([7.0] * 1000) == pytest.approx(apart, abs=1e-6)
-    np.testing.assert_allclose(padded.kernels[0].hyper, plain.kernel.hyper)
+    y, prior = np.array([0, 0.3, 0.4, 2, 2.5, 5]), bnp.DirichletProcess(1.0)
+    plain = bnp.exact.exact_mixture(prior, kernels.Normal(), y)
+    padded = bnp.exact.exact_mixture(prior, kernels.Product(), np.column_stack([y, 0 * y + 7]))
+    np.testing.assert_allclose(padded.similarity, plain.similarity, atol=1e-9)
+
+
+@pytest.mark.parametrize("extra", [lambda y: 0 * y[:, 0] + 7, lambda y: y.sum(axis=1)])
+def test_a_column_that_adds_nothing_hides_no_group(extra):
+    y, labels = groups(3, 3, 180, 8)
+    found = estimate(np.column_stack([y, extra(y)]), kernel=kernels.MvNormal())
+    assert agreement(found, labels) > 0.99
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (2, 2), (5, 12)])
 def test_few_rows(shape):
     y = np.random.default_rng(0).normal(size=shape)
-    assert len(estimate(y, kernel=kernels.MvNormal())) == len(y)
+    assert len(estimate(y)) == len(y)
 
 
 def test_wide_data_get_the_diagonal_kernel():
