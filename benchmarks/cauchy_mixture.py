@@ -5,7 +5,7 @@
 Speed is in effective draws per CPU second of the slower of the number of clusters and the entropy:
 one chain, without compilation or tuning. The first result is the CPU time from starting the
 interpreter to having 1,000 draws, with empty caches and again with only the engine cached.
-NIMBLE is skipped if the command, which may also be set as RSCRIPT, cannot load it.
+NIMBLE is skipped if the command, which may also be set as NIMBLE_RSCRIPT, cannot load it.
 """
 
 import argparse
@@ -113,7 +113,7 @@ def report(sampler, summaries, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {list(WORKLOADS)}")
-    parser.add_argument("--rscript", default=os.environ.get("RSCRIPT", "Rscript"))
+    parser.add_argument("--rscript", default=os.environ.get("NIMBLE_RSCRIPT", "Rscript"))
     parser.add_argument("--first", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     rscript = shlex.split(options.rscript)

@@ -24,7 +24,7 @@ def default_slots(prior: Prior, n: int) -> int:
     """Return a number of slots that the clusters of n items are unlikely to fill."""
     if n <= 100:
         return n + SPARE_SLOTS
-    is_known = not prior.symbolic and prior.consistent and n <= 5_000
+    is_known = isinstance(prior, Gibbs) and not prior.symbolic and n <= 5_000
     typical = prior.expected_clusters(n) if is_known else math.sqrt(n)
     return min(n + SPARE_SLOTS, 100 + math.ceil(3 * typical), MAX_CLUSTERS)
 

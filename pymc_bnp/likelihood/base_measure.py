@@ -1,6 +1,6 @@
 """Draws of a partition's atoms from their base measure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
+from scipy.special import expit
 
 from pymc_bnp.likelihood.graphs import Simulator, rebuild
 from pymc_bnp.likelihood.reading import Reading
@@ -72,6 +73,33 @@ class BaseMeasure:
         is_rounding = self._is_transformed[:, None] & (abs(tied) > EDGE - 10)
         has_mass = np.any((tied == draws[:, : 1 - TIES]) & ~is_rounding, axis=1)
         return np.where(has_mass, 0.0, np.where(high > low, (high - low) / 2, 1.0))
+
+    def is_normalized(
+        self,
+        log_density: Callable[[np.ndarray], np.ndarray],
+        point: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> bool:
+        """Test whether ``log_density`` of (coordinate, slot) arrays is that of the draws.
+
+        For normalised densities p and q, the mean of q / (p + q) under p is that of p / (p + q)
+        under q. Here q is a product of logistic laws, fitted to other draws.
+        """
+        n_slots = self._coordinates.n_slots
+        count = -(-PILOT_DRAWS // n_slots) * n_slots
+        low, centre, high = np.quantile(self.draw(point, rng, count), [0.25, 0.5, 0.75], 1)[
+            ..., None
+        ]
+        scale = np.where(high > low, (high - low) / 2, 1.0)
+        ours = self.draw(point, rng, count)[:, :count]
+
+        def log_odds(atoms: np.ndarray) -> np.ndarray:
+            distance = abs(atoms - centre) / scale
+            log_q = -(distance + 2 * np.log1p(np.exp(-distance)) + np.log(scale)).sum(axis=0)
+            return np.hstack(list(map(log_density, np.hsplit(atoms, count // n_slots)))) - log_q
+
+        gaps = expit(-log_odds(ours)) - expit(log_odds(rng.logistic(centre, scale, ours.shape)))
+        return bool(abs(gaps.mean()) < 5 * gaps.std() / np.sqrt(count) + 1 / count)
 
 
 def _off_zero_and_infinity(draw: TensorVariable) -> TensorVariable:

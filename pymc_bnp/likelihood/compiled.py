@@ -99,6 +99,15 @@ class CompiledDensity:
             buffer[...] = values[name]
         return self._linked[0]
 
+    def terms(self, labels: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+        """Evaluate from Python, at the point last set: return the items' terms, then the slots'."""
+        density, function = self._linked
+        terms = np.zeros(len(density.terms))
+        arrays = labels.astype(np.int64), np.ascontiguousarray(atoms), density.constants, terms
+        kinds = function.ctypes.argtypes
+        function.ctypes(*(a.ctypes.data_as(kind) for a, kind in zip(arrays, kinds, strict=True)))
+        return np.where(terms < np.inf, terms, -np.inf)[:-1]
+
     @cached_property
     def _linked(self) -> tuple[Density, Any]:
         """Return the density, and the C function, which has to be kept alive."""

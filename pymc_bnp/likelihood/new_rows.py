@@ -149,7 +149,7 @@ class NewRows:
                 names = [v.name for v in roots if lengths & set(getattr(v.type, "shape", ()))]
                 raise ValueError(
                     f"The law of {name} differs between rows through "
-                    f"{', '.join(names) or 'an unnamed array'}. Give its values for the new rows as "
+                    f"{', '.join(names) or 'an unnamed array'}. Give its new values as "
                     "covariates={name: values}. For that, it must be a pm.Data of the model."
                 )
 

@@ -97,7 +97,7 @@ class Ownership:
     def row_maps(self) -> list[np.ndarray]:
         """Return, for each axis of an array that runs over items' rows, the item of each row."""
         found = {}
-        for variable in self._owners:
+        for variable in filter(self._values.__contains__, self._owners):
             owners = np.where(self._of(variable) < self.n_items, self._of(variable), NOBODY)
             for axis in range(owners.ndim):
                 rows = np.moveaxis(owners, axis, 0).reshape(owners.shape[axis], -1).max(axis=1)
@@ -277,7 +277,7 @@ class Ownership:
         if any(self._differs_by_slot(v) for v in node.inputs if v not in self._owners):
             return True
         for axis in np.flatnonzero(np.array(owners.shape) == self.n_slots):
-            is_own = owners == self._slots_along(owners.ndim, axis, self.n_slots)
+            is_own = owners == self._slots_along(owners.ndim, int(axis), self.n_slots)
             if np.all(is_own.all(axis) | (owners == NOBODY).all(axis)):
                 return False
         return True

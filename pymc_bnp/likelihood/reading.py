@@ -80,7 +80,7 @@ class Reading:
     def on_inputs(
         self, graphs: Sequence[Variable], data: Mapping[Variable, Variable] | None = None
     ) -> list[Variable]:
-        """Restate graphs of values as graphs of the inputs. Data not in ``data`` become constants."""
+        """Restate graphs of values as graphs of the inputs. Data outside ``data`` are frozen."""
         inputs = {self._values[rv]: new for rv, new in self.inputs.items()}
         return freeze_data(rebuild(graphs, {**inputs, **(data or {})}), self.data)
 
@@ -192,7 +192,10 @@ class Reading:
 
     def slots(self) -> dict[Variable, np.ndarray]:
         """Return the owners of the atoms' elements."""
-        slots, inputs = self.law.n + np.arange(self.law.n_slots), map(self.inputs.get, self.atoms)
+        slots, inputs = (
+            self.law.n + np.arange(self.law.n_slots),
+            [self.inputs[rv] for rv in self.atoms],
+        )
         return {value: slots.reshape((-1,) + (1,) * (value.ndim - 1)) for value in inputs}
 
     def _guarded(

@@ -14,6 +14,8 @@ from .estimate import CredibleBall as CredibleBall
 from .fits import labels as labels
 from .intervals import band as band
 from .missing import impute as impute
+from .partition_predictive import pointwise_log_likelihood as pointwise_log_likelihood
+from .partition_predictive import sample_new_rows as sample_new_rows
 from .prediction import predict as predict
 from .shapes import n_modes as n_modes
 from .shapes import quantile as quantile

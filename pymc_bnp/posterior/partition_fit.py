@@ -77,7 +77,7 @@ class PartitionFit:
         self.name: str = variable.name
         self.idata, self.model, self.variable = idata, model, variable
         self.law = variable.owner.op.law
-        self._posterior = group(idata, "posterior")
+        self._posterior: Any = group(idata, "posterior")
         if self._posterior is None or self.name not in self._posterior:
             raise ValueError(f"idata has no posterior draws of the labels {self.name!r}.")
         self.chains, self.draws = (self._posterior.get_index(dim) for dim in ("chain", "draw"))
@@ -111,7 +111,7 @@ class PartitionFit:
         constant, observed = (
             group(self.idata, f"{kind}_data") for kind in ("constant", "observed")
         )
-        data: dict[str, Any] = {}
+        data: dict[Any, Any] = {}
         for found in self._posterior, constant, observed:
             data |= {} if found is None else found.sizes
         for rv in self.model.observed_RVs:

@@ -1,6 +1,6 @@
 """Predictions of a model with a Partition, with the label of the predicted item summed out."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pymc_bnp.likelihood.compiled import CompiledDensity
 from pymc_bnp.likelihood.graphs import dependents
 from pymc_bnp.likelihood.new_rows import is_imputed, public_name
 from pymc_bnp.posterior.densities import by_chain
+from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.partition_fit import PartitionFit
 from pymc_bnp.posterior.workload import check_count, check_fits, tracked
@@ -61,7 +62,8 @@ def sample_new_rows(
     Returns
     -------
     Dataset
-        With dimensions (chain, draw, row, ...).
+        With dimensions (chain, draw, row, ...). Within a draw, rows are independent given its
+        density, whose unoccupied mass rests on a few dozen atoms.
     """
     check_count(n, "n")
     fit, rng = _partition_fit(idata, model, var_name), np.random.default_rng(random_seed)
@@ -89,7 +91,7 @@ def _labelled(fit: PartitionFit, name: str, values: np.ndarray) -> xr.DataArray:
     for axis, (dim, length) in enumerate(zip(dims[1:], values.shape[2:], strict=True), 1):
         coords = fit.model.coords.get(dim) or range(length)
         indexes.append(pd.Index(coords, name=dim or f"{name}_dim_{axis}"))
-    return by_chain(fit, values, name, *indexes)
+    return by_chain(cast(Fit, fit), values, name, *indexes)
 
 
 def pointwise_log_likelihood(
@@ -130,7 +132,7 @@ def pointwise_log_likelihood(
         values[draw] = _with_labels_summed_out(fit, compiled, draw)
     has_data = np.isin(np.arange(fit.law.n), np.concatenate([t.owners.ravel() for t in terms]))
     name = public_name(factors[0], fit.model) if len(factors) == 1 else fit.name
-    result = by_chain(fit, values[:, has_data], name, fit.items[has_data]).to_dataset()
+    result = by_chain(cast(Fit, fit), values[:, has_data], name, fit.items[has_data]).to_dataset()
     if not extend_inferencedata:
         return result
     idata["log_likelihood"] = result

@@ -13,7 +13,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.distributions.partition import unset_label
 from pymc_bnp.engine.nonconjugate.chain import Memory, Moves, advance
-from pymc_bnp.engine.nonconjugate.density import State, score_labelings
+from pymc_bnp.engine.nonconjugate.density import State
 from pymc_bnp.engine.urn import CompiledUrn, UrnLink
 from pymc_bnp.likelihood.base_measure import BaseMeasure
 from pymc_bnp.likelihood.reading import OCCUPIED, Reading
@@ -33,6 +33,8 @@ _NO_URN = UrnLink(lambda n_new: Urn(np.zeros(n_new), 0.0), 1).compiled
 class ChainState:
     atoms: Memory
     hyperparameters: Memory | None
+    can_split: bool
+    """Split-merge needs the base measure's normalising constant, which a logp may omit."""
     has_warned: bool = False
 
 
@@ -86,7 +88,8 @@ class PartitionUpdater:
 
         state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
         (urn, _link), density = self._urn(point, sizes, rng), self.density.at(point)
-        report = advance(density, urn, state, chain.atoms, self.moves, draw_base, rng, tune)
+        moves = self.moves if chain.can_split else self.moves._replace(split_merges=0)
+        report = advance(density, urn, state, chain.atoms, moves, draw_base, rng, tune)
         point.update(self.reading.coordinates.unpack(state.atoms))
         point[self.name] = labels.astype(point[self.name].dtype)
         is_full = report.most_clusters == self.law.n_slots < self.law.n
@@ -135,12 +138,15 @@ class PartitionUpdater:
     def _start(self, point: PointType, rng: np.random.Generator) -> ChainState:
         if self.reading.data_have_changed():
             self._read(Reading(self.reading.model, self.reading.partition, point))
+        self.density.at(point)
         if np.all(self._checked_labels(point) == unset_label(self.law)):
             point[self.name] = self._scattered(point, rng).astype(point[self.name].dtype)
         memory = Memory.start(self.base.spread(point, rng))
-        if not self.hyperparameters:
-            return ChainState(memory, None)
-        return ChainState(memory, Memory.start(np.ones(self.hyperparameters[1].count)))
+        hyper = self.hyperparameters and Memory.start(np.ones(self.hyperparameters[1].count))
+        can_split = self.base.is_normalized(
+            lambda atoms: self.density.terms(point[self.name], atoms)[self.law.n :], point, rng
+        )
+        return ChainState(memory, hyper or None, can_split)
 
     def _checked_labels(self, point: PointType) -> np.ndarray:
         labels, law = point[self.name], self.law
@@ -153,19 +159,13 @@ class PartitionUpdater:
 
     def _scattered(self, point: PointType, rng: np.random.Generator) -> np.ndarray:
         """Return a random partition that the model allows, or else the present one."""
+        atoms = self.reading.coordinates.pack(point, None)
         most, prior = min(self.law.n, self.law.n_slots, MOST_STARTING_CLUSTERS), self._prior(point)
         for n_clusters in range(rng.integers(most // 4, most) + 1, 1, -1):
             labels = rng.integers(n_clusters, size=self.law.n)
-            if prior.log_prob(labels) > -np.inf and self._is_possible(labels, point):
+            if prior.log_prob(labels) + self.density.terms(labels, atoms).sum() > -np.inf:
                 return labels
         return point[self.name]
-
-    def _is_possible(self, labels: np.ndarray, point: PointType) -> bool:
-        atoms = self.reading.coordinates.pack(point, None)
-        if self.is_symmetric and np.all(atoms == atoms[:, :1]):
-            return True
-        density = self.density.at(point)
-        return bool(np.isfinite(score_labelings(density, labels[None], atoms)).all())
 
     def _report_cap(self, chain: ChainState) -> SamplerWarning | None:
         if not self.law.capped:
@@ -191,8 +191,12 @@ def _moves(options: Options, size: int, n_coordinates: int) -> Moves:
     else:
         sweeps = int(np.clip(round(30_000 / (size * (n_coordinates + 1))), 3, 6))
         moves = Moves(sweeps, split_merges=3, scans=4)
-    chosen = {"sweeps": options.sweeps, "split_merges": options.split_merges}
-    return moves._replace(**{name: int(n) for name, n in chosen.items() if n is not None})
+    return moves._replace(
+        sweeps=moves.sweeps if options.sweeps is None else int(options.sweeps),
+        split_merges=moves.split_merges
+        if options.split_merges is None
+        else int(options.split_merges),
+    )
 
 
 def _hush_constant_labels() -> None:

@@ -14,7 +14,10 @@ from pymc_bnp.likelihood.graphs import Interpreted
 from pymc_bnp.likelihood.ownership import CouplingError
 from pymc_bnp.likelihood.reading import Reading
 
-pytestmark = pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::pymc.exceptions.ImputationWarning",
+    "ignore:Scan return signature:DeprecationWarning",  # PyMC 5's own Truncated
+)
 
 N, SLOTS = 4, 6
 Y = np.array([0.3, 0.6, 0.2, 0.9])

@@ -60,6 +60,7 @@ def test_cauchy_labels(cauchy):
     labels = bnp.labels(idata, model=model)
     assert labels.dims == ("chain", "draw", "galaxy")
     assert_partitions(labels, CAUCHY)
+    assert idata.sample_stats["z_split_merges_accepted"].any("draw").all()
     np.testing.assert_array_equal(labels, idata.posterior["z"])
     np.testing.assert_array_equal(labels.max("galaxy") + 1, idata.posterior["z_n_clusters"])
 
@@ -118,6 +119,21 @@ def test_a_sound_fit_raises_no_alarm_and_a_stuck_one_does(cauchy):
     assert alarms(stuck)
 
 
+@pytest.mark.filterwarnings("ignore:The following trace variables")
+def test_pymc_s_predictive_keeps_the_labels_or_fails(cauchy):
+    model, idata, _ = cauchy
+    model, few = cloudpickle.loads(cloudpickle.dumps(model)), idata.isel(draw=slice(100))
+
+    def predict(items):
+        pm.set_data({"values": np.zeros(len(items))}, model=model, coords={"galaxy": items})
+        drawn = pm.sample_posterior_predictive(few, model, random_seed=1, progressbar=False)
+        return drawn.posterior_predictive["y"].median(("chain", "draw")).values
+
+    np.testing.assert_allclose(predict(range(9))[[2, 7]], [-1.2, 0.55], atol=0.25)
+    with pytest.raises(ValueError, match=r"(?i)shape|size"):
+        predict(range(5))
+
+
 def test_a_step_survives_pickling_and_resumes_from_its_state(cauchy):
     model, _, step = cauchy
     step.set_rng(np.random.default_rng(3))
@@ -149,6 +165,17 @@ def test_a_step_follows_new_data(cauchy):
     pm.set_data({"values": np.full(9, 2.0)}, model=model)
     idata = sample(model, 20, tune=50, chains=1, step=step)
     assert idata.posterior["mu"][..., 0].median() == pytest.approx(2.0, abs=0.2)
+
+
+def test_groups_far_in_the_tails_of_the_base_are_found():
+    groups = np.arange(501) % 3
+    y = np.random.default_rng(0).normal(50.0 * (groups - 1))
+    with pm.Model() as model:
+        z = bnp.Partition("z", DP, n=len(y), initval=np.zeros(len(y), int))
+        pm.Cauchy("y", bnp.Atoms("mu", pm.Normal.dist(0, 5), z)[z], 1, observed=y)
+    draws = sample(model, 20, tune=100).posterior
+    fitted = np.take_along_axis(draws["mu"].values, draws["z"].values, axis=-1)
+    assert np.mean(abs(fitted - y) < 5) > 0.95
 
 
 def test_the_classic_algorithms():
@@ -310,8 +337,18 @@ def test_a_user_s_cap_gives_the_capped_posterior_and_a_warning_from_workers(capl
     assert caplog.text.count("reached max_clusters=3") == 2
 
 
+def test_split_merge_is_left_out_if_the_base_s_logp_is_not_normalised():
+    base = pm.CustomDist.dist(
+        logp=lambda value: -(value**2) / 2, random=lambda rng, size: rng.normal(size=size)
+    )
+    with pm.Model() as model:
+        bnp.Atoms("mu", base, partition=bnp.Partition("z", DP, n=5))
+    idata = sample(model, 500, tune=50, chains=1)
+    assert_mean(idata.posterior["z_n_clusters"], DP.expected_clusters(5))
+
+
 def test_filling_the_default_slots_is_an_error():
     with pm.Model() as model:
         bnp.Partition("z", bnp.DirichletProcess(pm.Data("alpha", 1e4)), n=400)
-    with pytest.raises(RuntimeError, match="filled all 160 slots.*max_clusters=640"):
+    with pytest.raises(RuntimeError, match=r"filled all 160 slots.*max_clusters=640"):
         sample(model, 20, tune=20)

@@ -76,7 +76,7 @@ def slice_atoms(
                 if line[slot] == len(atoms):
                     continue
                 width = BRACKET / math.sqrt(state.sizes[slot])
-                width = max(width, geometry.reach[line[slot]]) if wide else width
+                width = max(width, float(geometry.reach[line[slot]])) if wide else width
                 level[slot] = scores[slot] + math.log(1 - draw(stream))
                 lower[slot] = -width * draw(stream)
                 upper[slot] = lower[slot] + width

@@ -19,8 +19,8 @@ from pymc_bnp.engine.nonconjugate.run import (
 )
 from pymc_bnp.engine.urn import CompiledUrn
 
-LONGEST_WINDOW = 200
-"""In rounds, between two adaptations."""
+LONGEST_WINDOW = 100
+"""In draws, between two adaptations."""
 
 LEAST_AUXILIARIES = 3.0
 
@@ -55,8 +55,8 @@ class Memory:
     base_draws: np.ndarray
     used: int = 0
     auxiliaries: float = LEAST_AUXILIARIES
-    rounds: int = 0
-    window: int = 5
+    draws: int = 0
+    window: int = 4
 
     @classmethod
     def start(cls, spread: np.ndarray) -> "Memory":
@@ -100,43 +100,43 @@ def advance(
     )
     fixed = density, urn, Geometry(memory.directions, memory.reach), schedule, state
     tally, stream = np.array([0, memory.used, 0, 0, 0]), new_stream(rng)
-    jumps = np.zeros(memory.jumps.shape)
-    while not run(*fixed, memory.base_draws, tally, jumps, stream):
+    drift = np.zeros(state.atoms.shape)
+    while not run(*fixed, memory.base_draws, tally, drift, stream):
         expected = round(sweeps * (memory.auxiliaries + 1))
         memory.base_draws, tally[BASE_DRAWS] = draw_base(3 * n_slots + expected), 0
     counts = tally.tolist()
     memory.used = counts[BASE_DRAWS]
     if tune:
-        _adapt(memory, state, jumps, max(sweeps, 1))
+        _adapt(memory, state, drift)
     return Report(counts[CLUSTERS], counts[MOST_CLUSTERS], counts[ACCEPTED])
 
 
-def _adapt(memory: Memory, state: State, jumps: np.ndarray, rounds: int) -> None:
+def _adapt(memory: Memory, state: State, drift: np.ndarray) -> None:
     """Learn the atoms' covariance from their moves, and offer as many atoms as get taken."""
     singletons = np.count_nonzero(state.sizes == 1)
     memory.auxiliaries += 0.05 * (LEAST_AUXILIARIES + singletons - memory.auxiliaries)
     # Two independent draws differ by twice the variance.
-    memory.jumps += jumps / (2 * state.sizes.sum())
-    memory.rounds += rounds
-    if memory.rounds < memory.window:
+    memory.jumps += drift @ drift.T / (2 * state.sizes.sum())
+    memory.draws += 1
+    if memory.draws < memory.window:
         return
     moving = np.ix_(memory.spread > 0, memory.spread > 0)
-    estimate = memory.jumps[moving] / memory.rounds
+    estimate = memory.jumps[moving] / memory.draws
     if estimate.size and np.isfinite(estimate).all():
-        factor = _refined(memory.directions[moving].T, estimate, memory.rounds)
+        factor = _refined(memory.directions[moving].T, estimate, memory.draws)
         memory.directions, memory.reach = _geometry(factor, memory.spread)
-    memory.jumps, memory.rounds = np.zeros_like(memory.jumps), 0
-    memory.window = min(round(1.3 * memory.window), LONGEST_WINDOW)
+    memory.jumps, memory.draws = np.zeros_like(memory.jumps), 0
+    memory.window = min(round(1.2 * memory.window), LONGEST_WINDOW)
 
 
-def _refined(factor: np.ndarray, covariance: np.ndarray, rounds: int) -> np.ndarray:
+def _refined(factor: np.ndarray, covariance: np.ndarray, draws: int) -> np.ndarray:
     """Move a Cholesky factor towards that of a noisy estimate of the covariance."""
     whitened = solve_triangular(
         factor, solve_triangular(factor, covariance, lower=True).T, lower=True
     )
-    trust = rounds / (rounds + 2 * len(factor))
+    trust = draws / (draws + 2 * len(factor))
     variances, axes = np.linalg.eigh(trust * whitened + (1 - trust) * np.diag(np.diag(whitened)))
     # A move is at most as long as its interval, so one that nearly fills it calls for a leap.
-    growth = np.sqrt(np.maximum(variances, 0.01))
+    growth = np.sqrt(np.maximum(variances, 1e-3))
     growth = np.where(growth > 1.5, np.minimum(growth**3, 10), growth)
     return factor @ np.linalg.cholesky((axes * growth**2) @ axes.T)

@@ -49,16 +49,6 @@ def _occupied(sizes: np.ndarray) -> np.ndarray:
 
 
 @part
-def _record_jumps(state: State, before: np.ndarray, slots: np.ndarray, jumps: np.ndarray) -> None:
-    atoms = state.atoms
-    for slot in slots:
-        for row in range(len(atoms)):
-            scaled = (atoms[row, slot] - before[row, slot]) * state.sizes[slot] ** 2
-            for column in range(len(atoms)):
-                jumps[row, column] += scaled * (atoms[column, slot] - before[column, slot])
-
-
-@part
 def _put_in_order(state: State) -> None:
     labels, atoms, sizes = state
     before, new_slots, n_clusters = atoms.copy(), np.empty(len(sizes), np.int64), 0
@@ -82,14 +72,14 @@ def run(
     state: State,
     base_draws: np.ndarray,
     tally: np.ndarray,
-    jumps: np.ndarray,
+    drift: np.ndarray,
     stream: np.ndarray,
 ) -> bool:
     """Advance ``state`` through a schedule, and tell whether it got to the end.
 
     It pauses when ``base_draws``, which is (coordinate, draw), could run out within a round. Called
-    again with new ones, it resumes. At the end, every empty slot gets a new atom. ``jumps`` sums
-    the outer products of the atoms' moves, times their clusters' sizes squared.
+    again with new ones, it resumes. At the end, every empty slot gets a new atom. ``drift`` sums
+    the slice moves of each slot's atom, times the size of its cluster.
     """
     n_items, n_rounds = len(state.labels), max(schedule.sweeps, 1)
     items, join_weights = np.empty(n_items, np.int64), np.empty(n_items)
@@ -113,7 +103,9 @@ def run(
         slots, before = _occupied(state.sizes), state.atoms.copy()
         tally[MOST_CLUSTERS] = max(tally[MOST_CLUSTERS], len(slots))
         slice_atoms(density, geometry, state, items, slots, draw(stream) < WIDE_SLICES, stream)
-        _record_jumps(state, before, slots, jumps)
+        for slot in slots:
+            for row in range(len(before)):
+                drift[row, slot] += (state.atoms[row, slot] - before[row, slot]) * state.sizes[slot]
         if schedule.from_base:
             propose_from_base(density, state, items, slots, base_draws, used, stream)
         tally[ROUNDS] += 1

@@ -27,6 +27,9 @@ from pymc_bnp.engine.urn import CompiledUrn
 LOGISTIC_SCALE = 0.6
 """Of the logistic law that is nearest to a standard normal one."""
 
+EMPHASIS = 16
+"""Half of the launches count each of the two items this often, to pull it from the base measure."""
+
 NARROWEST = 1e-3
 """The least scale of a proposal, in lengths of its direction."""
 
@@ -178,12 +181,15 @@ def split_or_merge(
     merging = state.sizes[pair[1]] > 0
     threshold = math.log(1 - draw(stream))
     log_ratio = -urn.log_new[n_clusters - 1] if merging else urn.log_new[n_clusters]
+    anchors = np.empty(2 * EMPHASIS if draw(stream) < 0.5 else 2, np.int64)
+    for place in range(len(anchors)):
+        anchors[place] = members[place % 2]
     # The first pass proposes. The second starts from the proposal and replays the way back.
     proposed = origin = state
     for turn in range(2):
         replay, splits = turn == 1, merging == (turn == 1)
         slots = pair[: 1 + splits]
-        fitted = members[:2] if splits else members
+        fitted = anchors if splits else members
         moved, log_density = _start(origin, members, pair), 0.0
         # With no launch scans the halves of a split are alike; with some, they part.
         rounds = max(scans, 1) if splits else scans // 2
