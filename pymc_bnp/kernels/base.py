@@ -1,9 +1,9 @@
 """What every kernel has."""
 
-import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
+from types import FunctionType
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from pymc_bnp.engine.conjugate import components
 from pymc_bnp.engine.conjugate.chain import in_blocks
 from pymc_bnp.engine.conjugate.family import Family, Routines, compile_family
+from pymc_bnp.engine.jit import jitable
 from pymc_bnp.parameters import Parameterized, is_symbolic
 from pymc_bnp.tables import Table, read_table
 
@@ -21,6 +22,19 @@ SETTING = {"setting": True}
 @cache
 def _parameter_names(kind: Any) -> tuple[str, ...]:
     return tuple(each.name for each in fields(kind) if "setting" not in each.metadata)
+
+
+@cache
+def _register_again(function: FunctionType) -> None:
+    """Let numba compile a notebook's function, and those that it calls, in a spawned worker.
+
+    They arrive there as copies, which `jitable` has never seen.
+    """
+    if function.__module__ == "__main__":
+        jitable(function)
+        for called in map(function.__globals__.get, function.__code__.co_names):
+            if isinstance(called, FunctionType) and called is not function:
+                _register_again(called)
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,9 +239,15 @@ class Kernel(Parameterized, ABC):
 
     def _with(self, **values: Any) -> Self:
         """Return a copy that skips the checks, and keeps `hyper`."""
-        kernel = copy.copy(self)
-        vars(kernel).update(values)
+        kernel = object.__new__(type(self))
+        vars(kernel).update(vars(self), **values)
         return kernel
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(routines := type(self).routines, Routines):
+            for function in routines:
+                _register_again(function)
 
     def with_hyper(self, hyper: np.ndarray) -> Self:
         """Return the kernel of a stored draw. Once scaled, a kernel reads only ``hyper``."""

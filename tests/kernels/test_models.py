@@ -278,10 +278,10 @@ def test_counts_are_drawn_as_integers_and_have_no_mass_elsewhere():
 
 
 def test_a_table_is_simulated_without_data():
-    parts = {"n": kernels.Poisson(400, 10), ("u", "v"): kernels.MvNormal(-9, 50, 50, 1)}
+    parts = {("u", "v"): kernels.MvNormal(-9, 50, 50, 1), "flag": kernels.Bernoulli(900, 100)}
     variable = bnp.Mixture.dist(PRIOR, kernels.Product(parts), shape=200)
     rows = pm.draw(variable, random_seed=1, mode="FAST_COMPILE")
-    np.testing.assert_allclose(rows.mean(axis=0), [40, -9, -9], rtol=0.15)
+    np.testing.assert_allclose(rows.mean(axis=0), [-9, -9, 0.9], rtol=0.15)
 
 
 def test_a_product_is_found_in_the_cache_by_another_process():
@@ -294,3 +294,31 @@ def test_a_product_is_found_in_the_cache_by_another_process():
         [sys.executable, "-c", code], input=pickle.dumps(kernel), capture_output=True, check=True
     )
     assert other.stdout == cloudpickle.dumps(kernel.routines)
+
+
+def test_a_notebooks_kernel_survives_pickling_and_follows_edits():
+    """Its functions travel as copies, and the cache must not confuse two of the same name."""
+
+    def define(factor):
+        notebook = {"__name__": "__main__"}
+        exec(NOTEBOOK.format(factor=factor), notebook)
+        return notebook["Own"](1.0, 1.0)
+
+    assert define(2).log_marginal([0, 3]) == 4
+    assert pickle.loads(cloudpickle.dumps(define(5))).log_marginal([0, 3]) == 10
+
+
+NOTEBOOK = """
+from pymc_bnp.kernels import Poisson, jitable
+
+@jitable
+def factor():
+    return {factor}
+
+@jitable
+def log_marginal(hyper, stats):
+    return factor() * stats[1]
+
+class Own(Poisson):
+    routines = Poisson.routines._replace(log_marginal=log_marginal)
+"""
