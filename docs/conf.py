@@ -1,6 +1,5 @@
 """Sphinx's settings. Build the manual with ``make docs``."""
 
-import dataclasses
 import inspect
 import logging
 from importlib import metadata
@@ -33,6 +32,7 @@ myst_heading_anchors = 3
 default_role = "py:obj"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
+autodoc_default_options = {"exclude-members": "rv_op, rv_type, set_rng, setup_chain"}
 autodoc_inherit_docstrings = False
 napoleon_custom_sections = [("Attributes", "params_style")]
 
@@ -52,13 +52,13 @@ sphinx_gallery_conf = {
 logging.basicConfig(level=logging.WARNING)
 
 
-def dataclass_signature(app, what, name, obj, *_):
-    """Show a prior's parameters, and not the ``*args`` of its ``__new__``."""
-    if what == "class" and dataclasses.is_dataclass(obj):
+def init_signature(app, what, name, obj, options, signature, _):
+    """Show the parameters of a prior or a step, and not the ``*args`` of its ``__new__``."""
+    if what == "class" and signature == "(*args, **kwargs)":
         parameters = list(inspect.signature(obj.__init__).parameters.values())[1:]
         return stringify_signature(inspect.Signature(parameters), show_annotation=False), None
     return None
 
 
 def setup(app):
-    app.connect("autodoc-process-signature", dataclass_signature)
+    app.connect("autodoc-process-signature", init_signature)
