@@ -14,7 +14,6 @@ import matplotlib.pyplot as plt
 import pymc as pm
 
 import pymc_bnp as bnp
-from pymc_bnp.plots.columns import plot_contours
 
 geyser = bnp.datasets.faithful()
 
@@ -40,7 +39,6 @@ print(bnp.predict(idata, new, clustering, model=model).to_pandas().round(2))
 figure, (left, right) = plt.subplots(
     1, 2, sharex=True, sharey=True, figsize=(9, 4), layout="constrained"
 )
-plot_contours(idata, model=model, ax=left)
+bnp.plot_contours(idata, model=model, ax=left)
 bnp.plot_clusters(idata, clustering, ax=right)
-figure.savefig("faithful.png", dpi=110)
 print("Saved faithful.png")

@@ -13,7 +13,6 @@ import pandas as pd
 import pymc as pm
 
 import pymc_bnp as bnp
-from pymc_bnp.plots.columns import plot_pairs
 
 rng = np.random.default_rng(1)
 n = 300
@@ -50,13 +49,12 @@ print(clustering.summary().filter(regex=r"size|\]$").round(2).T)
 
 # %%
 # Each gap has a posterior, informed by the rest of its row and by its cluster.
-gaps = bnp.posterior.impute(idata, model=model)
+gaps = bnp.impute(idata, model=model)
 ages = gaps["age"].quantile([0.05, 0.5, 0.95], ["chain", "draw"]).to_pandas().T
 ages["truth"] = truth["age"]
 print(ages.head().round(1))
 print(f"90% intervals cover {ages['truth'].between(ages[0.05], ages[0.95]).mean():.0%} of the ages")
 
 # %%
-axes = plot_pairs(idata, clustering)
-axes[0, 0].figure.savefig("mixed_table.png", dpi=100)
+axes = bnp.plot_pairs(idata, clustering)
 print("Saved mixed_table.png")

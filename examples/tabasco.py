@@ -81,8 +81,8 @@ table = pd.DataFrame(
         "article": [2130.86, 2130.71, 2126.09, 2135.45, 0.7782],
         "exact": [mean_estimate, median_estimate, *posterior.hpd(0.95)[0], np.nan],
         "draws": [
-            bnp.exact.bayes_estimate(draws, "quadratic"),
-            bnp.exact.bayes_estimate(draws, "absolute"),
+            bnp.bayes_estimate(draws, "quadratic"),
+            bnp.bayes_estimate(draws, "absolute"),
             *az.hdi(draws.posterior["theta"].to_numpy().ravel(), 0.95),
             rate,
         ],
@@ -97,8 +97,8 @@ print(table.round(2))
 # mean of the article's 7,782 draws has a standard error of 0.1 mm.
 
 _, (left, right) = plt.subplots(1, 2, figsize=(12, 4), layout="constrained")
-bnp.plots.plot_exact(posterior, draws, ci_prob=0.95, ax=left)
-bnp.plots.plot_envelope(step, xlim=left.get_xlim(), random_seed=1, ax=right)
+bnp.plot_exact(posterior, draws, ci_prob=0.95, ax=left)
+bnp.plot_envelope(step, xlim=left.get_xlim(), random_seed=1, ax=right)
 
 # %%
 # Why NUTS fails
@@ -171,7 +171,7 @@ print(f"exact leave-one-out score with a scale of 1 mm: {exact_score:.1f}")
 # The scale that the data support is over 200 mm, and the interval for θ is then some 30 times
 # as wide. The published interval is computed correctly, but its precision is the assumption's.
 
-scale = bnp.exact.bayes_estimate(learned_draws, "absolute", var_name="scale")
+scale = bnp.bayes_estimate(learned_draws, "absolute", var_name="scale")
 lower, upper = az.hdi(learned_draws.posterior["theta"].to_numpy().ravel(), 0.95)
 ratio = (upper - lower) / np.ptp(posterior.hpd(0.95))
 print(f"scale {scale:.0f} mm; 95% HPD for θ ({lower:.0f}, {upper:.0f}), {ratio:.0f} times as wide")

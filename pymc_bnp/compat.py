@@ -8,10 +8,12 @@ from typing import Any
 
 import xarray as xr
 from pymc.distributions.distribution import _support_point
+from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
 from pytensor.tensor.random.basic import UniformRV
 
 register_logp = _logprob.register
+default_transform = _default_transform
 register_support_point = _support_point.register
 
 

@@ -12,14 +12,13 @@ from pymc.distributions.distribution import (
     support_point,
 )
 from pymc.distributions.shape_utils import change_dist_size, convert_dims, convert_shape
-from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import MeasurableOp
 from pymc.logprob.transforms import Transform
 from pymc.util import check_dist_not_registered
 from pytensor.graph import ancestors, vectorize_graph
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.compat import register_logp, register_support_point
+from pymc_bnp.compat import default_transform, register_logp, register_support_point
 from pymc_bnp.distributions.partition import PartitionRV, claim_hyperparameters, current_value
 
 UNBATCHED = ("_LKJCholeskyCovRV",)
@@ -197,7 +196,7 @@ def _atoms_logp(op: AtomsRV, values: Any, base: Any, labels: Any, *one: Any, **_
 
 @register_support_point(AtomsRV)
 def _atoms_support_point(op: AtomsRV, rv: Any, base: TensorVariable, *_: Any) -> Any:
-    point, transform = support_point(base), _default_transform(base.owner.op, base)
+    point, transform = support_point(base), default_transform(base.owner.op, base)
     if transform is None or op.ndim_supp:
         return point
     # That of a truncated distribution can lie on its bound.
@@ -222,8 +221,8 @@ class _BaseTransform(Transform):
         return self.transform.log_jac_det(value, *base.owner.inputs)
 
 
-@_default_transform.register(AtomsRV)
+@default_transform.register(AtomsRV)
 def _atoms_transform(op: AtomsRV, rv: TensorVariable) -> Transform | None:
     base = rv.owner.inputs[0]
-    transform = _default_transform(base.owner.op, base)
+    transform = default_transform(base.owner.op, base)
     return None if transform is None else _BaseTransform(transform)

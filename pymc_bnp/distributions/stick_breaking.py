@@ -10,7 +10,6 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import betaln, check_parameters
 from pymc.distributions.distribution import Distribution, SymbolicRandomVariable
 from pymc.distributions.shape_utils import convert_dims, rv_size_is_none
-from pymc.distributions.transforms import _default_transform
 from pymc.logprob.transforms import Transform
 from pymc.pytensorf import normalize_rng_param
 from pytensor.graph.traversal import ancestors
@@ -18,6 +17,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.random.utils import normalize_size_param
 
+from pymc_bnp.compat import default_transform
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors.checks import as_count, check_fraction
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily
@@ -138,7 +138,7 @@ class StickTransform(Transform):
         return pt.switch(constraints(*inputs[2:4]), ratio, 0.0)
 
 
-@_default_transform.register(StickBreakingRV)
+@default_transform.register(StickBreakingRV)
 def stick_transform(op: StickBreakingRV, rv: TensorVariable) -> Transform:
     return StickTransform()
 

@@ -39,7 +39,7 @@ class UrnLink:
         return CompiledUrn(
             np.array(self._log_new, dtype=float),
             float(self._urn.discount),
-            np.require(self._urn.log_cohesion_of_size, float, "CW"),
+            np.require(self._urn.log_cohesion_of_size, float, ["C", "W"]),
             self._urn.log_cohesion_of_block is not None,
             id(self),
         )

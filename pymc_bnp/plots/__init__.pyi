@@ -1,6 +1,8 @@
 from .clusters import plot_clusters as plot_clusters
 from .clusters import plot_n_clusters as plot_n_clusters
 from .clusters import plot_similarity as plot_similarity
+from .columns import plot_contours as plot_contours
+from .columns import plot_pairs as plot_pairs
 from .densities import plot_components as plot_components
 from .densities import plot_density as plot_density
 from .exact import plot_envelope as plot_envelope

@@ -104,7 +104,7 @@ def plot_similarity(
     >>> import pymc_bnp as bnp
     >>> ax = bnp.plots.plot_similarity([[0, 1, 0, 1], [0, 1, 0, 1], [0, 1, 1, 1]])
     """
-    clustering = _clustering(idata, clustering, model, var_name)
+    clustering = clustering_of(idata, clustering, model, var_name)
     labels, n = clustering.labels.values, clustering.labels.size
     shown = np.argsort(labels, kind="stable")[evenly(n, MAX_SHOWN_ITEMS)]
     matrix = clustering.draws.select(shown).similarity()
@@ -169,7 +169,7 @@ def plot_clusters(
     """
     if not 0 <= doubtful_below <= 1:
         raise ValueError(f"doubtful_below must lie between 0 and 1, not {doubtful_below}.")
-    clustering = _clustering(idata, clustering, model, var_name)
+    clustering = clustering_of(idata, clustering, model, var_name)
     frame = _columns(clustering, data, columns)
     certainty = clustering.certainty.values
     names = [*frame.columns, "certainty of membership"][:2]
@@ -197,7 +197,7 @@ def plot_clusters(
     return name_axes(ax, *names)
 
 
-def _clustering(
+def clustering_of(
     idata: Any, clustering: Clustering | None, model: Model | None, var_name: str | None
 ) -> Clustering:
     clustering = idata if isinstance(idata, Clustering) else clustering

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from pymc import Model
 
-from pymc_bnp.plots.clusters import MANY_POINTS, _clustering
+from pymc_bnp.plots.clusters import MANY_POINTS, clustering_of
 from pymc_bnp.plots.style import (
     MAX_NAMED_CLUSTERS,
     NEUTRAL,
@@ -142,7 +142,7 @@ def plot_pairs(
     >>> plot_pairs([[0, 0, 1, 1], [0, 0, 1, 1]], data=rows).shape
     (2, 2)
     """
-    clustering = _clustering(idata, clustering, model, var_name)
+    clustering = clustering_of(idata, clustering, model, var_name)
     frame = _data(clustering.fit, data)
     if len(frame) != clustering.labels.size:
         raise ValueError(f"data has {len(frame)} rows, for {clustering.labels.size} labels.")

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, get_args
 import numpy as np
 from pymc.blocking import PointType, StatsType
 from pymc.model import Model, modelcontext
-from pymc.stats.convergence import SamplerWarning
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.step_methods.state import dataclass_state
 from pymc.util import RandomGenerator, get_random_generator
@@ -83,19 +82,18 @@ class MacEachern(BlockedStep):
         self.tune = True
         point = model.initial_point() if initial_point is None else initial_point
         self.updaters = _build_updaters(variables, model, point, options, compile_kwargs or {})
-        stats = {"warning": SamplerWarning}
-        for updater in self.updaters:
-            stats |= updater.stats
+        stats = {name: dtype for each in self.updaters for name, dtype in each.stats.items()}
         self.stats_dtypes = [stats]
         self.stats_dtypes_shapes = {name: (dtype, []) for name, dtype in stats.items()}  # type: ignore[misc]
 
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         point = point.copy()
-        stats: dict[str, Any] = {"warning": None}
+        stats: dict[str, Any] = {}
         for updater in self.updaters:
-            warning = stats["warning"]
+            warning = stats.get("warning")
             stats |= updater.update(point, self.rng, self.tune)
-            stats["warning"] = stats["warning"] or warning
+            if warning:  # the only stat that updaters share
+                stats["warning"] = warning
         return point, [stats]
 
     @property

@@ -92,7 +92,7 @@ def _grow(
     state = _random_state(prior, subset.values, rng)
     while len(subset) < len(points):
         chain, _ = open_chain(state, kernel, subset, link, rng)
-        plan = make_plan(len(subset), link.compiled)
+        plan = make_plan(len(subset), link.compiled, n_stats=kernel.n_stats)
         for _ in range(DRAWS_PER_SUBSET):
             plan.run(chain)
         labels, atoms = chains.snapshot(chain)

@@ -55,7 +55,11 @@ class PartitionUpdater:
                 f'Partition {variable.name}, use "auto" or "neal8".'
             )
         self.name, self.law, self.options = variable.name, variable.owner.op.law, options
-        self.stats = {f"{self.name}_n_clusters": int, f"{self.name}_split_merges_accepted": int}
+        self.stats = {
+            f"{self.name}_n_clusters": int,
+            f"{self.name}_splits_and_merges": int,
+            "warning": SamplerWarning,
+        }
         self.state: ChainState | None = None
         self._checked_labels(initial_point)
         self._read(Reading(model, variable, initial_point))
@@ -95,7 +99,7 @@ class PartitionUpdater:
         is_full = report.most_clusters == self.law.n_slots < self.law.n
         return {
             f"{self.name}_n_clusters": report.n_clusters,
-            f"{self.name}_split_merges_accepted": report.accepted,
+            f"{self.name}_splits_and_merges": report.accepted,
             "warning": self._report_cap(chain) if is_full and not tune else None,
         }
 

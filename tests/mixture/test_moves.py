@@ -8,7 +8,7 @@ from scipy import special, stats
 import pymc_bnp as bnp
 from pymc_bnp.engine.conjugate import large
 from pymc_bnp.engine.conjugate.sweep import overrelax_log_gamma
-from pymc_bnp.steps import mixture_start, mixture_updater
+from pymc_bnp.steps import mixture_chain, mixture_start
 from tests.mixture.fitting import (
     GALAXIES,
     build_kernel,
@@ -138,7 +138,7 @@ def test_galaxies_match_bnpmix(case):
 
 
 def test_labels_drawn_on_request_match_enumeration(monkeypatch):
-    monkeypatch.setattr(mixture_updater, "MOST_STORED_LABELS", 0)
+    monkeypatch.setattr(mixture_chain, "MOST_STORED_LABELS", 0)
     case = posterior_case("normal-1")
     with pm.Model():
         bnp.Mixture("y", build_prior(case["prior"]), build_kernel(case["kernel"]), observed=Y)

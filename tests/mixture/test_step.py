@@ -15,7 +15,7 @@ from pymc.sampling.mcmc import assign_step_methods
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
-from pymc_bnp.steps import mixture_updater
+from pymc_bnp.steps import mixture_chain
 from tests.mixture.fitting import GALAXIES, sample, standard_kernel
 
 
@@ -36,10 +36,10 @@ def test_processes_give_the_same_draws(model, context):
 
 @pytest.mark.parametrize("cores", [1, 3])
 def test_spare_cores_become_threads(model, monkeypatch, cores):
-    plan = Mock(wraps=mixture_updater.make_plan)
-    monkeypatch.setattr(mixture_updater, "make_plan", plan)
+    plan = Mock(wraps=mixture_chain.make_plan)
+    monkeypatch.setattr(mixture_chain, "make_plan", plan)
     sample(5, model=model, chains=1, cores=cores)
-    assert plan.call_args.args[-1] == cores
+    assert plan.call_args.args[-2] == cores
 
 
 def test_a_step_can_be_used_again(model):

@@ -60,7 +60,7 @@ def test_cauchy_labels(cauchy):
     labels = bnp.labels(idata, model=model)
     assert labels.dims == ("chain", "draw", "galaxy")
     assert_partitions(labels, CAUCHY)
-    assert idata.sample_stats["z_split_merges_accepted"].any("draw").all()
+    assert idata.sample_stats["z_splits_and_merges"].any("draw").all()
     np.testing.assert_array_equal(labels, idata.posterior["z"])
     np.testing.assert_array_equal(labels.max("galaxy") + 1, idata.posterior["z_n_clusters"])
 
@@ -187,7 +187,7 @@ def test_the_classic_algorithms():
             bnp.MacEachern(algorithm="neal3")
         idata = sample(model, 2000, step=bnp.MacEachern(algorithm="neal8"))
     assert_partitions(idata.posterior["z"], case)
-    assert not idata.sample_stats["z_split_merges_accepted"].any()
+    assert not idata.sample_stats["z_splits_and_merges"].any()
 
 
 def test_a_conjugate_model_with_a_learned_concentration():

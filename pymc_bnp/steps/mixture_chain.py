@@ -1,0 +1,80 @@
+"""One running chain of a Mixture: the compiled chain, and what Python holds for it."""
+
+import numpy as np
+
+from pymc_bnp.distributions.mixture_spec import prior_values
+from pymc_bnp.distributions.records import Record
+from pymc_bnp.engine.conjugate import chain as chains
+from pymc_bnp.engine.conjugate import classic
+from pymc_bnp.engine.conjugate.sampler import make_plan
+from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.priors import Prior, Urn
+from pymc_bnp.steps.mixture_start import State, open_chain
+from pymc_bnp.steps.options import Options
+
+MOST_STORED_LABELS = 4096
+"""Past this many rows, a draw stores only its clusters' statistics."""
+
+
+class MixtureChain:
+    def __init__(
+        self,
+        state: State,
+        prior: Prior,
+        kernel: Kernel,
+        points: Points,
+        options: Options,
+        rng: np.random.Generator,
+    ) -> None:
+        self.prior, self.kernel, self.rng = prior, kernel, rng
+        self._prior_values = prior_values(prior)
+        self._clusters = np.bincount(state.labels)[:, None]
+        # A latent variable is drawn before every draw, so this one must not move the chain.
+        self._link = self._link_urn(np.random.default_rng(0))
+        self._compiled, filled = open_chain(state, kernel, points, self._link, rng)
+        self._filled = None if filled is points.blocks else filled
+        if options.sweeps == 0 and self._filled is not None:
+            raise ValueError("sweeps cannot be 0 here: only a sweep draws the missing values.")
+        self._keeps_atoms = options.algorithm == "escobar-west"
+        if self._keeps_atoms and state.atoms is None:
+            classic.redraw_atoms(self._compiled)
+        n, urn = len(points), self._link.compiled
+        self._plans = [make_plan(n, urn, tune, *options, kernel.n_stats) for tune in (False, True)]
+        self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
+
+    @property
+    def state(self) -> State:
+        labels, atoms = chains.snapshot(self._compiled)
+        return State(labels, atoms, None if self._filled is None else self._filled.copy())
+
+    def draw(self, tune: bool) -> tuple[Record, float, int]:
+        """Return the next record, its entropy, and the number of splits and merges accepted."""
+        accepted = self._plans[tune].run(self._compiled)
+        self._clusters, entropy, labels = chains.export(self._compiled, self._n_stored)
+        if len(self._clusters) <= 256:
+            labels = labels.astype(np.uint8)
+        seed, hyper = self.rng.random(), self.kernel.hyper
+        return Record(seed, self._prior_values, hyper, self._clusters, labels), entropy, accepted
+
+    def follow(self, prior: Prior, kernel: Kernel) -> None:
+        """Take up new values of the parameters, and draw the prior's latent variable."""
+        if prior is not self.prior or prior.has_latent:
+            self.prior, self._prior_values = prior, prior_values(prior)
+            self._link = self._link_urn(self.rng)
+            chains.set_urn(self._compiled, self._link.compiled)
+        if kernel is not self.kernel:
+            self.kernel = kernel
+            chains.set_hyper(self._compiled, kernel.hyper)
+            if self._keeps_atoms:  # they were integrated out meanwhile
+                classic.redraw_atoms(self._compiled)
+
+    def _link_urn(self, rng: np.random.Generator) -> UrnLink:
+        prior, sizes = self.prior, self._clusters[:, 0].astype(np.int64)
+        # The link may ask for a longer table at any time, and must then find the same latent.
+        seed = rng.integers(2**63) if prior.has_latent else None
+
+        def make_urn(n_new: int) -> Urn:
+            return prior.urn(sizes, n_new, rng if seed is None else np.random.default_rng(seed))
+
+        return UrnLink(make_urn, 2 * len(sizes) + 64)

@@ -1,0 +1,50 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+import pymc_bnp
+
+ROOT = Path(pymc_bnp.__file__).parent
+LAYERS = [
+    {"compat", "parameters", "tables", "datasets"},
+    {"priors"},
+    {"engine"},
+    {"kernels"},
+    {"distributions"},
+    {"likelihood"},
+    {"steps"},
+    {"posterior", "exact"},
+    {"plots"},
+]
+HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
+PARTS = {path.stem for path in ROOT.iterdir() if not path.name.startswith(("_", "py."))}
+
+
+def imports(part):
+    for path in [*ROOT.glob(f"{part}.py"), *ROOT.glob(f"{part}/**/*.py")]:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+            elif isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+
+
+@pytest.mark.parametrize("part", sorted(PARTS))
+def test_imports_run_downwards(part):
+    ours = {name[1] for name in imports(part) if name[0] == "pymc_bnp"}
+    assert not {other for other in ours if HEIGHT[other] > HEIGHT[part]}
+
+
+def test_the_engine_knows_no_pymc():
+    assert not {name[0] for name in imports("engine")} & {"pymc", "pytensor"}
+
+
+@pytest.mark.parametrize("part", sorted(PARTS - {"compat"}))
+def test_private_names_of_other_libraries_stay_in_compat(part):
+    foreign = (name for name in imports(part) if name[0] not in ("pymc_bnp", "__future__"))
+    assert not [name for name in foreign if any(word.startswith("_") for word in name)]
+
+
+def test_every_public_name_loads():
+    assert all(getattr(pymc_bnp, name) is not None for name in pymc_bnp.__all__)
