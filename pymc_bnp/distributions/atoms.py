@@ -139,6 +139,11 @@ def _check_arguments(dist: Any, partition: Any, model: pm.Model, kwargs: dict[st
         raise ValueError("partition must be a named variable of this model.")
     if "observed" in kwargs:
         raise TypeError("Atoms cannot be observed.")
+    if kwargs.get("transform") is not None or kwargs.get("default_transform") is not None:
+        raise ValueError(
+            "transform: new clusters draw from dist, which ignores a transform. Put the constraint "
+            "in dist, as with pm.Truncated, or order values as the cumsum of positive atoms."
+        )
 
 
 def _parent_atoms(dist: TensorVariable, partition: Any, model: pm.Model) -> list[TensorVariable]:
@@ -157,9 +162,9 @@ def _shape_of_one(dist: TensorVariable, partition: Any, model: pm.Model) -> tupl
             f"{partition.owner.op.law.n_slots} slots, but its shape is {tuple(map(int, shape))}."
         )
     for other in ancestors([dist], blockers=model.basic_RVs):
-        is_root = (other.owner is None or other in model.basic_RVs) and other not in parents
-        is_like = getattr(other, "ndim", 0) == dist.ndim and other.dtype.startswith("float")
-        if is_root and is_like and current_value(other.shape)[0] == shape[0] > 1:
+        is_like = getattr(other, "ndim", 0) == dist.ndim
+        is_foreign = is_like and not _parent_atoms(other, partition, model)
+        if is_foreign and current_value(other.shape)[0] == shape[0] > 1:
             raise ValueError(f"dist must be the same for every slot, but {other} varies by slot.")
     return tuple(shape[1:])
 

@@ -21,6 +21,9 @@ PILOT_DRAWS = 2000
 TIES = 3
 """Among the pilot draws of a continuous coordinate, this many equal ones show a point mass."""
 
+WITH_POINT_MASSES = ("CensoredRV", "DiracDeltaRV", "_HurdleRV")
+"""Their masses can be too small to show as ties."""
+
 EDGE = 36.0
 """The logit of the largest double below 1."""
 
@@ -40,8 +43,13 @@ class BaseMeasure:
         self._sets = max(BATCH // numbers if self.is_fixed else 4, 1)
         self._sets = self._sets if behind.isdisjoint(reading.atoms) else 1
         draws, self._is_transformed = [], np.zeros(self._coordinates.count, bool)
+        self._has_mass = np.zeros(self._coordinates.count, bool)
         for rv, block in zip(reading.atoms, self._coordinates.blocks, strict=True):
             base, *rest = rebuild(rv.owner.inputs, given)
+            parts = (part for part in ancestors([base], given.values()) if part.owner)
+            if base.dtype.startswith("float"):
+                names = {type(part.owner.op).__name__ for part in parts}
+                self._has_mass[block.rows] = not names.isdisjoint(WITH_POINT_MASSES)
             if self._sets > 1:
                 base = change_dist_size(base, (self._sets,), expand=True)
             given[rv] = draw = base
@@ -71,7 +79,7 @@ class BaseMeasure:
         low, high = np.quantile(draws, [0.16, 0.84], axis=1)
         tied = draws[:, TIES - 1 :]
         is_rounding = self._is_transformed[:, None] & (abs(tied) > EDGE - 10)
-        has_mass = np.any((tied == draws[:, : 1 - TIES]) & ~is_rounding, axis=1)
+        has_mass = self._has_mass | np.any((tied == draws[:, : 1 - TIES]) & ~is_rounding, axis=1)
         return np.where(has_mass, 0.0, np.where(high > low, (high - low) / 2, 1.0))
 
     def is_normalized(

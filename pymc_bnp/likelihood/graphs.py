@@ -12,11 +12,13 @@ from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Apply, Constant, Variable, ancestors
 from pytensor.graph.traversal import io_toposort
-from pytensor.tensor import TensorType, TensorVariable
+from pytensor.tensor import TensorType, TensorVariable, basic, extra_ops, subtensor
 from pytensor.tensor.random.type import RandomType
-from pytensor.tensor.shape import Shape, Shape_i
+from pytensor.tensor.shape import Reshape, Shape, Shape_i
 
 Rule = Callable[[Apply, list[Variable]], Sequence[Variable] | None]
+
+SIZED_BY_VALUES = (basic.ARange, basic.AllocEmpty, basic.Eye, basic.Nonzero, extra_ops.Unique)
 
 
 def nodes(outputs: Sequence[Variable], known: Iterable[Variable] = ()) -> list[Apply]:
@@ -26,11 +28,29 @@ def nodes(outputs: Sequence[Variable], known: Iterable[Variable] = ()) -> list[A
 
 def dependents(outputs: Sequence[Variable], sources: Iterable[Variable]) -> set[Variable]:
     """Return the ``sources``, and the variables behind ``outputs`` that change with them."""
-    found = set(sources)
+    found: set[Variable] = set(sources)
+    resized: set[Variable] = set()
     for node in nodes(outputs):
-        if not isinstance(node.op, Shape | Shape_i) and not found.isdisjoint(node.inputs):
-            found.update(node.outputs)
+        if found.isdisjoint(node.inputs):
+            continue
+        if isinstance(node.op, Shape | Shape_i):
+            found.update(node.outputs if node.inputs[0] in resized else ())
+            continue
+        found.update(node.outputs)
+        if not resized.isdisjoint(node.inputs) or not found.isdisjoint(_sizing_inputs(node)):
+            resized.update(node.outputs)
     return found
+
+
+def _sizing_inputs(node: Apply) -> Sequence[Variable]:
+    """Return the inputs whose values, and not only whose shapes, decide the outputs' shapes."""
+    if isinstance(node.op, SIZED_BY_VALUES):
+        return node.inputs
+    if isinstance(node.op, basic.Alloc | Reshape | extra_ops.Repeat | subtensor.Subtensor):
+        return node.inputs[1:]
+    if isinstance(node.op, subtensor.AdvancedSubtensor):
+        return [index for index in node.inputs[1:] if getattr(index, "dtype", "") == "bool"]
+    return []
 
 
 def rebuild(

@@ -24,6 +24,7 @@ from pytensor.tensor.sort import ArgSortOp, SortOp
 from pytensor.tensor.special import LogSoftmax, Softmax
 
 from pymc_bnp.likelihood.graphs import (
+    SIZED_BY_VALUES,
     Interpreted,
     dependents,
     expand_subgraphs,
@@ -47,7 +48,6 @@ _REARRANGES = (
     SplitDims,
 )
 _ALONG_AXES = (CAReduce, Argmax, extra_ops.CumOp, Softmax, LogSoftmax, SortOp, ArgSortOp)
-_SIZED_BY_VALUES = (basic.ARange, basic.AllocEmpty, basic.Eye, basic.Nonzero, extra_ops.Unique)
 # By name, since PyTensor 2 has two more of them than PyTensor 3.
 _GATHERS = ("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
 _SCATTERS = ("IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
@@ -211,7 +211,7 @@ class Ownership:
         owned = [self._of(variable) for variable in node.inputs if variable in self._owners]
         cores = [self._collapse(a, tuple(range(batch, a.ndim))) for a in owned]
         merged = self._merge(*(core.reshape(core.shape[:batch]) for core in cores))
-        if isinstance(node.op, _SIZED_BY_VALUES):
+        if isinstance(node.op, SIZED_BY_VALUES):
             self._check_fixed(node.inputs)
         return [merged.reshape(merged.shape + (1,) * (v.ndim - batch)) for v in node.outputs]
 

@@ -218,6 +218,10 @@ def test_bad_partitions(arguments, message):
             lambda z: (pm.Normal.dist(bnp.Atoms("m", pm.Normal.dist(), z), np.arange(1.0, 6)), z),
             "same for every slot",
         ),
+        (
+            lambda z: (pm.Normal.dist(bnp.Atoms("m", pm.Normal.dist(), z) + pt.arange(5)), z),
+            "same for every slot",
+        ),
     ],
 )
 def test_bad_atoms(make, message):
@@ -225,3 +229,10 @@ def test_bad_atoms(make, message):
         arguments = make(bnp.Partition("z", DP, 3, max_clusters=5))
         with pytest.raises((TypeError, ValueError), match=message):
             bnp.Atoms("a", *arguments)
+
+
+def test_a_transform_that_narrows_the_base_is_refused():
+    with pm.Model():
+        z, ordered = bnp.Partition("z", DP, 3), pm.distributions.transforms.ordered
+        with pytest.raises(ValueError, match="transform: new clusters draw from dist"):
+            bnp.Atoms("cutpoints", pm.Normal.dist(shape=3), z, transform=ordered)

@@ -141,6 +141,8 @@ COUPLED = {
     "potential on atoms": lambda m: pm.Potential("y", -(m.mu**2)),
     "cluster sizes": lambda m: normal(pt.zeros(SLOTS)[m.z].inc(1.0)[m.z]),
     "mask by label": lambda m: pm.Potential("y", pt.as_tensor(Y)[pt.eq(m.z, 0)].sum()),
+    "count of labels": lambda m: pm.Potential("y", -5.0 * pt.unique(m.z).size),
+    "length of a mask": lambda m: pm.Potential("y", pt.as_tensor(Y)[pt.eq(m.z, 0)].shape[0] * 1.0),
     "pairs": lambda m: normal(pm.Normal("v", shape=(SLOTS, SLOTS))[m.z, m.z[::-1]]),
     "nested partitions": lambda m: normal(m.mu[m.z[other_partition()]]),
     "function of a sum": lambda m: pm.Potential("y", m.mu[m.z].sum() ** 2),
@@ -191,6 +193,16 @@ def test_an_item_s_terms_change_as_the_model_s_density_does(name):
 def test_coupling_is_refused_with_the_reason(name):
     with pytest.raises(CouplingError, match=r"density of y (couples the items of z: .+|uses the)"):
         read(COUPLED[name])
+
+
+def test_a_rare_point_mass_is_not_taken_for_a_density():
+    with pm.Model() as model:
+        z = bnp.Partition("z", bnp.DirichletProcess(1.0), n=2)
+        bnp.Atoms("censored", pm.Censored.dist(pm.Normal.dist(), lower=-5, upper=None), z)
+        bnp.Atoms("plain", pm.Normal.dist(), z)
+    point = model.initial_point()
+    spread = BaseMeasure(Reading(model, z, point)).spread(point, np.random.default_rng(0))
+    assert spread[0] == 0 < spread[1]
 
 
 def test_a_vector_shorter_than_the_slots_is_refused():

@@ -352,3 +352,16 @@ def test_filling_the_default_slots_is_an_error():
         bnp.Partition("z", bnp.DirichletProcess(pm.Data("alpha", 1e4)), n=400)
     with pytest.raises(RuntimeError, match=r"filled all 160 slots.*max_clusters=640"):
         sample(model, 20, tune=20)
+
+
+def test_a_circular_base():
+    y, grid = np.array([-3, 3, 0.5, 2]), np.linspace(-np.pi, np.pi, 400, endpoint=False)
+    with pm.Model() as model:
+        z = bnp.Partition("z", DP, n=4)
+        angle = bnp.Atoms("angle", pm.VonMises.dist(0, 0.5), partition=z)
+        pm.VonMises("y", angle[z], 4, observed=y)
+        step = bnp.MacEachern(sweeps=1, split_merges=20)
+    logs = stats.vonmises(4, grid).logpdf(y[:, None])
+    log_base = stats.vonmises(0.5).logpdf(grid) + np.log(grid[1] - grid[0])
+    exact = posterior(DP, 4, lambda block: logsumexp(logs[block].sum(axis=0) + log_base))
+    assert_partitions(sample(model, 4000, step=step).posterior["z"], exact)
