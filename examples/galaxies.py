@@ -22,8 +22,10 @@ with pm.Model() as model:
 
 # %%
 # The number of clusters and the entropy ignore the order of the labels, so ArviZ can diagnose them.
-print(az.summary(idata, var_names=["y_n_clusters", "y_entropy", "y_concentration"]))
-print(bnp.n_clusters(idata, model=model).to_series().round(3).to_string())
+print(az.summary(idata).to_string())
+n_clusters = bnp.n_clusters(idata, model=model).to_series().rename("number of clusters")
+print(n_clusters.value_counts(normalize=True).sort_index().round(3).to_string())
+print(bnp.diagnose(idata, model=model))
 
 # %%
 # Most draws hold a few tiny clusters, so the single best partition has fewer than a typical draw.
@@ -35,6 +37,6 @@ with model:
     bnp.plot_density(idata, ax=top)
     bnp.plot_clusters(idata, clustering, ax=bottom)
 top.set_xlabel("")
-print(clustering.summary().round(2))
+print(clustering.summary().round(2).to_string())
 figure.savefig("galaxies.png", dpi=110)
 print("Saved galaxies.png")

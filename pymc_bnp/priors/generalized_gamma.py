@@ -18,7 +18,9 @@ from pymc_bnp.priors.sticks import Resolution
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class NormalizedGeneralizedGamma(Gibbs):
-    r"""The normalised generalised gamma process, whose jumps have intensity
+    r"""The normalised generalised gamma process.
+
+    Its jumps have intensity
 
     .. math:: a \, x^{-1-\sigma} e^{-\tau x} / \Gamma(1 - \sigma).
 

@@ -1,0 +1,147 @@
+"""Run the benchmarks, and rewrite the tables and the figure of docs/performance.md.
+
+    python -m benchmarks [speed] [scaling] [million] [start] [others]
+
+NIMBLE runs if $RSCRIPT can load it, and salso if $SALSO_RSCRIPT can. Each is ``Rscript`` by default.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+from benchmarks import nimble, workloads
+from benchmarks.measure import speed as speed_of
+from benchmarks.pages import DOCS, write_table
+
+PAGE = "performance.md"
+KERNELS = [
+    *["Normal", "NormalLocation", "LogNormal", "MvNormal", "DiagonalNormal", "LinearRegression"],
+    *["Poisson", "Exponential", "Binomial", "Bernoulli", "Categorical", "Multinomial", "Product"],
+]
+OTHERS = ["cauchy_mixture", "clustering", "priors", "accept_reject", "default_kernels"]
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def python(*arguments, environment=(), **options):
+    environment = ONE_THREAD | dict(environment)
+    return subprocess.run([sys.executable, *arguments], env=environment, check=True, **options)
+
+
+def measure(function, *arguments):
+    command = "-m", "benchmarks.measure", function, *map(json.dumps, arguments)
+    return json.loads(python(*command, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+
+
+def figure(value):
+    """Round to two significant digits, as runs differ by more than that."""
+    return "" if pd.isna(value) else f"{float(f'{value:.2g}'):,g}"
+
+
+def speed():
+    rows = {}
+    for n, draws, iterations in (82, 20_000, 20_000), (1000, 4000, 8000), (10_000, 600, 0):
+        rows[n] = {"pymc-bnp": measure("mixture_speed", n, draws)}
+        if iterations:
+            rows[n]["PyMC, 20 sticks"] = measure("plain_pymc_speed", n)
+        if iterations and nimble.is_installed():
+            summaries, seconds, _ = nimble.run("normal", *workloads.normal_data(n), iterations)
+            rows[n]["NIMBLE"] = speed_of(*summaries[:, None], seconds)
+    speeds = pd.DataFrame({n: {k: v["speed"] for k, v in row.items()} for n, row in rows.items()}).T
+    table = speeds.map(figure)
+    table["Ratio to the best peer"] = (speeds.iloc[:, 0] / speeds.iloc[:, 1:].max(axis=1)).map(
+        figure
+    )
+    write_table(PAGE, "speed", table.rename(index="{:,}".format).reset_index(names="n"))
+
+    ax = speeds.plot.bar(logy=True, rot=0, figsize=(6, 3.4), width=0.75)
+    ax.set(xlabel="observations", ylabel="effective draws per CPU second")
+    plt.savefig(DOCS / "images" / "speed.png", dpi=110, bbox_inches="tight")
+
+    learned = measure("mixture_speed", 10_000, 600, True)["per_draw"]
+    facts = {
+        "Five columns, n = 2,000, `MvNormal`: effective draws per CPU second": measure(
+            "mixture_speed", 2000, 600
+        )["speed"],
+        "Cost of a draw at n = 10,000 with the concentration learned, over fixed": learned
+        / rows[10_000]["pymc-bnp"]["per_draw"],
+    }
+    write_facts("costs", facts)
+
+
+def scaling():
+    rows = []
+    for name in [*KERNELS, "Partition"]:
+        for n in (100, 10_000, 10**6) if name != "Partition" else (100, 10_000, 100_000):
+            run = measure("scaling", name, n)
+            peer = measure("scikit_learn", name, n) if name in ("Normal", "MvNormal") else {}
+            seconds = run["fit"], run["density"], run["cluster"], run["megabytes"], peer.get("fit")
+            rows.append([name, f"{n:,}", f"{run['draws']:,}", *map(figure, seconds)])
+    columns = ["Kernel", "n", "Draws", "Fit, s", "`density`, s", "`cluster`, s", "Peak, MB"]
+    write_table(PAGE, "scaling", pd.DataFrame(rows, columns=[*columns, "scikit-learn, s"]))
+
+
+def million():
+    run = measure("million")
+    fast, collapsed = (
+        measure("sweep_time", 10**6, name)["per_point"] for name in ("auto", "neal3")
+    )
+    facts = {
+        "Fit, s": run["fit"],
+        "`bnp.density` on 200 points, s": run["density"],
+        "`bnp.cluster`, s": run["cluster"],
+        "Peak memory of all three, MB": run["megabytes"],
+        "Size of the estimated cluster of the 1,000 rare points": f"{run['rare_size']:,}",
+        "Largest gap between the chains' densities, % of the peak": 100 * run["disagreement"],
+        "A sweep, ns a point": 1e9 * fast,
+        'A sweep of `algorithm="neal3"`, ns a point': 1e9 * collapsed,
+    }
+    write_facts("million", facts)
+
+
+START = """
+import time, pymc as pm
+start = time.perf_counter()
+import pymc_bnp as bnp
+imported = time.perf_counter()
+with pm.Model():
+    bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
+    pm.sample(quiet=True)
+print(imported - start, time.perf_counter() - imported)
+"""
+
+
+def start():
+    with tempfile.TemporaryDirectory() as cache:
+        caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+        runs = [python("-c", START, stdout=subprocess.PIPE, environment=caches) for _ in range(3)]
+    (_, cold), _, (imported, warm) = (map(float, run.stdout.split()) for run in runs)
+    facts = {
+        "`import pymc_bnp` after PyMC, s": imported,
+        "Default fit of the galaxies with empty caches, s": cold,
+        "The same in a later process, s": warm,
+    }
+    write_facts("start", facts)
+
+
+def others():
+    """Their figures stand on the pages of their topics."""
+    for name in OTHERS:
+        python("-m", f"benchmarks.{name}")
+
+
+def write_facts(name, facts):
+    shown = [
+        (fact, value if isinstance(value, str) else figure(value)) for fact, value in facts.items()
+    ]
+    write_table(PAGE, name, pd.DataFrame(shown, columns=["Quantity", "Value"]))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, scaling, million, start, others)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
