@@ -2,7 +2,8 @@
 
     python -m benchmarks [speed] [scaling] [million] [start] [others]
 
-NIMBLE runs if $RSCRIPT can load it, and salso if $SALSO_RSCRIPT can. Each is ``Rscript`` by default.
+NIMBLE runs if $NIMBLE_RSCRIPT can load it, and salso if $SALSO_RSCRIPT can.
+Each is ``Rscript`` by default.
 """
 
 import json

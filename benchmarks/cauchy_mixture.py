@@ -1,17 +1,16 @@
 """A Dirichlet-process mixture of Cauchy laws, beside NIMBLE's dCRP sampler.
 
-    python benchmarks/cauchy_mixture.py [--rscript "micromamba run -n nimble Rscript"] [NAME ...]
+    python -m benchmarks.cauchy_mixture [NAME ...]
 
 Speed is in effective draws per CPU second of the slower of the number of clusters and the entropy:
 one chain, without compilation or tuning. The first result is the CPU time from starting the
 interpreter to having 1,000 draws, with empty caches and again with only the engine cached.
-NIMBLE is skipped if the command, which may also be set as NIMBLE_RSCRIPT, cannot load it.
+NIMBLE is skipped if the command in $NIMBLE_RSCRIPT cannot load it.
 """
 
 import argparse
 import os
 import resource
-import shlex
 import shutil
 import subprocess
 import sys
@@ -24,18 +23,13 @@ import numpy as np
 import pymc as pm
 
 import pymc_bnp as bnp
-
-
-def thousand_points():
-    rng = np.random.default_rng(1)
-    group = rng.choice(4, 1000, p=[0.4, 0.3, 0.2, 0.1])
-    return rng.normal(np.array([-4, 0, 2.5, 7])[group], np.array([1, 0.6, 1, 1.5])[group])
-
+from benchmarks import nimble
+from benchmarks.workloads import normal_data
 
 # The data, the mean of the base measure, our draws, and NIMBLE's iterations.
 WORKLOADS = {
-    "galaxies": (bnp.datasets.galaxies()["velocity"].to_numpy() / 1000, 20.0, 10_000, 40_000),
-    "1e3": (thousand_points(), 0.0, 5_000, 15_000),
+    "galaxies": (*normal_data(82), 10_000, 40_000),
+    "1e3": (*normal_data(1000), 5_000, 15_000),
 }
 
 
@@ -77,28 +71,12 @@ def our_first_results(name):
     """Time a first use of the package, and then a model that it has not yet seen."""
     with tempfile.TemporaryDirectory() as cache:
         caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
-        command = [sys.executable, __file__, name, "--first"]
+        command = [sys.executable, "-m", "benchmarks.cauchy_mixture", name, "--first"]
         cold = child_seconds(command, **caches)
         for path in Path(cache).iterdir():
             if not path.name.startswith("nonconjugate"):
                 shutil.rmtree(path)
         return cold, child_seconds(command, **caches)
-
-
-def has_nimble(rscript):
-    if not shutil.which(rscript[0]):
-        return False
-    return not subprocess.run([*rscript, "-e", "library(nimble)"], capture_output=True).returncode
-
-
-def run_nimble(rscript, y, base_mean, iterations):
-    with tempfile.TemporaryDirectory() as folder:
-        data, output = Path(folder, "y.txt"), Path(folder, "summaries.txt")
-        np.savetxt(data, y)
-        arguments = [Path(__file__).with_suffix(".R"), data, base_mean, iterations, output]
-        run = subprocess.run([*rscript, *map(str, arguments)], capture_output=True, check=True)
-        first, seconds = map(float, run.stdout.split()[-2:])
-        return np.loadtxt(output).T, seconds, first
 
 
 def report(sampler, summaries, seconds):
@@ -113,10 +91,8 @@ def report(sampler, summaries, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {list(WORKLOADS)}")
-    parser.add_argument("--rscript", default=os.environ.get("NIMBLE_RSCRIPT", "Rscript"))
     parser.add_argument("--first", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    rscript = shlex.split(options.rscript)
     for name in options.names or WORKLOADS:
         y, base_mean, draws, iterations = WORKLOADS[name]
         if options.first:
@@ -126,8 +102,8 @@ def main():
         ours = report("pymc-bnp", *our_speed(y, base_mean, draws))
         cold, warm = our_first_results(name)
         print(f"  first result: {cold:.1f} s after installing, {warm:.1f} s for a later model")
-        if has_nimble(rscript):
-            summaries, seconds, first = run_nimble(rscript, y, base_mean, iterations)
+        if nimble.is_installed():
+            summaries, seconds, first = nimble.run("cauchy", y, base_mean, iterations)
             theirs = report("NIMBLE", summaries, seconds)
             print(f"  NIMBLE's first result: {first:.1f} s")
             print(

@@ -28,6 +28,11 @@ def run_in_python_under_numba(op_type: type) -> None:
             return generate_fallback_impl(op, node, **kwargs)
 
 
+def numba_function(function: Any) -> Any:
+    """Return the numba function inside one that PyTensor compiled with its numba backend."""
+    return function.vm.jit_fn
+
+
 def group(idata: Any, name: str) -> xr.Dataset | None:
     """Return a group of a DataTree (ArviZ 1) or an InferenceData (ArviZ 0), if it is there."""
     if name not in idata:

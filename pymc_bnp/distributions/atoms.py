@@ -19,7 +19,8 @@ from pytensor.graph import ancestors, vectorize_graph
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import default_transform, register_logp, register_support_point
-from pymc_bnp.distributions.partition import PartitionRV, claim_hyperparameters, current_value
+from pymc_bnp.distributions.hyperparameters import claim_hyperparameters
+from pymc_bnp.distributions.partition import PartitionRV, current_value
 
 UNBATCHED = ("_LKJCholeskyCovRV",)
 

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.gibbs import Gibbs, seat_items
+from pymc_bnp.priors.special import log_stirling_columns
 
 MAX_CLUSTERS = 30_000
 """Labels are int16, which a trace records many times faster than int64."""
@@ -135,8 +136,6 @@ def _log_stirling_table(n: int, most: int, discount: float) -> np.ndarray:
     """Return the log total cohesion of the partitions of 0...n items into 0...most blocks."""
     table = np.full((n + 1, most + 1), -np.inf)
     table[0, 0] = 0.0
-    for m in range(n):
-        k = np.arange(1, min(m, most) + 1)
-        table[m + 1, 1:] = table[m, :-1]
-        table[m + 1, k] = np.logaddexp(table[m + 1, k], table[m, k] + np.log(m - discount * k))
+    for k, column in enumerate(log_stirling_columns(n, most, discount), 1):
+        table[k:, k] = column
     return table

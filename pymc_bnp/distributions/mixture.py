@@ -9,9 +9,9 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.printing import str_for_dist
-from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.distributions.hyperparameters import claim_hyperparameters
 from pymc_bnp.distributions.mixture_ops import draw_id_rv, rows_rv, summary_rvs
 from pymc_bnp.distributions.mixture_spec import MixtureSpec
 from pymc_bnp.distributions.records import Archive
@@ -20,9 +20,6 @@ from pymc_bnp.kernels.choice import usual_parts
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors import DirichletProcess, Prior
 from pymc_bnp.tables import Table, read_table
-
-MAX_SLICED_SIZE = 64
-"""Larger variables behind a parameter are left to NUTS."""
 
 
 class Mixture:
@@ -97,7 +94,7 @@ class Mixture:
         if table is not None:
             kernel = kernel.learned(name, table)
         spec = MixtureSpec(prior, kernel, n_rows, table, Archive(model.name_for(name)), initval)
-        _claim_hyperparameters(spec, model)
+        claim_hyperparameters(spec.parameters, model)
         draw = _register(draw_id_rv(spec), f"{name}_draw_id", model)
         n_clusters, entropy = summary_rvs(spec, draw)
         _register(n_clusters, f"{name}_n_clusters", model)
@@ -186,18 +183,6 @@ def _checked_labels(initval: Any, n: int) -> np.ndarray | None:
     if labels.shape != (n,) or labels.dtype.kind not in "iu":
         raise ValueError(f"initval must hold {n} integer labels, one for each row.")
     return labels
-
-
-def _claim_hyperparameters(spec: MixtureSpec, model: pm.Model) -> None:
-    """Mark the variables behind the parameters for MacEachern, which is quicker at them than NUTS.
-
-    A copy of the model may lose the marks. PyMC's own steps then sample them, just as correctly.
-    """
-    for variable in ancestors(spec.parameters, blockers=model.basic_RVs):
-        if variable in model.free_RVs and variable.dtype.startswith("float"):
-            shape = variable.type.shape
-            if None not in shape and np.prod(shape) <= MAX_SLICED_SIZE:
-                variable.tag.mixture_hyperparameter = True
 
 
 def _register(rv: TensorVariable, name: str, model: pm.Model, **kwargs: Any) -> TensorVariable:

@@ -11,20 +11,17 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
 from pymc.distributions.shape_utils import convert_dims, rv_size_is_none
-from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_bnp.compat import register_logp, register_support_point
+from pymc_bnp.distributions.hyperparameters import claim_hyperparameters
 from pymc_bnp.distributions.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.distributions.numeric import NumericOp
 from pymc_bnp.distributions.slot_sizes import SlotSizes
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.checks import as_count
-
-MAX_SLICED_SIZE = 64
-"""Larger variables behind a parameter are left to NUTS."""
 
 
 class PartitionRV(SymbolicRandomVariable):
@@ -227,19 +224,6 @@ def unset_label(law: LabelLaw) -> int:
     It is not 0, so that the sampler can tell it from a user's wish to start with one cluster.
     """
     return law.n_slots - 1
-
-
-def claim_hyperparameters(parameters: Sequence[TensorVariable], model: pm.Model) -> None:
-    """Mark the variables behind some parameters for MacEachern, which is quicker at them than NUTS.
-
-    A copy of the model may lose the marks. PyMC's own steps then sample them, just as correctly.
-    """
-    for variable in ancestors(parameters, blockers=model.basic_RVs):
-        if variable in model.free_RVs and variable.dtype.startswith("float"):
-            shape = variable.type.shape
-            is_small = None not in shape and np.prod(shape) <= MAX_SLICED_SIZE
-            if is_small and not getattr(variable.owner.op, "sampled_by_maceachern", False):
-                variable.tag.mixture_hyperparameter = True
 
 
 def _add_summaries(name: str, labels: TensorVariable, law: LabelLaw) -> None:

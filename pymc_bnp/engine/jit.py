@@ -60,3 +60,8 @@ def jitable(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `jitable`, for a part of a hot loop: it is always compiled into its caller."""
     return register_jitable(forceinline=True, **OPTIONS)(function)
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function once for all compiled callers, where `jitable` would for each kind."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)

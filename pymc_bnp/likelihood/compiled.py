@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 from pytensor.graph import Constant, Variable, rewrite_graph
 from pytensor.tensor import TensorType, TensorVariable
 
+from pymc_bnp.compat import numba_function
 from pymc_bnp.engine.jit import jitable
 from pymc_bnp.engine.nonconjugate.density import SIGNATURE, Density
 from pymc_bnp.likelihood.coordinates import Coordinates
@@ -112,7 +113,7 @@ class CompiledDensity:
     def _linked(self) -> tuple[Density, Any]:
         """Return the density, and the C function, which has to be kept alive."""
         scope = {
-            "graph": self._function.vm.jit_fn,
+            "graph": numba_function(self._function),
             "carray": numba.carray,
             "address_of": _address_of,
             "pointer": _pointer,

@@ -43,7 +43,7 @@ class _Vectorizable(ps.UnaryScalarOp):
     __props__ = ("name",)
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        super().__init__(name=name)
 
     def output_types(self, types: Any) -> Any:
         return types

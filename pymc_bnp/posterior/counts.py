@@ -14,6 +14,7 @@ from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.gibbs import Gibbs
+from pymc_bnp.priors.special import log_stirling_columns
 
 PRIOR_DRAWS = 1000
 MIN_PRIOR_DRAWS = 20
@@ -124,14 +125,4 @@ def _head_of_pmf(prior: Prior, n: int, most: int) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _log_stirling(n: int, most: int, discount: float) -> np.ndarray:
-    """Return log S(n, k) for k up to ``most``, at a cost of n times that and not n squared.
-
-    For each k, S(i + 1, k) = S(i, k - 1) + (i - discount k) S(i, k) is a cumulative sum over i.
-    """
-    column = np.append(0.0, np.full(n, -np.inf))
-    last = np.empty(most)
-    for k in range(1, most + 1):
-        growth = np.append(0.0, np.log(np.arange(k, n) - discount * k).cumsum())
-        column = growth + np.logaddexp.accumulate(column[:-1] - growth)
-        last[k - 1] = column[-1]
-    return last
+    return np.array([column[-1] for column in log_stirling_columns(n, most, discount)])

@@ -1,5 +1,6 @@
 """Whether the chains can be trusted, judged by quantities that ignore the order of labels."""
 
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +56,8 @@ class Diagnosis:
                 f"The chains' own clusterings are at most {self.chain_distances.max(axis=None):.2f}"
                 f" bits apart, and the R-hat of the partition is {self.partition_r_hat:.3f}."
             )
-        return "\n".join([*lines, *(self.problems or ["No problem found."])])
+        advice = (textwrap.fill(text, 100) for text in self.problems or ["No problem found."])
+        return "\n".join([*lines, *advice])
 
 
 def diagnose(

@@ -1,6 +1,7 @@
 """Special functions of partition laws."""
 
 import operator
+from collections.abc import Iterator
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -41,6 +42,18 @@ def log_stirling(m: int, discount: float, n: int, k: int) -> np.ndarray:
         ratios[1 : i + 1] *= growth[:-1] / growth[1:]
         ratios[i + 1] = growth[-1]
     return log_rising(offsets[0], m) - np.r_[0.0, np.log(ratios[1:]).cumsum()]
+
+
+def log_stirling_columns(n: int, most: int, discount: float) -> Iterator[np.ndarray]:
+    """Yield log S(k...n, k) for k from 1 to ``most``, at a cost of n each and not n squared.
+
+    For each k, S(i + 1, k) = S(i, k - 1) + (i - discount k) S(i, k) is a cumulative sum over i.
+    """
+    column = np.append(0.0, np.full(n, -np.inf))
+    for k in range(1, min(most, n) + 1):
+        growth = np.append(0.0, np.log(np.arange(k, n) - discount * k).cumsum())
+        column = growth + np.logaddexp.accumulate(column[:-1] - growth)
+        yield column
 
 
 @lru_cache(maxsize=32)

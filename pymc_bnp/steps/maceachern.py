@@ -153,42 +153,45 @@ def _is_hyperparameter(variable: Variable) -> bool:
 
 
 def _is_ours(variable: Variable) -> bool:
-    op = variable.owner.op
-    return getattr(op, "sampled_by_maceachern", False) or _is_hyperparameter(variable)
+    return _root(variable) is not None or _is_hyperparameter(variable)
+
+
+def _root(variable: Variable) -> Variable | None:
+    """Return the draw id or the partition with which a variable is updated."""
+    if not getattr(variable.owner.op, "sampled_by_maceachern", False):
+        return None
+    # After pm.do on a partition, its atoms have none, and are ordinary variables.
+    return next(filter(_updater_kind, [variable, *variable.owner.inputs]), None)
 
 
 def _updater_kind(variable: Variable) -> str | None:
-    return getattr(variable.owner.op, "updater", None)
+    return variable.owner and getattr(variable.owner.op, "updater", None)
 
 
 def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
     """Complete the user's choice with the variables that belong to the same clusters."""
     ours = [variable for variable in model.free_RVs if _is_ours(variable)]
+    for variable in ours:
+        if (root := _root(variable)) is not None and root not in ours:
+            raise ValueError(
+                f"{variable} belongs to {root}, which is no longer free. Give known labels as "
+                "bnp.Partition(..., observed=labels), or fix them with pm.do."
+            )
     if chosen is None:
         if not ours:
             raise ValueError("MacEachern needs a model with a Mixture or an unobserved Partition.")
         return ours
     chosen = chosen if isinstance(chosen, list | tuple) else [chosen]
     chosen = [model.values_to_rvs.get(variable, variable) for variable in chosen]
-
-    def roots(variable: Variable) -> set[Variable]:
-        """Return the draw id or the partition that a variable is, or is built on."""
-        if _updater_kind(variable):
-            return {variable}
-        others = [other for other in model.basic_RVs if other is not variable]
-        return {parent for parent in ancestors([variable], others) if parent in ours} & all_roots
-
-    all_roots = set(filter(_updater_kind, ours))
+    roots = set()
     for variable in chosen:
-        if variable not in ours and not roots(variable):
+        others = [other for other in model.basic_RVs if other is not variable]
+        behind = {parent for parent in ancestors([variable], others) if parent in ours}
+        found = set(filter(_updater_kind, behind))
+        if not found and variable not in ours:
             raise ValueError(f"vars: MacEachern cannot sample {variable}.")
-    chosen_roots = set().union(*map(roots, chosen))
-    return [
-        variable
-        for variable in ours
-        if variable in chosen
-        or (not _is_hyperparameter(variable) and roots(variable) & chosen_roots)
-    ]
+        roots |= found
+    return [variable for variable in ours if variable in chosen or _root(variable) in roots]
 
 
 def _build_updaters(

@@ -365,3 +365,13 @@ def test_a_circular_base():
     log_base = stats.vonmises(0.5).logpdf(grid) + np.log(grid[1] - grid[0])
     exact = posterior(DP, 4, lambda block: logsumexp(logs[block].sum(axis=0) + log_base))
     assert_partitions(sample(model, 4000, step=step).posterior["z"], exact)
+
+
+def test_atoms_are_not_frozen_when_the_labels_are_fixed_afterwards():
+    with pm.Model() as model:
+        z = bnp.Partition("z", DP, n=3, max_clusters=2)
+        pm.Normal("y", bnp.Atoms("mu", pm.Normal.dist(), z)[z], 1, observed=[3.0, 3.0, -2.0])
+    labels = {"z": np.array([0, 0, 1], "int16")}
+    assert_mean(sample(pm.do(model, labels), 300).posterior["mu"], [2, -1])
+    with pytest.raises(ValueError, match="no longer free"):
+        sample(pm.observe(model, labels))

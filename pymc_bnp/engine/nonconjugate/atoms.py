@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymc_bnp.engine.jit import subroutine
 from pymc_bnp.engine.nonconjugate.density import (
     Density,
     State,
     copy_atom,
     draw,
-    part,
     score_clusters,
 )
 
@@ -35,7 +35,7 @@ class Geometry(NamedTuple):
     reach: np.ndarray
 
 
-@part
+@subroutine
 def shift_atom(
     atoms: np.ndarray, slot: int, origin: np.ndarray, line: np.ndarray, step: float
 ) -> None:
@@ -44,7 +44,7 @@ def shift_atom(
         atoms[coordinate, slot] = origin[coordinate, slot] + step * line[coordinate]
 
 
-@part
+@subroutine
 def slice_atoms(
     density: Density,
     geometry: Geometry,
@@ -95,12 +95,12 @@ def slice_atoms(
         score_clusters(density, state, items, scores)
 
 
-@part
+@subroutine
 def _rows(length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     return np.empty(length), np.empty(length), np.empty(length), np.empty(length)
 
 
-@part
+@subroutine
 def propose_from_base(
     density: Density,
     state: State,

@@ -6,13 +6,12 @@ and cached, and a new model pays only for its own graph.
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from pymc_bnp.engine.jit import OPTIONS, jit
+from pymc_bnp.engine.jit import jit, subroutine
 from pymc_bnp.engine.numerics import uniform
 
 _INTEGERS, _FLOATS = types.CPointer(types.int64), types.CPointer(types.float64)
@@ -23,10 +22,6 @@ SIGNATURE = types.int32(_INTEGERS, _FLOATS, _INTEGERS, _FLOATS)
 It adds each item's log likelihood to ``terms[item]``, and each atom's log density under the base
 measure to ``terms[n_items + slot]``. One more entry takes whatever belongs to neither.
 """
-
-
-part = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
-"""For compiled callers only. A `jitable` function is compiled again for each kind of caller."""
 
 
 class Density(NamedTuple):
@@ -54,7 +49,7 @@ def new_stream(rng: np.random.Generator) -> np.ndarray:
     return np.array([rng.random() * 2.0**53, 0], np.int64)
 
 
-@part
+@subroutine
 def draw(stream: np.ndarray) -> float:
     """Return the next number in [0, 1)."""
     stream[1] += 1
@@ -74,7 +69,7 @@ def _call(context: Any, address: Any, labels: Any, atoms: Any, constants: Any, t
     return types.int32(address, labels, atoms, constants, terms), generate
 
 
-@part
+@subroutine
 def evaluate(density: Density, labels: np.ndarray, atoms: np.ndarray) -> np.ndarray:
     """Return the terms of the log density, each finite or -inf. The next call overwrites them."""
     terms = density.terms
@@ -87,7 +82,7 @@ def evaluate(density: Density, labels: np.ndarray, atoms: np.ndarray) -> np.ndar
     return terms
 
 
-@part
+@subroutine
 def score_clusters(
     density: Density, state: State, items: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
@@ -101,7 +96,7 @@ def score_clusters(
     return scores
 
 
-@part
+@subroutine
 def score_items(density: Density, state: State, slots: np.ndarray) -> np.ndarray:
     """Return the (slot, item) log likelihood of every item in each of ``slots``."""
     n_items = len(state.labels)
@@ -126,7 +121,7 @@ def score_labelings(density: Density, labelings: np.ndarray, atoms: np.ndarray) 
     return table
 
 
-@part
+@subroutine
 def copy_atom(source: np.ndarray, column: int, atoms: np.ndarray, slot: int) -> None:
     """Copy one column of coordinates."""
     for coordinate in range(len(atoms)):

@@ -12,12 +12,13 @@ import math
 
 import numpy as np
 
-from pymc_bnp.engine.nonconjugate.density import Density, State, copy_atom, draw, part, score_items
+from pymc_bnp.engine.jit import subroutine
+from pymc_bnp.engine.nonconjugate.density import Density, State, copy_atom, draw, score_items
 from pymc_bnp.engine.numerics import exp
 from pymc_bnp.engine.urn import CompiledUrn, log_block_cohesion
 
 
-@part
+@subroutine
 def offer_slots(
     state: State, chance: float, base_draws: np.ndarray, used: np.ndarray, stream: np.ndarray
 ) -> np.ndarray:
@@ -35,7 +36,7 @@ def offer_slots(
     return offered[:count]
 
 
-@part
+@subroutine
 def _to_likelihood_ratios(table: np.ndarray) -> None:
     """Turn log likelihoods into ratios to each item's largest."""
     n_slots, n_items = table.shape
@@ -50,7 +51,7 @@ def _to_likelihood_ratios(table: np.ndarray) -> None:
             table[row, item] = exp(table[row, item] - top[item])
 
 
-@part
+@subroutine
 def log_cohesion_of_slot(urn: CompiledUrn, labels: np.ndarray, slot: int) -> float:
     """Return the log cohesion of the items in a slot."""
     members, count = np.empty(len(labels), np.int64), 0
@@ -60,7 +61,7 @@ def log_cohesion_of_slot(urn: CompiledUrn, labels: np.ndarray, slot: int) -> flo
     return log_block_cohesion(urn, members[:count])
 
 
-@part
+@subroutine
 def sweep_labels(
     density: Density,
     urn: CompiledUrn,

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp.engine.jit import jit
+from pymc_bnp.engine.jit import jit, subroutine
 from pymc_bnp.engine.nonconjugate.atoms import Geometry, propose_from_base, slice_atoms
-from pymc_bnp.engine.nonconjugate.density import Density, State, copy_atom, draw, part
+from pymc_bnp.engine.nonconjugate.density import Density, State, copy_atom, draw
 from pymc_bnp.engine.nonconjugate.labels import offer_slots, sweep_labels
 from pymc_bnp.engine.nonconjugate.split_merge import split_or_merge
 from pymc_bnp.engine.urn import CompiledUrn, log_join_weight
@@ -39,7 +39,7 @@ class Schedule(NamedTuple):
 ROUNDS, BASE_DRAWS, MOST_CLUSTERS, ACCEPTED, CLUSTERS = range(5)
 
 
-@part
+@subroutine
 def _occupied(sizes: np.ndarray) -> np.ndarray:
     slots, count = np.empty(len(sizes), np.int64), 0
     for slot in range(len(sizes)):
@@ -48,7 +48,7 @@ def _occupied(sizes: np.ndarray) -> np.ndarray:
     return slots[:count]
 
 
-@part
+@subroutine
 def _put_in_order(state: State) -> None:
     labels, atoms, sizes = state
     before, new_slots, n_clusters = atoms.copy(), np.empty(len(sizes), np.int64), 0

@@ -11,13 +11,13 @@ import math
 
 import numpy as np
 
+from pymc_bnp.engine.jit import subroutine
 from pymc_bnp.engine.nonconjugate.atoms import Geometry, shift_atom, slice_atoms
 from pymc_bnp.engine.nonconjugate.density import (
     Density,
     State,
     copy_atom,
     draw,
-    part,
     score_clusters,
     score_items,
 )
@@ -34,7 +34,7 @@ NARROWEST = 1e-3
 """The least scale of a proposal, in lengths of its direction."""
 
 
-@part
+@subroutine
 def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tuple[float, float]:
     """Return a location and a scale, from three evenly spaced values of a log density."""
     curvature = 2 * at - below - above
@@ -44,7 +44,7 @@ def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tupl
     return spacing * (above - below) / (2 * curvature), max(scale, NARROWEST * spacing)
 
 
-@part
+@subroutine
 def _propose_atoms(
     density: Density,
     geometry: Geometry,
@@ -81,7 +81,7 @@ def _propose_atoms(
     return log_density
 
 
-@part
+@subroutine
 def _allocate(
     density: Density,
     state: State,
@@ -107,7 +107,7 @@ def _allocate(
     return log_probability + math.log(probability)
 
 
-@part
+@subroutine
 def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
     """Return a copy with the pair merged at their mean atom, or with the two anchors set apart."""
     labels, atoms, sizes = before.labels.copy(), before.atoms.copy(), before.sizes.copy()
@@ -126,7 +126,7 @@ def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
     return State(labels, atoms, sizes)
 
 
-@part
+@subroutine
 def _log_posterior(
     density: Density, urn: CompiledUrn, state: State, members: np.ndarray, slots: np.ndarray
 ) -> float:
@@ -137,7 +137,7 @@ def _log_posterior(
     return total
 
 
-@part
+@subroutine
 def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pick two items. Return them and then their clusters' others, shuffled, and two slots."""
     labels = state.labels
@@ -159,7 +159,7 @@ def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, n
     return members[:count], pair
 
 
-@part
+@subroutine
 def split_or_merge(
     density: Density,
     urn: CompiledUrn,
@@ -220,7 +220,7 @@ def split_or_merge(
     return True
 
 
-@part
+@subroutine
 def _log_peak(geometry: Geometry, size: int) -> float:
     """Return a bound on the log density of proposing the atom of a cluster of at most this size."""
     bound = 0.0

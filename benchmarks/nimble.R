@@ -1,5 +1,5 @@
-# NIMBLE's side of cauchy_mixture.py.
-# Usage: Rscript cauchy_mixture.R DATA BASE_MEAN ITERATIONS OUTPUT
+# A Dirichlet-process mixture of Cauchy or normal laws, for nimble.py.
+# Usage: Rscript nimble.R DATA BASE_MEAN ITERATIONS OUTPUT cauchy|normal
 # Prints the CPU seconds until the first 1,000 iterations end, then those of the timed run.
 suppressMessages(library(nimble))
 nimbleOptions(verbose = FALSE, MCMCprogressBar = FALSE)
@@ -9,18 +9,27 @@ cpu <- function() sum(proc.time()[-3])
 
 set.seed(1)
 n_atoms <- 50
-code <- nimbleCode({
-  z[1:n] ~ dCRP(1, size = n)
-  for (k in 1:n_atoms) mu[k] ~ dnorm(m, sd = 5)
-  for (i in 1:n) y[i] ~ dt(mu[z[i]], sigma = 1, df = 1)
-})
 m <- as.numeric(arguments[2])
-model <- nimbleModel(
-  code,
-  constants = list(n = length(y), n_atoms = n_atoms, m = m),
-  data = list(y = y),
-  inits = list(z = sample(5, length(y), replace = TRUE), mu = rnorm(n_atoms, m, 5))
-)
+inits <- list(z = sample(5, length(y), replace = TRUE), mu = rnorm(n_atoms, m, 5))
+if (arguments[5] == "cauchy") {
+  code <- nimbleCode({
+    z[1:n] ~ dCRP(1, size = n)
+    for (k in 1:n_atoms) mu[k] ~ dnorm(m, sd = 5)
+    for (i in 1:n) y[i] ~ dt(mu[z[i]], sigma = 1, df = 1)
+  })
+} else {
+  code <- nimbleCode({
+    z[1:n] ~ dCRP(1, size = n)
+    for (k in 1:n_atoms) {
+      variance[k] ~ dinvgamma(2, scale = 1)
+      mu[k] ~ dnorm(m, var = variance[k] / 0.1)
+    }
+    for (i in 1:n) y[i] ~ dnorm(mu[z[i]], var = variance[z[i]])
+  })
+  inits$variance <- rep(1, n_atoms)
+}
+constants <- list(n = length(y), n_atoms = n_atoms, m = m)
+model <- nimbleModel(code, constants = constants, data = list(y = y), inits = inits)
 compiled_model <- compileNimble(model)
 mcmc <- compileNimble(buildMCMC(model, monitors = "z", print = FALSE), project = model)
 mcmc$run(1000)

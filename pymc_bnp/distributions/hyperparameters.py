@@ -1,0 +1,24 @@
+"""Which variables MacEachern takes over from NUTS."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pymc as pm
+from pytensor.graph import ancestors
+from pytensor.tensor import TensorVariable
+
+MAX_SLICED_SIZE = 64
+"""Larger variables behind a parameter are left to NUTS."""
+
+
+def claim_hyperparameters(parameters: Sequence[TensorVariable], model: pm.Model) -> None:
+    """Mark the variables behind some parameters for MacEachern, which is quicker at them than NUTS.
+
+    A copy of the model may lose the marks. PyMC's own steps then sample them, just as correctly.
+    """
+    for variable in ancestors(parameters, blockers=model.basic_RVs):
+        if variable in model.free_RVs and variable.dtype.startswith("float"):
+            shape = variable.type.shape
+            is_small = None not in shape and np.prod(shape) <= MAX_SLICED_SIZE
+            if is_small and not getattr(variable.owner.op, "sampled_by_maceachern", False):
+                variable.tag.mixture_hyperparameter = True
