@@ -16,6 +16,9 @@ from pymc_bnp.steps.options import Options
 MOST_STORED_LABELS = 4096
 """Past this many rows, a draw stores only its clusters' statistics."""
 
+DRAWS_AT_ONCE = 32
+"""On small data, going to and fro between the sampler and PyMC costs as much as sampling."""
+
 
 class MixtureChain:
     def __init__(
@@ -41,6 +44,8 @@ class MixtureChain:
             classic.redraw_atoms(self._compiled)
         n, urn = len(points), self._link.compiled
         self._plans = [make_plan(n, urn, tune, *options, kernel.n_stats) for tune in (False, True)]
+        is_quick = n * kernel.n_stats <= 1000 and not urn.by_members
+        self.draws_at_once = DRAWS_AT_ONCE if is_quick else 1
         self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
 
     @property

@@ -1,6 +1,6 @@
 """Updates the clusters of one Mixture."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pymc.blocking import PointType
@@ -10,13 +10,20 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.distributions.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.distributions.mixture_spec import MixtureSpec
-from pymc_bnp.distributions.records import draw_id, encode, stat_name
+from pymc_bnp.distributions.records import Record, draw_id, encode, stat_name
 from pymc_bnp.kernels import Kernel
 from pymc_bnp.priors import Prior
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import State, first_state
 from pymc_bnp.steps.options import Options
 from pymc_bnp.steps.point_function import point_function
+
+
+class Draw(NamedTuple):
+    tune: bool
+    entry: tuple[float, Record]
+    values: PointType
+    stats: dict[str, Any]
 
 
 class MixtureUpdater:
@@ -50,37 +57,58 @@ class MixtureUpdater:
         self.parameters = point_function(parameters, compile_kwargs) if parameters else None
         self._resume_from: State | None = None
         self._chain: MixtureChain | None = None
+        self._ready: list[Draw] = []
 
         # A trial draw brings up bad parameters now, and compiles once for all worker processes.
         self.update(initial_point.copy(), np.random.default_rng(0), True)
         self.state = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_resume_from": self.state, "_chain": None}
+        return vars(self) | {"_resume_from": self._chain_state, "_chain": None}
 
     @property
-    def state(self) -> State | None:
+    def _chain_state(self) -> State | None:
         return self._resume_from if self._chain is None else self._chain.state
 
+    @property
+    def state(self) -> tuple[State, list[Draw]] | None:
+        return self._chain_state and (self._chain_state, self._ready)
+
     @state.setter
-    def state(self, state: State | None) -> None:
-        self._resume_from, self._chain = state, None
+    def state(self, state: tuple[State, list[Draw]] | None) -> None:
+        self._chain = None
+        self._resume_from, self._ready = state or (None, [])
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
+        if not self._ready or self._ready[-1].tune != tune:
+            self._ready = self._draw_ahead(point, rng, tune)
+        _, self.spec.archive.latest, values, stats = self._ready.pop()
+        point.update(values)
+        return stats
+
+    def _draw_ahead(self, point: PointType, rng: np.random.Generator, tune: bool) -> list[Draw]:
+        """Return the next draws, last first. There is one only if anything can change between."""
         chain = self._chain
         if chain is None or chain.rng is not rng:
             chain = self._chain = self._start(point, rng)
-        if self.parameters or chain.prior.has_latent:
+        if is_changing := self.parameters or chain.prior.has_latent:
             chain.follow(*self._bind(point))
-        record, entropy, accepted = chain.draw(tune)
+        count = 1 if is_changing else chain.draws_at_once
+        made = [chain.draw(tune) for _ in range(count)]
+        return [self._for_pymc(tune, *each) for each in reversed(made)]
+
+    def _for_pymc(self, tune: bool, record: Record, entropy: float, accepted: int) -> Draw:
         text, k = encode(record), len(record.clusters)
         identity = draw_id(text)
-        self.spec.archive.latest = identity, record
         id_name, count_name, entropy_name = self.names
-        point[id_name], point[count_name] = np.array(identity), np.array(k)
-        point[entropy_name] = np.array(entropy)
         text_stat, count_stat, accepted_stat = self.stats
-        return {text_stat: text, count_stat: k, accepted_stat: accepted}
+        values = {
+            id_name: np.array(identity),
+            count_name: np.array(k),
+            entropy_name: np.array(entropy),
+        }
+        stats = {text_stat: text, count_stat: k, accepted_stat: accepted}
+        return Draw(tune, (identity, record), values, stats)
 
     def _bind(self, point: PointType) -> tuple[Prior, Kernel]:
         return self.spec.bind(*(self.parameters(point) if self.parameters else ()))
@@ -89,7 +117,9 @@ class MixtureUpdater:
         # Read anew for each chain, as pm.set_data may have been called since the step was built.
         points = self.spec.observed_points(*(each.eval(mode="FAST_COMPILE") for each in self.data))
         prior, kernel = self._bind(point)
-        state = self.state or first_state(prior, kernel, points, self.spec.initial_labels, rng)
+        state = self._chain_state or first_state(
+            prior, kernel, points, self.spec.initial_labels, rng
+        )
         return MixtureChain(state, prior, kernel, points, self.options, rng)
 
 

@@ -24,7 +24,7 @@ CLASSIC = {
 _EFFORT = np.array(
     [
         (10, 4, 2),
-        (100, 14, 2),
+        (100, 13, 2),
         (300, 16, 24),
         (1_000, 12, 50),
         (10_000, 8, 120),
@@ -69,7 +69,7 @@ def make_plan(
         usual[1] = max(usual[1], min(n // 3, 16)) if n <= 10_000 else usual[1]
         usual = [math.ceil(count / max(n_stats / _STATS_AT_FULL_EFFORT, 1)) for count in usual]
     if tune and n <= 10_000:  # nothing is tuned, and the start is soon forgotten
-        usual = [math.ceil(count / 4) for count in usual]
+        usual = [math.ceil(count / 6) for count in usual]
     if algorithm == "auto" and not math.isnan(urn.discount):
         is_large = n >= large.FEWEST_POINTS
         run_sweeps = partial(large.threaded_sweep, n=n, threads=threads or 1) if is_large else sweep
