@@ -17,6 +17,7 @@ lint: $(VENV)/.has-lint
 
 docs: $(VENV)/.has-docs
 	$(BIN)/python -m pytest --numprocesses=2 -m manual
+	$(BIN)/python -m pytest --numprocesses=2 --doctest-modules pymc_bnp
 	$(BIN)/sphinx-build --fail-on-warning docs docs/_build
 
 benchmarks: $(VENV)/.has-benchmarks

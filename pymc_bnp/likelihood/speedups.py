@@ -41,9 +41,10 @@ class _Vectorizable(ps.UnaryScalarOp):
     """A function of ``_FUNCTIONS``, on doubles."""
 
     __props__ = ("name",)
+    output_types_preference = None  # the rewrites of PyTensor 2 read it
 
     def __init__(self, name: str) -> None:
-        super().__init__(name=name)
+        self.name = name
 
     def output_types(self, types: Any) -> Any:
         return types

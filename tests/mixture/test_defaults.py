@@ -44,7 +44,11 @@ def test_default_kernel_follows_a_change_of_units(y, scale, shift):
     np.testing.assert_allclose(moved[1:], [kappa, a, b * scale**2], rtol=1e-4)
 
 
-@pytest.mark.parametrize("law", [stats.lognorm(1), stats.t(2), stats.norm(5, 2)], ids=str)
+@pytest.mark.parametrize(
+    "law",
+    [stats.lognorm(1), stats.t(2), stats.norm(5, 2)],
+    ids=["skewed", "heavy-tailed", "normal"],
+)
 def test_density_predicts_almost_as_well_as_the_truth(law):
     y, new = law.rvs((2, 600), random_state=np.random.default_rng(1))
     assert np.mean(law.logpdf(new) - np.log(mean_density(y, new))) < 0.08
@@ -122,3 +126,11 @@ def test_a_variable_that_starts_out_of_range_is_refused_before_sampling():
         bnp.Mixture("y", bnp.DirichletProcess(pm.Normal("alpha", -1)), observed=GALAXIES)
         with pytest.raises(ValueError, match="concentration must be positive"):
             bnp.MacEachern()
+
+
+def test_two_seeds_differ_only_on_doubtful_points():
+    y = bnp.datasets.faithful()["waiting"]
+    fits = (fit(y, 500, random_seed=seed) for seed in (1, 2))
+    first, second = (bnp.cluster(idata, model=model) for idata, model in fits)
+    assert first.n_clusters == second.n_clusters == 2
+    assert np.all(first.certainty.values[first.labels.values != second.labels.values] < 0.7)

@@ -375,3 +375,23 @@ def test_atoms_are_not_frozen_when_the_labels_are_fixed_afterwards():
     assert_mean(sample(pm.do(model, labels), 300).posterior["mu"], [2, -1])
     with pytest.raises(ValueError, match="no longer free"):
         sample(pm.observe(model, labels))
+
+
+def test_a_truncated_base_gives_density_and_prediction():
+    y, at, grid = np.array([0.4, 0.6, 3.0]), [0.5, 2.0], np.linspace(0, 12, 2401)
+    with pm.Model() as model:
+        z = bnp.Partition("z", DP, n=3)
+        mu = bnp.Atoms("mu", pm.Truncated.dist(pm.Logistic.dist(0, 1), lower=0), partition=z)
+        pm.Normal("y", mu[z], 0.3, observed=y)
+    base = 2 * stats.logistic.pdf(grid)
+
+    def evidence(rows):
+        likelihoods = stats.norm(grid, 0.3).pdf(rows[:, None])
+        marginal = lambda block: np.log(np.trapezoid(likelihoods[block].prod(0) * base, grid))  # noqa: E731
+        return logsumexp(log_joint(DP, len(rows), marginal)[1])
+
+    idata = sample(model, 400)
+    expected = [np.exp(evidence(np.append(y, x)) - evidence(y)) for x in at]
+    assert_mean(bnp.density(idata, at, model=model), expected)
+    chances = bnp.predict(idata, [0.5, 3.0, 7.0], bnp.cluster(idata, model=model), model=model)
+    np.testing.assert_array_equal(chances.values.argmax(axis=1), [0, 1, 2])
