@@ -60,10 +60,12 @@ def plain_pymc_speed(n, sticks=20):
     with pm.Model():
         w = pm.StickBreakingWeights("w", 1.0, sticks - 1)
         sigma = pm.Deterministic("sigma", pm.InverseGamma("variance", 2, 1, shape=sticks) ** 0.5)
-        mu = pm.Deterministic("mu", centre + sigma / 0.1**0.5 * pm.Normal("z", shape=sticks))
+        mu = pm.Normal("mu", centre, sigma / 0.1**0.5)
         pm.NormalMixture("y", w, mu=mu, sigma=sigma, observed=y)
-        step = pm.NUTS()
-        idata, seconds = timed(pm.sample, 300, tune=200, chains=1, step=step, **QUIET)
+        options = {"chains": 1, "step": pm.NUTS(), **QUIET}
+        pm.sample(2, tune=2, **options)
+        idata, seconds = timed(pm.sample, 1000, tune=500, **options)
+        seconds *= 2 / 3  # as for NIMBLE, only the draws kept are charged
     w, mu, sigma = (idata.posterior[name].values[0, :, None] for name in ("w", "mu", "sigma"))
     log_odds = np.log(w) + stats.norm.logpdf(y[:, None], mu, sigma)
     labels = (log_odds + np.random.default_rng(1).gumbel(size=log_odds.shape)).argmax(axis=-1)

@@ -1,4 +1,4 @@
-"""What differs between PyMC 5 and 6, and every use of their private API."""
+"""What differs between PyMC 5 and 6, and the private names imported from them."""
 
 import inspect
 import traceback

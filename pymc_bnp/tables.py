@@ -108,6 +108,10 @@ def _as_frame(data: Any, argument: str, like: Table | None) -> pd.DataFrame:
         data = data.to_dataframe()[list(data.data_vars)]
     if isinstance(data, xr.DataArray) and data.ndim in (1, 2):
         data = data.to_pandas()
+    if isinstance(data, pd.Series) and like is not None and len(like.columns) > 1:
+        data = data.to_frame().T.infer_objects()  # one row, as from frame.iloc[0]
+    if isinstance(data, dict) and not any(map(np.ndim, data.values())):
+        data = {name: [value] for name, value in data.items()}
     if isinstance(data, pd.DataFrame | dict):
         return pd.DataFrame(data)
     if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):

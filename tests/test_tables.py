@@ -127,3 +127,10 @@ def test_size_limit(monkeypatch):
 def test_a_table_survives_its_frame(values):
     again = read_table(read_table(values, "y").to_frame(), "y")
     np.testing.assert_array_equal(again.values, values)
+
+
+def test_one_new_row_may_be_a_series_or_a_dict():
+    frame = pd.DataFrame({"a": [1.5, 2.0], "kind": ["x", "y"]})
+    like = read_table(frame, "observed")
+    for row in frame.iloc[1], {"kind": "y", "a": 2.0}:
+        np.testing.assert_array_equal(read_table(row, "at", like).values, [[2.0, 1.0]])

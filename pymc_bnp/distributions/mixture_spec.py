@@ -45,10 +45,12 @@ class MixtureSpec:
         split = self.n_prior_values
         return self.prior.bind(*values[:split]), self.kernel.bind(*values[split:])
 
-    def new_points(self, data: Any, argument: str, covariates: Sequence[Any] = ()) -> Points:
+    def new_points(
+        self, data: Any, argument: str, covariates: Sequence[Any], fitted: Kernel
+    ) -> Points:
         """Check rows as users hold them. One outside the support has no density."""
         table = read_table(data, argument, like=self.table)
-        kernel = self.kernel.given(*covariates)
+        kernel = fitted.given(*covariates)
         n = len(table.values)
         if any(len(rows) == 1 for rows in kernel.row_inputs):
             repeated = (
@@ -67,9 +69,17 @@ class MixtureSpec:
             table = replace(table, columns=self.table.columns, categories=self.table.categories)
         return table
 
-    def observed_points(self, values: np.ndarray, *covariates: np.ndarray) -> Points:
-        """Check observations and their covariates as the graph holds them."""
-        table, kernel = self.read_coded(values, "observed"), self.kernel.given(*covariates)
+    def observed_points(
+        self, values: np.ndarray, *covariates: np.ndarray, fitted: Kernel | None = None
+    ) -> Points:
+        """Check observations and their covariates as the graph holds them.
+
+        ``fitted`` is the kernel of a stored draw, which decides how covariates are encoded.
+        """
+        table, kernel = (
+            self.read_coded(values, "observed"),
+            (fitted or self.kernel).given(*covariates),
+        )
         kernel.check_data(table)
         return kernel.points(table.values)
 
@@ -80,7 +90,7 @@ class MixtureSpec:
         if (len(record.prior_values), record.clusters.shape[1]) != (len(names), 2 + kernel.n_stats):
             raise ValueError(
                 f"The draws of {self.archive.mixture!r} come from another prior or kernel than "
-                "this model's."
+                "this model's, or from data with other columns or categories."
             )
         return MixtureMeasure(record, _with_values(self.prior, *record.prior_values), kernel)
 
@@ -118,10 +128,13 @@ class MixtureSpec:
             return np.zeros(len(data[0]))
         # Other steps ask again at each of their own proposals.
         scored, known, points, scores = self._last_score or (None, None, None, None)
-        if points is None or not all(map(_same, known, data)):
-            scored, known, points = None, list(map(np.copy, data)), self.observed_points(*data)
-        if scores is None or scored != draw:
-            scores = self.measure(self.archive.find(float(draw))).log_mixture_density(points)
+        is_same_data = points is not None and all(map(_same, known, data))
+        if not (is_same_data and scored == draw):
+            measure = self.measure(self.archive.find(float(draw)))
+            if not is_same_data or self.n_covariates:
+                known = list(map(np.copy, data))
+                points = self.observed_points(*data, fitted=measure.kernel)
+            scores = measure.log_mixture_density(points)
             self._last_score = float(draw), known, points, scores
         return scores
 

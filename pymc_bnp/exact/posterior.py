@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -15,6 +14,7 @@ from pymc_bnp.engine.scalar.quadrature import Quadrature
 from pymc_bnp.engine.scalar.survey import Survey, Target
 from pymc_bnp.engine.scalar.tails import DivergenceError
 from pymc_bnp.exact.losses import Estimate, Loss, decide
+from pymc_bnp.priors.checks import as_credibility
 from pymc_bnp.steps.scalar_density import ScalarDensity, as_points, explained, free_scalar
 
 
@@ -174,11 +174,11 @@ class ExactPosterior:
         it probability ``prob``, which defaults to ArviZ's ``stats.ci_prob``. Where the density is
         flat at that height, the part around the mode is taken.
         """
-        return regions.highest_density_region(self._quadrature, credibility(prob))
+        return regions.highest_density_region(self._quadrature, as_credibility(prob, "prob"))
 
     def eti(self, prob: float | None = None) -> np.ndarray:
         """Return the two ends of the equal-tailed interval of probability ``prob``."""
-        prob = credibility(prob)
+        prob = as_credibility(prob, "prob")
         return self.quantile([(1 - prob) / 2, (1 + prob) / 2])
 
     def estimate(
@@ -212,7 +212,7 @@ class ExactPosterior:
 
     def summary(self, prob: float | None = None) -> pd.DataFrame:
         """Return one row of estimates and intervals. A moment that does not exist is NaN."""
-        prob = credibility(prob)
+        prob = as_credibility(prob, "prob")
         row: dict[str, Any] = {}
         for label, moment in (("mean", self.mean), ("sd", self.std)):
             try:
@@ -248,14 +248,6 @@ class ExactPosterior:
 
     def _missing(self, what: str, error: DivergenceError) -> DivergenceError:
         return DivergenceError(f"The posterior {what} of {self.name} does not exist: {error}.")
-
-
-def credibility(prob: float | None) -> float:
-    """Return the probability of an interval, by default ArviZ's."""
-    prob = az.rcParams["stats.ci_prob"] if prob is None else prob
-    if not 0 < prob < 1:
-        raise ValueError(f"prob must lie strictly between 0 and 1; got {prob}.")
-    return float(prob)
 
 
 def _elementwise(function: Function, x: ArrayLike) -> Any:

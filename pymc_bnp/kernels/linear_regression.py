@@ -159,7 +159,13 @@ class LinearRegression(Kernel):
         kappa, half_log_determinant = self._precision
         mu = self.mu + np.zeros(len(self.origin))
         mu += self.level * (mu @ self.origin)
-        return np.concatenate([(len(mu), self.a, self.b, half_log_determinant), mu, kappa])
+        scalars = len(mu), self.a, self.b, half_log_determinant
+        return np.concatenate([scalars, mu, kappa, self.origin, self.level])
+
+    def with_hyper(self, hyper: np.ndarray) -> Self:
+        """Stored statistics are about the origin of the fit's covariates, not of this model's."""
+        p = len(self.origin)
+        return self._with(hyper=hyper, origin=hyper[-2 * p : -p], level=hyper[-p:])
 
     def _suited_to(self, table: Table, noise_share: Any) -> dict[str, Any]:
         centre, spread, _, rounding = scales(table.values[:, 0])
@@ -196,7 +202,7 @@ class LinearRegression(Kernel):
 
     def prior_cdf(self, values: np.ndarray) -> np.ndarray:
         p, design = len(self.origin), self._design
-        (_, a, b, _), mu, packed = np.split(self.hyper, [MU, MU + p])
+        (_, a, b, _), mu, packed = np.split(self.hyper[: -2 * p], [MU, MU + p])
         kappa = unpack(packed, p) + np.tril(unpack(packed, p), -1).T
         leverages = np.vecdot(design, np.linalg.solve(kappa, design.T).T)
         return special.stdtr(2 * a, (values - design @ mu) / np.sqrt(b / a * (1 + leverages)))

@@ -88,9 +88,9 @@ class Product(Kernel):
         )
 
     def learned(self, name: str, table: Table) -> Self:
-        kinds = [type(kernel) for kernel in self.kernels]
+        is_shared = sum(type(kernel).learned is not Kernel.learned for kernel in self.kernels) > 1
         return self._of(
-            kernel.learned(name if kinds.count(type(kernel)) == 1 else f"{name}_{j}", part)
+            kernel.learned(f"{name}_{j}" if is_shared else name, part)
             for j, (kernel, part) in enumerate(self._split_table(table))
         )
 

@@ -66,7 +66,10 @@ def plot_n_clusters(
     ax = axes(ax)
     ax.bar(k, frequency / len(counts), color="C0", alpha=0.7, label="posterior")
     if prior:
-        pmf = prior_n_clusters(fit, modelcontext(model), 3 * last)
+        try:
+            pmf = prior_n_clusters(fit, modelcontext(model), 3 * last)
+        except ValueError as error:
+            raise ValueError(f"{error} Pass prior=False to plot the posterior alone.") from None
         # A heavy tail of the prior must not squeeze the posterior out of sight.
         last = np.clip(np.searchsorted(pmf.cumsum(), 0.99) + 1, last, len(pmf))
         shown = pmf[:last]

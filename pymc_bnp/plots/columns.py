@@ -44,7 +44,8 @@ def plot_contours(
 ) -> Axes:
     """Plot contours of the predictive density of two columns, over the data.
 
-    Any other columns are integrated out. The density is the mean of 100 evenly spaced draws.
+    The density is the mean of 100 evenly spaced draws. Only a `Mixture` may have other columns,
+    which are integrated out.
 
     Parameters
     ----------

@@ -9,8 +9,9 @@ from pymc.blocking import PointType
 
 from pymc_bnp.engine.scalar.quadrature import Quadrature
 from pymc_bnp.exact.draws import scalar_draws
-from pymc_bnp.exact.posterior import ExactPosterior, credibility
+from pymc_bnp.exact.posterior import ExactPosterior
 from pymc_bnp.plots.style import NEUTRAL, axes, name_axes, percent
+from pymc_bnp.priors.checks import as_credibility
 
 if TYPE_CHECKING:
     from pymc_bnp.steps.accept_reject import AcceptReject
@@ -51,7 +52,7 @@ def plot_exact(
     ...     posterior = bnp.exact_posterior(pm.Gamma("theta", 3, 1))
     >>> ax = bnp.plots.plot_exact(posterior, ci_prob=0.9)
     """
-    prob = credibility(ci_prob)
+    prob = as_credibility(ci_prob)
     draws = None if idata is None else scalar_draws(idata, posterior.name)
     region, interval = posterior.hpd(prob), posterior.eti(prob)
     if estimates is None:

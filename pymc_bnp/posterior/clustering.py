@@ -13,7 +13,8 @@ from pymc_bnp.engine.search.losses import LOSSES
 from pymc_bnp.engine.search.minimize import minimize
 from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.partitions import Partitions
-from pymc_bnp.posterior.workload import check_count, check_fits, progress
+from pymc_bnp.posterior.workload import check_fits, optional_count, progress
+from pymc_bnp.priors.checks import as_count
 
 SLOW_SEARCH = 3_000_000
 SLOW_SIMILARITY = 10**10
@@ -75,7 +76,7 @@ def cluster(
     """
     if loss not in (*LOSSES, "zero-one"):
         raise ValueError(f'loss must be "vi", "binder" or "zero-one", not {loss!r}.')
-    check_count(max_clusters, "max_clusters")
+    max_clusters = optional_count(max_clusters, "max_clusters")
     if not 0 < effort < np.inf:
         raise ValueError(f"effort must be a positive number, not {effort}.")
     source = Partitions.of(idata, model, var_name)
@@ -145,7 +146,7 @@ def frequent_partitions(
     >>> frequent_partitions([[0, 0, 1], [4, 4, 2], [0, 1, 1], [1, 1, 0]])["probability"].values
     array([0.75, 0.25])
     """
-    check_count(top, "top")
+    top = as_count(top, "top")
     source = Partitions.of(idata, model, var_name)
     draws = source.read(source.choose(None), progressbar=False)
     first, counts = draws.frequencies()

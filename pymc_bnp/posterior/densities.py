@@ -194,6 +194,7 @@ def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:
     margin = 0.1 * (high - low) or 0.1 * abs(high) or 1.0
     start = max(low - margin, low / 2) if low >= 0 else low - margin
     stop = min(high + margin, (1 + high) / 2) if low > 0 and high < 1 else high + margin
+    stop = min(stop, high / 2) if high < 0 else stop
     grid = np.linspace(start, stop, size)
     return np.unique(np.floor(grid)) if fit.discrete else grid
 

@@ -11,9 +11,10 @@ from pymc_bnp.engine.search.draws import Draws, by_size
 from pymc_bnp.engine.search.losses import LOSSES
 from pymc_bnp.engine.search.membership import certainty, membership
 from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.intervals import checked_prob, interval
+from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.workload import check_fits, evenly
+from pymc_bnp.priors.checks import as_credibility
 
 SUMMARY_DRAWS = 1000
 
@@ -106,7 +107,7 @@ class Clustering:
         Distance is the loss, or Binder's for the most frequent partition.
         """
         distances = self._distances.round(12)
-        radius = np.quantile(distances, checked_prob(ci_prob), method="inverted_cdf")
+        radius = np.quantile(distances, as_credibility(ci_prob), method="inverted_cdf")
         inside = np.flatnonzero(distances <= radius)
         inside = inside[np.argsort(-distances[inside], kind="stable")]
         counts = self.draws.n_clusters[inside]
@@ -127,7 +128,7 @@ class Clustering:
         Only a `Mixture` gives the exact law of the parameters. For the other forms, a cluster
         takes in each draw the atom that holds the most of its observations.
         """
-        ci_prob, labels = checked_prob(ci_prob), self.labels.values
+        ci_prob, labels = as_credibility(ci_prob), self.labels.values
         sizes = np.bincount(labels)
         table = {
             "size": sizes,

@@ -5,15 +5,9 @@ import numpy as np
 import xarray as xr
 from scipy.stats import rankdata
 
+from pymc_bnp.priors.checks import as_credibility
+
 SAMPLE_DIMS = ("chain", "draw")
-
-
-def checked_prob(ci_prob: float | None) -> float:
-    """Return the probability of an interval: by default, ArviZ's."""
-    ci_prob = az.rcParams["stats.ci_prob"] if ci_prob is None else ci_prob
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob}.")
-    return ci_prob
 
 
 def band(
@@ -47,7 +41,7 @@ def band(
     """
     if not isinstance(draws, xr.DataArray) or not set(SAMPLE_DIMS) <= set(draws.dims):
         raise TypeError("draws must be a DataArray with dimensions chain and draw.")
-    ci_prob = checked_prob(ci_prob)
+    ci_prob = as_credibility(ci_prob)
     if simultaneous and ci_kind == "hdi":
         raise ValueError('ci_kind: a simultaneous band is equal-tailed, so it cannot be "hdi".')
     mean = draws.mean(SAMPLE_DIMS, skipna=False)

@@ -1,5 +1,6 @@
 """The posterior of a Mixture."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from pymc_bnp.compat import group
 from pymc_bnp.distributions.measure import MixtureMeasure
 from pymc_bnp.distributions.mixture_spec import MixtureSpec
 from pymc_bnp.distributions.records import decode, stat_name
-from pymc_bnp.kernels.base import Points
+from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.priors import Prior
 
@@ -46,11 +47,16 @@ class MixtureFit:
         self._covariates = variable.owner.op.covariates(variable.owner)
         self._constant_data: Any = group(idata, "constant_data") or {}
 
+    @property
+    def _has_the_model_s_rows(self) -> bool:
+        built_on = self.spec.table
+        return built_on is not None and np.array_equal(built_on.values, self.table.values, True)
+
     def _items(self, rows: Any, model: Model) -> pd.Index:
         if self.name in model.named_vars_to_dims:
             return rows.get_index(rows.dims[0])
         original = self.spec.table
-        if original is None or not np.array_equal(original.values, self.table.values, True):
+        if original is None or not self._has_the_model_s_rows:
             return self.table.index.rename("observation")
         index = original.index.to_flat_index()
         return index.rename(index.name if isinstance(index.name, str) else "observation")
@@ -61,7 +67,18 @@ class MixtureFit:
 
     @cached_property
     def data_points(self) -> Points:
-        return self.spec.observed_points(self.table.values, *self._covariates_at({}))
+        are_saved = all(_data_behind([each]) for each in self._covariates)
+        if not (are_saved or self._has_the_model_s_rows):
+            raise ValueError(
+                f"The covariates of {self.name!r} were not saved, as they are no pm.Data, and this "
+                "model has other rows. Use the model of the fit."
+            )
+        covariates = self._covariates_at({})
+        return self.spec.observed_points(self.table.values, *covariates, fitted=self._kernel)
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        return self.measure(0).kernel
 
     def _covariates_at(self, data: dict[str, Any]) -> list[np.ndarray]:
         """Evaluate the covariates with new values of ``pm.Data``, or else those of the fit."""
@@ -87,7 +104,7 @@ class MixtureFit:
         return self.measure(draw).prior
 
     def points(self, at: Any, covariates: Any = None) -> Points:
-        return self.spec.new_points(at, "at", self._new_covariates(covariates))
+        return self.spec.new_points(at, "at", self._new_covariates(covariates), self._kernel)
 
     def _new_covariates(self, covariates: Any) -> list[Any]:
         count = len(self._covariates)
@@ -98,10 +115,25 @@ class MixtureFit:
         if isinstance(covariates, dict) and names:
             if not set(covariates) <= names:
                 raise ValueError(f"covariates may name only the pm.Data variables {sorted(names)}.")
+            self._refuse_coupled_rows(covariates)
             return self._covariates_at({k: np.atleast_1d(v) for k, v in covariates.items()})
         if count > 1 and not (isinstance(covariates, list | tuple) and len(covariates) == count):
             raise ValueError(f"covariates must list those of the {count} parts that have any.")
-        return list(covariates) if count > 1 else [covariates] * count
+        # A kernel would take an array of floats for the codes of categories, not their values.
+        parts = covariates if count > 1 else [covariates] * count
+        return [part.astype(object) if isinstance(part, np.ndarray) else part for part in parts]
+
+    def _refuse_coupled_rows(self, names: Iterable[str]) -> None:
+        """Check that the fit's first row, given alone, gets the covariates that it had."""
+        fitted = {name: self._constant_data[name] for name in names if name in self._constant_data}
+        n = len(self.items)
+        first = {name: each.values[:1] for name, each in fitted.items() if each.shape[:1] == (n,)}
+        for alone, among in zip(self._covariates_at(first), self._covariates_at({}), strict=True):
+            if not np.allclose(alone[0], among[0]):
+                raise ValueError(
+                    "covariates: the model combines the rows of its pm.Data, as in x - x.mean(), "
+                    "so new rows would be transformed differently. Transform them beforehand."
+                )
 
     def labels(self, draws: np.ndarray) -> np.ndarray:
         most = max(len(decode(self._records[draw]).clusters) for draw in draws)

@@ -187,6 +187,9 @@ class PartitionFit:
         is_named = isinstance(at, Mapping | pd.DataFrame) and set(at) <= set(names)
         if not is_named and len(names) != 1:
             raise ValueError(f"at must be a dict of new values for some of {names}.")
+        columns = [] if self.data is None else list(self.data.columns)
+        if not is_named and isinstance(at, pd.DataFrame) and columns and set(columns) <= set(at):
+            at = at[columns]
         values = dict(at.items()) if is_named else {names[0]: at}
         variables = [self.outcomes[name] for name in names if name in values]
         return self.new_rows(variables, values, covariates)

@@ -16,7 +16,7 @@ from pymc_bnp.posterior.densities import by_chain
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.partition_fit import PartitionFit
-from pymc_bnp.posterior.workload import check_count, check_fits, tracked
+from pymc_bnp.posterior.workload import check_fits, optional_count, tracked
 from pymc_bnp.priors.urn import Urn
 
 AUXILIARY_ATOMS = 30
@@ -65,7 +65,7 @@ def sample_new_rows(
         With dimensions (chain, draw, row, ...). Within a draw, rows are independent given its
         density, whose unoccupied mass rests on a few dozen atoms.
     """
-    check_count(n, "n")
+    n = optional_count(n, "n")
     fit, rng = _partition_fit(idata, model, var_name), np.random.default_rng(random_seed)
     variables = [rv for rv in fit.reading.descendants() if not is_imputed(rv, fit.model)]
     if not variables:

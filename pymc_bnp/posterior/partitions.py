@@ -11,7 +11,7 @@ from pymc import Model
 from pymc_bnp.engine.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
-from pymc_bnp.posterior.workload import check_count, evenly, tracked
+from pymc_bnp.posterior.workload import evenly, optional_count, tracked
 
 MAX_LABELS = 250_000_000
 """How many labels to draw from a fit by default. Each takes one byte, or two past 256 clusters."""
@@ -50,7 +50,7 @@ class Partitions:
 
     def choose(self, max_draws: int | None) -> np.ndarray:
         """Return the numbers of the draws to use: all, unless a fit's labels outgrow the budget."""
-        check_count(max_draws, "max_draws")
+        max_draws = optional_count(max_draws, "max_draws")
         if max_draws is None and self.fit is not None:
             max_draws = max(MAX_LABELS // len(self.items), MIN_DRAWS)
         return evenly(self.total, max_draws)

@@ -218,7 +218,12 @@ class StickBreakingFit:
         for var in (*self.model.free_RVs, *self.model.deterministics):
             if var in behind and var.name in self.posterior:
                 values = self._draws_of(var)
-                if truncation in values.shape[1:] and var.ndim <= self.mixture.ndim + 1:
+                by_row = var.ndim > 1 and len(self.items) == values.shape[1] != truncation
+                if (
+                    truncation in values.shape[1:]
+                    and var.ndim <= self.mixture.ndim + 1
+                    and not by_row
+                ):
                     values = np.moveaxis(values, values.shape.index(truncation, 1), 1)
                     parameters[var.name] = values[draws[:, None], matches]
         return parameters

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
+from pymc_bnp.priors.checks import as_count
+
 MAX_RESULT_BYTES = 4 * 2**30
 
 
@@ -25,10 +27,8 @@ class MemoryLimitError(MemoryError, ValueError):
     """A request was refused because its result would be too large."""
 
 
-def check_count(value: Any, name: str) -> None:
-    """Refuse anything but None or a positive whole number."""
-    if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
-        raise ValueError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+def optional_count(value: Any, name: str) -> int | None:
+    return None if value is None else as_count(value, name)
 
 
 def evenly(total: int, at_most: int | None) -> np.ndarray:

@@ -30,8 +30,6 @@ class Prior(Parameterized, ABC):
     """Whether a partition's probability depends only on its blocks' sizes."""
     consistent: ClassVar[bool] = True
     """Whether the laws for different n agree, giving a predictive rule and a random measure."""
-    normalized: ClassVar[bool] = True
-    """Whether ``log_prob`` is normalised for every n."""
     has_latent: ClassVar[bool] = False
     """Whether ``urn`` is random, and must be drawn anew before each update of the labels."""
     numeric_fields: ClassVar[tuple[str, ...]] = ()

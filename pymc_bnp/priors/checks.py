@@ -58,3 +58,12 @@ def check_reach(size: int, limit: int, what: str) -> None:
     """Refuse a calculation that would take minutes."""
     if size > limit:
         raise ValueError(f"{what} is out of reach for {size:,} items: the limit is {limit:,}.")
+
+
+def as_credibility(prob: float | None, name: str = "ci_prob") -> float:
+    """Return the probability of an interval: by default, ArviZ's."""
+    import arviz as az  # Takes seconds, which a model that only names a prior need not pay.
+
+    prob = az.rcParams["stats.ci_prob"] if prob is None else prob
+    check_fraction(prob, name)
+    return float(prob)

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from pymc_bnp.priors.checks import as_count, check_fraction
+from pymc_bnp.priors.checks import as_count, as_credibility
 from pymc_bnp.priors.measure import DiscreteMeasure, base_cdf, draw_atoms, is_discrete
 from pymc_bnp.tables import read_table
 
@@ -109,10 +109,7 @@ class MeasurePosterior:
         from 4,000 draws. A ``simultaneous`` band holds the CDF at all the points together with
         probability ``ci_prob``, which by default is ArviZ's.
         """
-        import arviz as az  # Takes seconds, which a model that only names a prior need not pay.
-
-        ci_prob = az.rcParams["stats.ci_prob"] if ci_prob is None else ci_prob
-        check_fraction(ci_prob, "ci_prob")
+        ci_prob = as_credibility(ci_prob)
         points = as_numbers(at, "at")
         mean, variance = self._moments(points)
         tails = np.array([[1 - ci_prob], [1 + ci_prob]]) / 2

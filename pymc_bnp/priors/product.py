@@ -60,7 +60,6 @@ class ProductPartition(Prior):
     log: bool = False
     by_size: bool = False
     consistent = False
-    normalized = False
 
     def __post_init__(self) -> None:
         if not callable(self.cohesion):

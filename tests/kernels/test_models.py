@@ -257,6 +257,48 @@ def test_new_covariates_keep_the_posterior(lines):
     assert np.mean(np.minimum(abs(rows + 2), abs(rows - 4)) < 0.7) > 0.97
 
 
+def test_a_model_built_on_other_covariates_reads_the_same_lines(lines):
+    model, idata, x = lines
+    y = idata.observed_data["y"].values
+    with pm.Model() as other:
+        bnp.Mixture("y", kernel=kernels.LinearRegression(x[x > 11]), observed=y[x > 11])
+    few = idata.isel(draw=slice(5))
+    here, there = (bnp.density(few, [-2, 4], covariates=[12], model=m) for m in (model, other))
+    np.testing.assert_allclose(there, here)
+    here, there = (
+        pm.compute_log_likelihood(few, model=m, extend_inferencedata=False, progressbar=False)["y"]
+        for m in (model, other)
+    )
+    np.testing.assert_allclose(there, here[..., x > 11])
+    with pytest.raises(ValueError, match="were not saved"):
+        bnp.labels(few, model=other)
+
+
+def test_covariates_centred_in_the_graph_are_refused_for_new_rows():
+    with pm.Model():
+        x = pm.Data("x", [1.0, 2.0, 6.0])
+        kernel = kernels.LinearRegression(x - x.mean(), b=1)
+        bnp.Mixture("y", bnp.DirichletProcess(1), kernel, observed=[0.0, 1.0, 3.0])
+        with pytest.raises(ValueError, match="combines the rows"):
+            bnp.density(sample(10), [0.0], covariates={"x": [9.0]})
+
+
+def test_floats_name_the_values_of_a_categorical_covariate():
+    with pm.Model():
+        kernel = kernels.LinearRegression(pd.Categorical([4, 6, 8, 8]), b=1)
+        bnp.Mixture("y", bnp.DirichletProcess(1), kernel, observed=[0.0, 1.0, 3.0, 3.1])
+        idata = sample(10)
+        as_list, as_array = (bnp.density(idata, [3], covariates=x) for x in ([8], np.array([8.0])))
+    assert as_list.equals(as_array)
+
+
+def test_two_parts_can_each_learn_a_scale():
+    frame = pd.DataFrame(np.random.default_rng(0).lognormal(size=(20, 3)), columns=list("abc"))
+    with pm.Model() as model:
+        bnp.Mixture("y", kernel=kernels.Product({"c": kernels.LogNormal()}), observed=frame)
+    assert sum(rv.name.endswith("_scale") for rv in model.free_RVs) == 2
+
+
 def test_categorical_covariates_get_indicators():
     covariates = pd.DataFrame({"dose": [0.0, 1, 2, 3], "site": list("abca")})
     indicators = np.column_stack([np.ones(4), range(4), [0, 1, 0, 0], [0, 0, 1, 0]])

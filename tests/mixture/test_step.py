@@ -84,7 +84,7 @@ def test_interrupt_returns_the_draws_so_far(model):
 def test_progress_bar_and_stats_show_the_clusters(model, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "150")
     idata = sample(50, model=model, progressbar=True)
-    assert "Clusters" in capsys.readouterr().out
+    assert "Clusters" in "".join(capsys.readouterr())  # PyMC 5 draws it on stderr
     assert idata.sample_stats["y_splits_and_merges"].sum() > 0
     np.testing.assert_array_equal(idata.sample_stats.y_n_clusters, idata.posterior.y_n_clusters)
 

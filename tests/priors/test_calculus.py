@@ -245,7 +245,6 @@ def test_large_product_partition_is_right_up_to_a_constant():
         bnp.DirichletProcess(2),
     )
     gaps = [prior.log_prob(z) - dirichlet.log_prob(z) for z in dirichlet.sample_partition(40, 3, 1)]
-    assert not prior.normalized
     assert np.ptp(gaps) < 1e-10
 
 
