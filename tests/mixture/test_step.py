@@ -1,5 +1,6 @@
 """MacEachern behaves as PyMC's own steps do."""
 
+import io
 import logging
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pymc as pm
 import pytest
 import xarray as xr
 from pymc.sampling.mcmc import assign_step_methods
+from rich.console import Console
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
@@ -81,10 +83,12 @@ def test_interrupt_returns_the_draws_so_far(model):
     assert bnp.labels(idata, model=model).shape == (1, 50, 82)
 
 
-def test_progress_bar_and_stats_show_the_clusters(model, capsys, monkeypatch):
+def test_progress_bar_and_stats_show_the_clusters(model, monkeypatch):
+    screen = io.StringIO()
     monkeypatch.setenv("COLUMNS", "150")
+    monkeypatch.setattr(Console, "file", screen)
     idata = sample(50, model=model, progressbar=True)
-    assert "Clusters" in "".join(capsys.readouterr())  # PyMC 5 draws it on stderr
+    assert "Clusters" in screen.getvalue()
     assert idata.sample_stats["y_splits_and_merges"].sum() > 0
     np.testing.assert_array_equal(idata.sample_stats.y_n_clusters, idata.posterior.y_n_clusters)
 
