@@ -12,4 +12,4 @@ def write_table(page, name, table):
     print(text, end="\n\n", flush=True)
     path = DOCS / page
     marked = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    path.write_text(marked.sub(lambda _: f"\n{text}\n\n", path.read_text()))
+    path.write_text(marked.sub(lambda _: f"\n{text}\n\n", path.read_text(), count=1))
