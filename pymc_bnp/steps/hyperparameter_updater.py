@@ -19,7 +19,7 @@ from pymc_bnp.distributions.mixture_spec import UNSAMPLED, log_prior
 from pymc_bnp.distributions.records import Record
 from pymc_bnp.priors import Prior
 from pymc_bnp.steps.point_function import point_function
-from pymc_bnp.steps.slice import slice_step, tuned_width
+from pymc_bnp.steps.slice import Guess, slice_step
 
 
 class Term(NamedTuple):
@@ -27,8 +27,9 @@ class Term(NamedTuple):
 
     draw_name: str
     part: Any
-    outputs: slice
-    """Where its parameters stand among the outputs of the compiled function."""
+    start: int
+    stop: int
+    """Its parameters are the outputs of the compiled function from ``start`` to here."""
 
 
 class HyperparameterUpdater:
@@ -36,7 +37,7 @@ class HyperparameterUpdater:
         self, variables: list[TensorVariable], model: Model, compile_kwargs: dict[str, Any]
     ) -> None:
         self.stats: dict[str, Any] = {}
-        self.state: dict[str, np.ndarray] | None = None  # the width of each slice
+        self.state: dict[str, list[Guess]] | None = None
         values = {model.rvs_to_values[variable] for variable in variables}
         factors = [rv for rv in model.basic_RVs if not isinstance(rv.owner.op, MixturePart)]
         logps = model.logp(vars=factors + model.potentials, sum=False)
@@ -58,17 +59,20 @@ class HyperparameterUpdater:
             else:
                 logps.append(log_eppf)
             for part, graphs in parts:
-                term = Term(draw.name, part, slice(len(outputs), len(outputs) + len(graphs)))
+                term = Term(draw.name, part, len(outputs), len(outputs) + len(graphs))
                 outputs += graphs
                 for value in values.intersection(ancestors(graphs)):
                     self.terms[value.name].append(term)
+        self.all_terms = list({term: None for terms in self.terms.values() for term in terms})
         relevant = [logp.sum() for logp in logps if values.intersection(ancestors([logp]))]
         outputs[0] = pt.add(0.0, *relevant)
         self.function = point_function(outputs, compile_kwargs)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
         if self.state is None:  # the chain has no clusters yet
-            self.state = {name: np.ones(point[name].shape) for name in self.terms}
+            self.state = {
+                name: list(map(Guess, np.ravel(point[name]).tolist())) for name in self.terms
+            }
             return {}
         records = {
             name: archive.find(float(point[name]))
@@ -80,27 +84,36 @@ class HyperparameterUpdater:
         for name in self.terms:
             point[name] = point[name].copy()
         inputs = point | {_sizes(name): record.sizes * 1.0 for name, record in records.items()}
+        # Each term's latest value, as a variable's moves leave the terms of others unchanged.
+        latest: dict[Term, float] = {}
+        current = self._log_density(inputs, records, latest, self.all_terms)
         for name, terms in self.terms.items():
-            log_density = partial(self._log_density, inputs, terms, records)
-            _slice_each(point[name], log_density, self.state[name], rng, tune)
+            log_density = partial(self._log_density, inputs, records, latest, terms)
+            current = _slice_each(point[name], log_density, current, self.state[name], rng, tune)
         return {}
 
     def _log_density(
-        self, inputs: PointType, terms: list[Term], records: dict[str, Record]
+        self,
+        inputs: PointType,
+        records: dict[str, Record],
+        latest: dict[Term, float],
+        changed: list[Term],
     ) -> float:
         outputs = self.function(inputs)
         total = float(outputs[0])
-        for term in terms:
+        if not total > -np.inf:
+            return -np.inf
+        for term in changed:
             try:
-                bound = term.part.bind(*outputs[term.outputs])
+                bound = term.part.bind(*outputs[term.start : term.stop])
             except ValueError:  # out of range
                 return -np.inf
             record = records[term.draw_name]
             if isinstance(bound, Prior):
-                total += log_prior(bound, record)
+                latest[term] = log_prior(bound, record)
             else:
-                total += bound.log_marginal_of_stats(record.stats)
-        return total
+                latest[term] = bound.log_marginal_of_stats(record.stats)
+        return total + sum(latest.values())
 
 
 def _sizes(draw_name: str) -> str:
@@ -110,19 +123,20 @@ def _sizes(draw_name: str) -> str:
 def _slice_each(
     values: np.ndarray,
     log_density: Callable[[], float],
-    widths: np.ndarray,
+    current: float,
+    guesses: list[Guess],
     rng: np.random.Generator,
     tune: bool,
-) -> None:
-    """Update in place each element of an array that ``log_density`` reads."""
-    current = log_density()
-    for element in np.ndindex(values.shape):
+) -> float:
+    """Update in place each element of an array that ``log_density`` reads, and return that."""
+    elements = values.reshape(-1)
+    for position, guess in enumerate(guesses):
 
-        def at(value: float, element: tuple[int, ...] = element) -> float:
-            values[element] = value
+        def at(value: float, position: int = position) -> float:
+            elements[position] = value
             return log_density()
 
-        old, width = float(values[element]), float(widths[element])
-        new, current = slice_step(at, old, current, width, rng)
+        new, current = slice_step(at, float(elements[position]), current, guess, rng)
         if tune:
-            widths[element] = tuned_width(width, new - old)
+            guesses[position] = guess.tuned(new)
+    return current

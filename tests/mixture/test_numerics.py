@@ -1,5 +1,7 @@
 """The compiled arithmetic against NumPy, and the stated bounds on its errors."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,8 @@ from pymc_bnp.distributions import records
 from pymc_bnp.engine import lanes, numerics
 from pymc_bnp.engine.conjugate import odds
 from pymc_bnp.engine.jit import jit
-from pymc_bnp.steps.slice import slice_step
+from pymc_bnp.steps import slice as slices
+from tests.monte_carlo import assert_mean
 
 WIDTH = lanes.WIDTH
 
@@ -52,16 +55,42 @@ def test_a_chance_below_single_precision_is_not_rounded_down():
     assert abs(count_births(5e-8, n_blocks) - expected) < 5 * np.sqrt(expected)
 
 
-@pytest.mark.parametrize("width", [0.01, 1, 100])
-def test_a_slice_step_keeps_its_law(width):
-    def log_density(x):
-        return np.log(x) - x if x > 0 else -np.inf
+def log_gamma_density(x):
+    return np.log(x) - x if x > 0 else -np.inf
 
+
+@pytest.mark.parametrize(
+    ("move", "setting"),
+    [
+        *((slices.by_stepping_out, width) for width in (0.01, 1, 100)),
+        *((slices.by_quantiles, slices.Guess(*law)) for law in [(1, 0.3), (2, 1), (-50, 100)]),
+    ],
+)
+def test_a_slice_move_keeps_its_law(move, setting):
     rng = np.random.default_rng(0)
-    after = [
-        slice_step(log_density, x, log_density(x), width, rng)[0] for x in rng.gamma(2, size=3000)
-    ]
+    before = rng.gamma(2, size=4000)
+    levels = np.log(before) - before - rng.exponential(size=4000)
+    starts = zip(before, levels, strict=True)
+    after, densities = np.array([move(log_gamma_density, *each, setting, rng) for each in starts]).T
     assert stats.kstest(after, stats.gamma(2).cdf).pvalue > 1e-4
+    assert np.mean(after != before) > 0.8
+    np.testing.assert_allclose(densities, np.log(after) - after)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(0, 1), (300, 1e-3), (1e4, 1e3)])
+def test_tuned_slices_are_nearly_independent_in_few_evaluations(mean, sd):
+    log_density = Mock(side_effect=lambda x: -(((x - mean) / sd) ** 2) / 2)
+    rng, guess, draws = np.random.default_rng(0), slices.Guess(0.0), [(0.0, log_density(0.0))]
+    for _ in range(500):
+        draws = [slices.slice_step(log_density, *draws[-1], guess, rng)]
+        guess = guess.tuned(draws[-1][0])
+    log_density.reset_mock()
+    for _ in range(2000):
+        draws.append(slices.slice_step(log_density, *draws[-1], guess, rng))
+    z = (np.array(draws)[:, 0] - mean) / sd
+    assert_mean(np.stack([z, z**2], axis=-1)[None], [0, 1])
+    assert abs(np.corrcoef(z[1:], z[:-1])[0, 1]) < 0.2
+    assert log_density.call_count < 2.5 * 2000
 
 
 @settings(derandomize=True, deadline=None)
