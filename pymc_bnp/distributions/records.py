@@ -48,9 +48,9 @@ def encode(record: Record) -> bytes:
     header = _HEADER.pack(
         FORMAT_VERSION, labels.itemsize, len(prior_values), len(hyper), *clusters.shape, seed
     )
+    numbers = prior_values.tobytes() + hyper.tobytes() + clusters.tobytes()
     # Base 64, because NumPy's strings lose their trailing zero bytes.
-    content = b"".join((header, prior_values.data, hyper.data, clusters.data, labels.data))
-    return binascii.b2a_base64(content, newline=False)
+    return binascii.b2a_base64(header + numbers + labels.tobytes(), newline=False)
 
 
 def decode(text: bytes) -> Record:

@@ -52,6 +52,14 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(cache=True, nogil=True, **OPTIONS)(function)
 
 
+def direct(function: Any, *examples: Any) -> Callable[..., Any]:
+    """Return a `jit` function for arguments of the examples' types, which it takes on trust.
+
+    Working out the type of a chain, at each call, would cost a third of a small sweep.
+    """
+    return function.compile(tuple(map(numba.typeof, examples)))
+
+
 def jitable(function: Callable[..., Any]) -> Callable[..., Any]:
     """Let compiled code call a function. Called from Python, it stays plain Python."""
     return register_jitable(**OPTIONS)(function)

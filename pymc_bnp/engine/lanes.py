@@ -75,22 +75,6 @@ def store(typing: Any, array: Any, row: Any, lanes: Any) -> Any:
     return types.none(array, row, Lanes(array.dtype)), generate
 
 
-@intrinsic
-def unowned(typing: Any, array: Any) -> Any:
-    """Return an array or a generator without its reference count. The original must outlive it.
-
-    Counting is atomic, and each slice of an array counts: in a loop over small blocks, that is
-    most of the work.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view = cgutils.create_struct_proxy(array)(context, builder, arguments[0])
-        view.meminfo = view.meminfo.type(None)
-        return view._getvalue()
-
-    return array(array), generate
-
-
 def _unary(source: Any, result: Any, build: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def function(typing: Any, lanes: Any) -> Any:

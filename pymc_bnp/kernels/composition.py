@@ -12,9 +12,10 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from pymc_bnp.engine.conjugate.chain import clear
 from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.engine.jit import fingerprint, inlined
-from pymc_bnp.engine.lanes import unowned
+from pymc_bnp.engine.memory import scratch, unowned
 
 Array = np.ndarray
 KIND, N_HYPER, N_STATS, N_ATOM, WIDTH, HEADER = range(6)
@@ -93,7 +94,8 @@ def _over_parts(switches: Routines) -> tuple[Callable[..., Any], ...]:
         return total
 
     def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
-        hyper, stats, x, scores = unowned(hyper), unowned(stats), unowned(x), _start_sum(out)
+        hyper, stats, x, scores = unowned(hyper), unowned(stats), unowned(x), scratch(len(out))
+        clear(out)
         while len(hyper):
             header, own, hyper = _next_part(hyper)
             own_stats, stats = _take(stats, header[N_STATS])
@@ -109,7 +111,8 @@ def _over_parts(switches: Routines) -> tuple[Callable[..., Any], ...]:
             draw(header[KIND], (own, own_stats, own_atom, rng))
 
     def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
-        scores = _start_sum(out)
+        scores = scratch(len(out))
+        clear(out)
         while len(hyper):
             header, own, hyper = _next_part(hyper)
             own_atom, atom = _take(atom, header[N_ATOM])
@@ -140,14 +143,6 @@ def _over_parts(switches: Routines) -> tuple[Callable[..., Any], ...]:
             fill_in_new(header[KIND], (own, own_x, i, own_out, rng))
 
     return add, log_marginal, log_predictive, draw_atom, log_density, combine, fill, fill_new
-
-
-@inlined
-def _start_sum(out: Array) -> Array:
-    """Clear the sum, and return room for one part's scores."""
-    for i in range(len(out)):
-        out[i] = 0.0
-    return np.empty(len(out))
 
 
 @inlined

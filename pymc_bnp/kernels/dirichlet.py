@@ -12,13 +12,17 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
+from pymc_bnp.engine.conjugate.chain import clear
 from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.engine.jit import inlined, jitable
+from pymc_bnp.engine.memory import scratch
 from pymc_bnp.engine.numerics import log, log_gamma_draw
 from pymc_bnp.kernels import sums
 from pymc_bnp.kernels.sums import log_gamma
 
 Array = np.ndarray
+
+FEW_OUTCOMES = 4
 
 
 @inlined
@@ -62,12 +66,11 @@ def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
 @inlined
 def _predict_counts(hyper: Array, stats: Array, x: Array, out: Array) -> None:
     sums.start_from_constants(x, out)
-    trials, group, start = np.empty(len(out)), 0, 0
+    trials, group, start = scratch(len(out)), 0, 0
     while start + group < len(hyper):
         alpha, stop = _group(hyper, group, start)
         total = 0.0
-        for i in range(len(out)):
-            trials[i] = 0.0
+        clear(trials)
         for j in range(uint64(start), uint64(stop)):
             posterior = alpha[j] + stats[j]
             total, before = total + posterior, math.lgamma(posterior)
@@ -89,30 +92,50 @@ def _add_code(hyper: Array, stats: Array, x: Array, i: int, weight: float) -> No
 
 @inlined
 def _predict_codes(hyper: Array, stats: Array, x: Array, out: Array) -> None:
-    chances, start = np.empty(len(out)), 0
-    for i in range(len(out)):
-        out[i] = 0.0
+    clear(out)
+    chances, start = scratch(len(out)), 0
     for group in range(len(x)):
         alpha, stop = _group(hyper, group, start)
-        total = 0.0
+        codes, total = x[group], 0.0
         for j in range(uint64(start), uint64(stop)):
             total += alpha[j] + stats[j]
-        for i in range(len(out)):
-            code = uint64(max(int(x[group, i]), 0))
-            chances[i] = (alpha[code] + stats[code]) / total if x[group, i] >= 0 else 1.0
-        for i in range(len(out)):
-            out[i] += log(chances[i])
+        if stop - start <= min(FEW_OUTCOMES, len(out)):
+            for j in range(stop - start):
+                chances[j] = log((alpha[start + j] + stats[start + j]) / total)
+            _add_matching(chances[: stop - start], start, codes, out)
+        else:
+            for i in range(len(out)):
+                code = uint64(max(int(codes[i]), 0))
+                chances[i] = (alpha[code] + stats[code]) / total if codes[i] >= 0 else 1.0
+            for i in range(len(out)):
+                out[i] += log(chances[i])
         start = stop
 
 
 @inlined
 def _score_codes(hyper: Array, atom: Array, x: Array, out: Array) -> None:
-    for i in range(len(out)):
-        total = 0.0
-        for group in range(len(x)):
-            if x[group, i] >= 0:
-                total += atom[uint64(int(x[group, i]))]
-        out[i] = total
+    clear(out)
+    start = 0
+    for group in range(len(x)):
+        codes, stop = x[group], _group(hyper, group, start)[1]
+        if stop - start <= FEW_OUTCOMES:
+            _add_matching(atom[start:stop], start, codes, out)
+        else:
+            for i in range(len(out)):
+                if codes[i] >= 0:
+                    out[i] += atom[uint64(int(codes[i]))]
+        start = stop
+
+
+@inlined
+def _add_matching(values: Array, first_code: int, codes: Array, out: Array) -> None:
+    """Add the value of each point's code, by comparisons: they vectorise, and look-ups do not."""
+    for j in range(0, len(values), 2):
+        following = min(j + 1, len(values) - 1)
+        code, value = float(first_code + j), values[uint64(j)]
+        next_code, next_value = float(first_code + following), values[uint64(following)]
+        for i in range(len(out)):
+            out[i] += value if codes[i] == code else next_value if codes[i] == next_code else 0.0
 
 
 COUNTS = Routines(sums.add, log_marginal, _predict_counts, draw_atom, sums.log_density)

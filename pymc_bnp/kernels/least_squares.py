@@ -11,6 +11,7 @@ import numpy as np
 
 from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.engine.jit import inlined, jitable
+from pymc_bnp.engine.memory import scratch
 from pymc_bnp.engine.numerics import log
 from pymc_bnp.kernels import scatter
 from pymc_bnp.kernels.moments import unless_missing
@@ -79,7 +80,7 @@ def _residuals(coefficients: Array, x: Array, out: Array) -> None:
 def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
     p = len(x) - 1
     matrix, _, a, b = _posterior(hyper, stats)
-    leverages = np.empty(len(out))
+    leverages = scratch(len(out))
     distances(np.zeros(p), matrix, x, leverages)
     _residuals(matrix[triangle(p) :], x, out)
     log_peak = math.lgamma(a + 0.5) - math.lgamma(a) - math.log(math.pi) / 2

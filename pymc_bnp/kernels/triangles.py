@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 
 from pymc_bnp.engine.jit import inlined, jitable
 from pymc_bnp.engine.lanes import WIDTH, load, store
+from pymc_bnp.engine.memory import scratch
 
 LEAST_PIVOT = 1e-15
 """Relative to the diagonal. Below it, a pivot is rounding error and might be negative."""
@@ -101,7 +102,7 @@ def distances(centre: np.ndarray, whitener: np.ndarray, x: np.ndarray, out: np.n
         _chunk_distances(centre, whitener, x, chunk, chunks, out, chunk)
     done = whole * WIDTH
     if not odd and len(out) - done > 2:
-        last = np.empty(WIDTH)
+        last = scratch(WIDTH)
         _chunk_distances(centre, whitener, x, whole, chunks, last, 0)
         for i in range(done, len(out)):
             out[i] = last[i - done]

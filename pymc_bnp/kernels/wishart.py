@@ -13,7 +13,7 @@ from numpy import uint64
 
 from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.engine.jit import inlined, jitable
-from pymc_bnp.engine.lanes import unowned
+from pymc_bnp.engine.memory import unowned
 from pymc_bnp.engine.numerics import log
 from pymc_bnp.kernels.scatter import add, combine, moments
 from pymc_bnp.kernels.triangles import distances, factorize, invert, triangle

@@ -7,6 +7,7 @@ from pymc_bnp.distributions.records import Record
 from pymc_bnp.engine.conjugate import chain as chains
 from pymc_bnp.engine.conjugate import classic
 from pymc_bnp.engine.conjugate.sampler import make_plan
+from pymc_bnp.engine.jit import direct
 from pymc_bnp.engine.urn import UrnLink
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior, Urn
@@ -43,7 +44,13 @@ class MixtureChain:
         if self._keeps_atoms and state.atoms is None:
             classic.redraw_atoms(self._compiled)
         n, urn = len(points), self._link.compiled
-        self._plans = [make_plan(n, urn, tune, *options, kernel.n_stats) for tune in (False, True)]
+        self._plans = [
+            make_plan(self._compiled, n, urn, tune, *options, kernel.n_stats)
+            for tune in (False, True)
+        ]
+        self._export = direct(chains.export, self._compiled, 0)
+        self._set_urn = direct(chains.set_urn, self._compiled, urn)
+        self._set_hyper = direct(chains.set_hyper, self._compiled, kernel.hyper)
         is_quick = n * kernel.n_stats <= 1000 and not urn.by_members
         self.draws_at_once = DRAWS_AT_ONCE if is_quick else 1
         self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
@@ -55,8 +62,8 @@ class MixtureChain:
 
     def draw(self, tune: bool) -> tuple[Record, float, int]:
         """Return the next record, its entropy, and the number of splits and merges accepted."""
-        accepted = self._plans[tune].run(self._compiled)
-        self._clusters, entropy, labels = chains.export(self._compiled, self._n_stored)
+        accepted = self._plans[tune].run()
+        self._clusters, entropy, labels = self._export(self._compiled, self._n_stored)
         if len(self._clusters) <= 256:
             labels = labels.astype(np.uint8)
         seed, hyper = self.rng.random(), self.kernel.hyper
@@ -67,10 +74,10 @@ class MixtureChain:
         if prior is not self.prior or prior.has_latent:
             self.prior, self._prior_values = prior, prior_values(prior)
             self._link = self._link_urn(self.rng)
-            chains.set_urn(self._compiled, self._link.compiled)
+            self._set_urn(self._compiled, self._link.compiled)
         if kernel is not self.kernel:
             self.kernel = kernel
-            chains.set_hyper(self._compiled, kernel.hyper)
+            self._set_hyper(self._compiled, kernel.hyper)
             if self._keeps_atoms:  # they were integrated out meanwhile
                 classic.redraw_atoms(self._compiled)
 

@@ -92,9 +92,9 @@ def _grow(
     state = _random_state(prior, subset.values, rng)
     while len(subset) < len(points):
         chain, _ = open_chain(state, kernel, subset, link, rng)
-        plan = make_plan(len(subset), link.compiled, n_stats=kernel.n_stats)
+        plan = make_plan(chain, len(subset), link.compiled, n_stats=kernel.n_stats)
         for _ in range(DRAWS_PER_SUBSET):
-            plan.run(chain)
+            plan.run()
         labels, atoms = chains.snapshot(chain)
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
         subset = points.select(order[: GROWTH * len(subset)])

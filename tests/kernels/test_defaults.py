@@ -72,11 +72,11 @@ def test_one_cluster_splits_within_100_sweeps(d):
     (y, labels), rng = groups(d, 2, 400, 10), np.random.default_rng(0)
     kernel, prior = kernels.MvNormal().scaled_to(y), bnp.DirichletProcess(1.0)
     link = UrnLink(lambda n_new: prior.urn(np.array([400]), n_new, rng), 64)
-    plan = make_plan(400, link.compiled, tune=True, n_stats=kernel.n_stats)
     for _ in range(5):
         chain, _ = open_chain(State(0 * labels), kernel, kernel.points(y), link, rng)
+        plan = make_plan(chain, 400, link.compiled, tune=True, n_stats=kernel.n_stats)
         for _ in range(100 // sum(sweeps for _, sweeps in plan.rounds)):
-            plan.run(chain)
+            plan.run()
         assert agreement(chains.export(chain, 400)[2], labels) > 0.95
 
 

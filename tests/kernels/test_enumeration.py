@@ -56,9 +56,10 @@ def run(kernel, y, prior=PRIOR, draws=8000, **options):
     link = UrnLink(lambda n_new: prior.urn(np.array([n]), n_new, rng), 64)
     chain, _ = open_chain(State(np.zeros(n, int)), kernel, points, link, rng)
     classic.redraw_atoms(chain)
-    plan, labels = make_plan(n, link.compiled, **options), np.empty((1, draws, n), int)
+    plan = make_plan(chain, n, link.compiled, **options)
+    labels = np.empty((1, draws, n), int)
     for draw in range(-100, draws):
-        plan.run(chain)
+        plan.run()
         labels[0, draw] = chains.export(chain, n)[2]
     return labels
 

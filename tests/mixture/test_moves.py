@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.engine.conjugate import large
+from pymc_bnp.engine.conjugate import large, sampler
 from pymc_bnp.engine.conjugate.sweep import overrelax_log_gamma
 from pymc_bnp.steps import mixture_chain, mixture_start
 from tests.mixture.fitting import (
@@ -45,6 +45,14 @@ def test_moves_match_enumeration(name, moves):
 
 
 @pytest.mark.parametrize("name", CASES)
+def test_proposals_that_stop_early_match_enumeration(name, monkeypatch):
+    monkeypatch.setattr(sampler, "PATIENCE", 1)  # forecasts from two points on
+    case = posterior_case(name)
+    prior, kernel = build_prior(case["prior"]), build_kernel(case["kernel"])
+    assert_partitions(fit_labels(prior, kernel, case["y"], **MOVES["split-merge"]), case)
+
+
+@pytest.mark.parametrize("name", CASES)
 def test_density_matches_enumeration(name):
     case = posterior_case(name)
     with pm.Model():
@@ -74,7 +82,8 @@ def test_classic_algorithms_match_enumeration(name, algorithm):
     ],
     ids=["levy", "size-limit", "by-members", "contiguous", "at-most-two", "own-weights"],
 )
-def test_other_priors_match_enumeration(prior, moves):
+def test_other_priors_match_enumeration(prior, moves, monkeypatch):
+    monkeypatch.setattr(sampler, "PATIENCE", 1)
     y, kernel = Y[[0, 2, 4, 5, 7]], standard_kernel(b=1.0)
     counts = {"sweep": (1, 0), "split-merge": (0, 6)}[moves]
     labels = fit_labels(prior, kernel, y, 1200, sweeps=counts[0], split_merges=counts[1])
@@ -108,6 +117,7 @@ def test_any_start_gives_the_same_posterior(start):
         (bnp.PitmanYor(1, 0.8), 100, {}),
         (bnp.DirichletProcess(900), 400, {"sweeps": 1, "split_merges": 5}),
         (bnp.DirichletProcess(0.3), 1500, {"sweeps": 4, "split_merges": 8}),
+        (bnp.PitmanYor(0.1, 0.1), 300, {"sweeps": 0, "split_merges": 600}),
     ],
 )
 def test_without_information_the_clusters_follow_the_prior(prior, n, step):
@@ -175,11 +185,11 @@ def test_any_number_of_threads_gives_the_same_draws():
     np.testing.assert_array_equal(others, [one, one])
 
 
-@pytest.mark.parametrize("shape", [2.01, 7.5, 1e6])
+@pytest.mark.parametrize("shape", [0.51, 1, 2.01, 7.5, 1e6])
 def test_overrelaxation_keeps_the_gamma_law_and_overshoots(shape):
     rng = np.random.default_rng(0)
     before = np.log(rng.gamma(shape, size=40_000))
     after = np.array([overrelax_log_gamma(value, shape, rng) for value in before])
     assert stats.kstest(np.exp(after), stats.gamma(shape).cdf).pvalue > 1e-4
     assert_mean((after - before)[None], 0.0)
-    assert np.corrcoef(before, after)[0, 1] < -0.5
+    assert np.corrcoef(before, after)[0, 1] < (-0.5 if shape > 2 else 0.9)

@@ -12,7 +12,8 @@ from numba.experimental import structref
 
 from pymc_bnp.engine.conjugate.family import Family
 from pymc_bnp.engine.jit import jit, jitable
-from pymc_bnp.engine.lanes import WIDTH, unowned
+from pymc_bnp.engine.lanes import WIDTH
+from pymc_bnp.engine.memory import unowned
 from pymc_bnp.engine.urn import CompiledUrn
 
 
@@ -49,7 +50,7 @@ structref.define_proxy(
         "odds",  # (slot, WIDTH): its unnormalised label probabilities
         "block_singles",
         "block_choices",
-        "line",  # (3, n + 1): the work space of a split or a merge
+        "line",  # (2, n): the work space of a split or a merge
     ],
 )
 
@@ -102,7 +103,7 @@ def new_chain(
         np.zeros((room, WIDTH), np.float32),
         np.zeros((2, WIDTH), np.float32),
         np.zeros((1, WIDTH), np.int32),
-        np.empty((3, len(labels) + 1), np.int32),
+        np.empty((2, max(len(labels), 2)), np.int32),
     )
     for slot in range(room):
         chain.slots[slot] = slot

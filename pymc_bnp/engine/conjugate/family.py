@@ -15,7 +15,7 @@ from numba import types
 from numba.experimental import structref
 
 from pymc_bnp.engine.jit import OPTIONS, fingerprint, jit, jitable
-from pymc_bnp.engine.lanes import unowned
+from pymc_bnp.engine.memory import unowned
 
 Array = np.ndarray
 
@@ -151,11 +151,14 @@ def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
         for slot in slots:
             log_density(hyper, atoms[np.uint32(slot)], x, out[np.uint32(slot)])
 
+    def predict(hyper: Array, stats: Array, x: Array, out: Array) -> None:
+        log_predictive(unowned(hyper), unowned(stats), unowned(x), unowned(out))
+
     return {
         "accumulate": accumulate,
         "combine": lambda hyper, stats, other: combine(hyper, stats, other),
         "log_marginal": lambda hyper, stats: log_marginal(hyper, stats),
-        "log_predictive": lambda hyper, stats, x, out: log_predictive(hyper, stats, x, out),
+        "log_predictive": predict,
         "draw_atoms": draw_atoms,
         "log_densities": log_densities,
         "fill": lambda hyper, atom, x, i, out, rng: fill(hyper, atom, x, i, out, rng),

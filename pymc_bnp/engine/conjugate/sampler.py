@@ -10,6 +10,7 @@ import numpy as np
 from pymc_bnp.engine.conjugate import classic, large
 from pymc_bnp.engine.conjugate.split_merge import split_merge
 from pymc_bnp.engine.conjugate.sweep import sweep
+from pymc_bnp.engine.jit import direct
 from pymc_bnp.engine.urn import CompiledUrn
 
 CLASSIC = {
@@ -19,17 +20,19 @@ CLASSIC = {
     "neal8": classic.NEAL_8,
 }
 
+PATIENCE = 8
+
 # Points, and the sweeps and split-merge proposals of one draw. Up to 10,000 points they make
 # draws nearly independent. Past that, they keep a default run to minutes.
 _EFFORT = np.array(
     [
         (10, 4, 2),
-        (100, 13, 2),
-        (300, 16, 24),
-        (1_000, 12, 50),
-        (10_000, 8, 120),
-        (100_000, 3, 40),
-        (1_000_000, 1, 3),
+        (100, 10, 4),
+        (300, 12, 40),
+        (1_000, 10, 100),
+        (10_000, 8, 240),
+        (100_000, 3, 200),
+        (1_000_000, 1, 50),
     ]
 )
 
@@ -38,22 +41,24 @@ _STATS_OF_ONE_COLUMN, _STATS_AT_FULL_EFFORT = 4, 80
 
 
 class Plan(NamedTuple):
-    """The moves of one draw: in each round, split-merge proposals and then sweeps."""
+    """The moves of one draw of a chain: in each round, split-merge proposals and then sweeps."""
 
-    sweep: Callable[[Any, int], None]
+    split_merge: Callable[[int], int]
+    sweep: Callable[[int], None]
     rounds: list[tuple[int, int]]
 
-    def run(self, chain: Any) -> int:
+    def run(self) -> int:
         """Make a draw, and return the number of splits and merges accepted."""
         accepted = 0
         for proposals, sweeps in self.rounds:
             if proposals:
-                accepted += split_merge(chain, proposals)
-            self.sweep(chain, sweeps)
+                accepted += self.split_merge(proposals)
+            self.sweep(sweeps)
         return accepted
 
 
 def make_plan(
+    chain: Any,
     n: int,
     urn: CompiledUrn,
     tune: bool = False,
@@ -71,11 +76,13 @@ def make_plan(
     if tune and n <= 10_000:  # nothing is tuned, and the start is soon forgotten
         usual = [math.ceil(count / 6) for count in usual]
     if algorithm == "auto" and not math.isnan(urn.discount):
-        is_large = n >= large.FEWEST_POINTS
-        run_sweeps = partial(large.threaded_sweep, n=n, threads=threads or 1) if is_large else sweep
+        if n >= large.FEWEST_POINTS:
+            run_sweeps = partial(large.threaded_sweep, chain, n=n, threads=threads or 1)
+        else:
+            run_sweeps = partial(direct(sweep, chain, 0), chain)
     else:
         run_sweeps = partial(
-            classic.classic_sweep, algorithm=CLASSIC.get(algorithm, classic.NEAL_3)
+            classic.classic_sweep, chain, algorithm=CLASSIC.get(algorithm, classic.NEAL_3)
         )
         if algorithm != "auto":
             usual = [1, 0]
@@ -85,7 +92,8 @@ def make_plan(
     split_merges = usual[1] if split_merges is None else split_merges
     n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
-    return Plan(run_sweeps, list(rounds))
+    propose = direct(split_merge, chain, 0, 0) if split_merges else split_merge
+    return Plan(partial(propose, chain, PATIENCE), run_sweeps, list(rounds))
 
 
 def _shares(total: int, parts: int) -> list[int]:

@@ -39,11 +39,12 @@ from pymc_bnp.engine.conjugate.odds import (
     weigh,
 )
 from pymc_bnp.engine.jit import inlined, jit, jitable
-from pymc_bnp.engine.lanes import WIDTH, exp_single, load, store, unowned
+from pymc_bnp.engine.lanes import WIDTH, exp_single, load, store
+from pymc_bnp.engine.memory import unowned
 from pymc_bnp.engine.numerics import log_gamma_draw, random_key, uniform
 from pymc_bnp.engine.urn import log_new_weight
 
-RELAXATION = 0.95
+LEAST_RELAXED_SHAPE = 0.5
 
 
 @jit
@@ -89,10 +90,10 @@ def begin_sweep(chain: Any, relax: bool) -> int:
     slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
     hyper, stats, atoms = unowned(chain.hyper), unowned(chain.stats), unowned(chain.atoms)
     log_weights = unowned(chain.log_weights)
-    for position, slot in enumerate(slots):
-        draw_atoms(hyper, stats, slots[position : position + 1], atoms, rng)
+    draw_atoms(hyper, stats, slots, atoms, rng)
+    for slot in slots:
         shape = sizes[slot] - discount
-        if relax and shape > 2:
+        if relax and shape > LEAST_RELAXED_SHAPE:
             log_weights[slot] = overrelax_log_gamma(log_weights[slot], shape, rng)
         else:
             log_weights[slot] = log_gamma_draw(shape, rng)
@@ -104,18 +105,16 @@ def begin_sweep(chain: Any, relax: bool) -> int:
 def overrelax_log_gamma(log_g: float, shape: float, rng: np.random.Generator) -> float:
     """Send a Gamma(shape) variable to the far side of its mode, keeping its law.
 
-    Its cube root is nearly normal. That normal is reflected, and Metropolis makes up the rest.
+    Its cube root is nearly symmetric. That is reflected, and Metropolis makes up the rest.
     """
-    d = shape - 1 / 3
-    sd, log_d = 1 / math.sqrt(9 * d), math.log(d)
-    root = math.exp((log_g - log_d) / 3)
-    z = (root - 1) / sd
-    new_z = -RELAXATION * z + math.sqrt(1 - RELAXATION**2) * rng.standard_normal()
-    new_root = 1 + sd * new_z
+    mode = shape - 1 / 3
+    log_mode = math.log(mode)
+    root = math.exp((log_g - log_mode) / 3)
+    new_root = 2 - root
     if new_root <= 0:
         return log_g
-    new_log_g = log_d + 3 * math.log(new_root)
-    log_ratio = d * (new_log_g - log_g - new_root**3 + root**3) + (new_z**2 - z**2) / 2
+    new_log_g = log_mode + 3 * math.log(new_root)
+    log_ratio = mode * (new_log_g - log_g - new_root**3 + root**3)
     return new_log_g if -rng.standard_exponential() < log_ratio else log_g
 
 
