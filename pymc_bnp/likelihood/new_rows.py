@@ -190,14 +190,16 @@ class NewRows:
     ) -> np.ndarray:
         """Return the (slot, row) values of `log_density` or `log_cdf` in one posterior draw."""
         width = min(n_rows, len(self.items))
-        copies = len(self.items) // width
+        copies = min(len(self.items) // width, len(slots))
         items, calls = self.items[: copies * width], -(-len(slots) // copies)
+        places = np.arange(calls * copies).reshape(calls, copies)
         labelings = np.zeros((calls, self.reading.law.n), np.int64)
-        labelings[:, items] = np.resize(slots, (calls, copies)).repeat(width, axis=1)
+        labelings[:, items] = slots.take(places, mode="wrap").repeat(width, axis=1)
         atoms = self.reading.coordinates.pack(point, None)
         compiled.at(point)
         tables = [score_labelings(compiled.changed(batch), labelings, atoms) for batch in batches]
-        return np.hstack([t[:, items].reshape(-1, width) for t in tables])[: len(slots), :n_rows]
+        blocks = [table.take(items, axis=1).reshape(-1, width) for table in tables]
+        return np.concatenate(blocks, axis=1)[: len(slots), :n_rows]
 
     @cached_property
     def _simulate(self) -> Simulator:

@@ -16,6 +16,7 @@ from pymc_bnp.likelihood.compiled import CompiledDensity
 from pymc_bnp.likelihood.graphs import Interpreted, data_behind
 from pymc_bnp.likelihood.new_rows import NewRows, is_imputed, public_name
 from pymc_bnp.likelihood.reading import Reading
+from pymc_bnp.posterior.atom_draws import flat_draws, matching_atoms
 from pymc_bnp.priors import Prior
 from pymc_bnp.tables import read_table
 
@@ -58,10 +59,8 @@ class PartitionMeasure:
 
     def _score(self, compiled: CompiledDensity, points: Points) -> np.ndarray:
         table = points.law.score(compiled, self.point, self.slots, points.batches, len(points))
-        atoms, base = np.split(table, [len(self.weights) - 1])
-        if not len(base):
-            return np.vstack([atoms, np.full(len(points), -np.inf)])
-        return np.vstack([atoms, np.logaddexp.reduce(base) - np.log(len(base))])
+        n_atoms = len(self.weights) - 1
+        return np.concatenate([table[:n_atoms], _log_mean_exp(table[n_atoms:])])
 
     def draw_slots(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the slots of new items."""
@@ -85,18 +84,13 @@ class PartitionFit:
         self.items = labels.get_index(labels.dims[-1])
         if self.name not in model.named_vars_to_dims:
             self.items = self.items.rename("observation")
-        self._slots = self._flat(self.name)
+        self._slots = flat_draws(self._posterior, self.name)
+        self._has_fixed_prior = not self.law.prior.symbolic
         self._laws: dict[tuple[tuple[str, ...], ...], NewRows] = {}
-
-    def _flat(self, name: str) -> np.ndarray:
-        if name not in self._posterior:
-            raise ValueError(f"idata has no posterior draws of {name!r}.")
-        values = self._posterior[name].transpose("chain", "draw", ...).values
-        return values.reshape(-1, *values.shape[2:])
 
     @cached_property
     def _values(self) -> dict[str, np.ndarray]:
-        return {rv.name: self._flat(rv.name) for rv in self.model.free_RVs}
+        return {rv.name: flat_draws(self._posterior, rv.name) for rv in self.model.free_RVs}
 
     def point(self, draw: int) -> dict[str, np.ndarray]:
         """Return the values of the free variables in a draw."""
@@ -161,15 +155,16 @@ class PartitionFit:
         return self.reading.prior_parameters()
 
     def prior(self, draw: int) -> Prior:
-        if not self.law.prior.symbolic:
+        if self._has_fixed_prior:
             return self.law.prior
         return self.law.prior.bind(*self._prior_parameters(self.point(draw)))
 
     def slots(self, draw: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """Return the occupied slots in order of appearance, their sizes, and the rest shuffled."""
         sizes = np.bincount(self._slots[draw], minlength=self.law.n_slots)
-        occupied = pd.unique(self._slots[draw])
-        return occupied, sizes[occupied], rng.permutation(np.flatnonzero(sizes == 0))
+        occupied, empty = pd.unique(self._slots[draw]), np.flatnonzero(sizes == 0)
+        rng.shuffle(empty)
+        return occupied, sizes[occupied], empty
 
     def measure(self, draw: int) -> PartitionMeasure:
         rng = np.random.default_rng(draw)
@@ -221,12 +216,19 @@ class PartitionFit:
 
     def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
         """Return, in each draw, the atoms of the slot that holds the most of each cluster."""
-        n_slots, labels = self.law.n_slots, np.asarray(labels, np.int64)
-        cells = n_slots * (labels.max() + 1)
-        overlaps = (np.bincount(labels * n_slots + self._slots[d], minlength=cells) for d in draws)
-        slots = np.array([overlap.reshape(-1, n_slots).argmax(axis=1) for overlap in overlaps])
+        slots = matching_atoms(labels, (self._slots[draw] for draw in draws))
         atoms = [rv.name for rv in self.model.free_RVs if partition_of(rv) is self.variable]
-        return {name: self._flat(name)[np.asarray(draws)[:, None], slots] for name in atoms}
+        return {
+            name: flat_draws(self._posterior, name)[np.asarray(draws)[:, None], slots]
+            for name in atoms
+        }
+
+
+@np.errstate(divide="ignore")
+def _log_mean_exp(table: np.ndarray) -> np.ndarray:
+    """Average over rows, and give -inf for none. SciPy's would be most of a density's cost."""
+    top = table.max(axis=0, keepdims=True, initial=np.finfo(float).min)
+    return top + np.log(np.exp(table - top).sum(axis=0) / max(len(table), 1))
 
 
 def _read_rows(data: Any, name: str, example: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ from pytensor.graph import ancestors, clone_replace
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
+from pymc_bnp.posterior.atom_draws import flat_draws, matching_atoms
+from pymc_bnp.posterior.covariates import refuse_coupled_rows
 from pymc_bnp.priors import PitmanYor, Prior
 from pymc_bnp.tables import read_table
 
@@ -61,10 +63,7 @@ class StickBreakingFit:
         self._occupancy: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def _draws_of(self, variable: TensorVariable) -> np.ndarray:
-        if variable.name not in self.posterior:
-            raise ValueError(f"idata has no posterior draws of {variable.name}.")
-        values = self.posterior[variable.name].transpose("chain", "draw", ...).values
-        return values.reshape(-1, *values.shape[2:]).astype(variable.dtype)
+        return flat_draws(self.posterior, variable.name).astype(variable.dtype)
 
     def _inputs_of(self, graph: TensorVariable) -> list[TensorVariable]:
         """Return the free variables that a graph reads, and then the ``pm.Data``."""
@@ -133,7 +132,16 @@ class StickBreakingFit:
                     f"or one for each point, as in covariates={{{name!r}: ...}}."
                 )
             data[name] = np.broadcast_to(data[name], (len(values), *data[name].shape[1:])).copy()
+        by_row = {name: fitted[name] for name in self._covariate_names}
+        if by_row:
+            refuse_coupled_rows(self._scores_given, {self.mixture.name: self._rows.values} | by_row)
         return Rows(values, list(data.values()))
+
+    def _scores_given(self, given: dict[str, np.ndarray]) -> list[np.ndarray]:
+        """Return a draw's (row, component) scores, with values and ``pm.Data`` given by name."""
+        fitted = zip(self._data, self._rows.data, strict=True)
+        data = [given.get(var.name, values) for var, values in fitted]
+        return [self.log_densities(0, Rows(given[self.mixture.name], data)).T]
 
     @cached_property
     def _covariate_names(self) -> list[str]:
@@ -201,18 +209,8 @@ class StickBreakingFit:
 
     def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
         """In each draw, give a cluster the component that holds the most of its members."""
-        n_clusters, truncation = labels.max() + 1, self.weights.shape[1]
-        matches = np.array(
-            [
-                np.bincount(
-                    labels * truncation + self.components_of_rows(draw),
-                    minlength=n_clusters * truncation,
-                )
-                .reshape(n_clusters, truncation)
-                .argmax(axis=1)
-                for draw in draws
-            ]
-        )
+        truncation = self.weights.shape[1]
+        matches = matching_atoms(labels, map(self.components_of_rows, draws))
         behind = set(ancestors(self.components, blockers=self.model.basic_RVs))
         parameters = {}
         for var in (*self.model.free_RVs, *self.model.deterministics):

@@ -132,6 +132,21 @@ def test_a_mixture_of_regressions_needs_covariates():
 
 
 @pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize(
+    "transform", [lambda x: x - x.mean(), lambda x: x / x.std(), lambda x: x.cumsum()]
+)
+def test_covariates_combined_in_the_graph_are_refused_for_new_rows(transform):
+    with pm.Model():
+        # The first row is the mean, so centring it alone changes nothing.
+        x = transform(pm.Data("x", [2.0, 0, 1, 3, 4, 2]))
+        pm.NormalMixture("y", sticks(), x[:, None] * pm.Normal("b", shape=4), sigma=1, observed=Y)
+        idata = made_up(Y, 2, w=WEIGHTS, b=MEANS)
+        with pytest.raises(ValueError, match="combines the rows"):
+            bnp.density(idata, [1.0, 2.0], covariates={"x": [0.5, -1]})
+        assert bnp.labels(idata).shape == (2, 2, 6)
+
+
+@pytest.mark.usefixtures("uncompiled")
 def test_several_columns():
     y, means = np.column_stack([Y, -Y]), np.column_stack([MEANS, -MEANS])
     with pm.Model():
