@@ -118,6 +118,7 @@ class CompiledDensity:
             "address_of": _address_of,
             "pointer": _pointer,
             "add_by_owner": _add_by_owner,
+            "add_from": _add_from,
             "np": np,
         }
         exec(self._source(), scope)
@@ -137,6 +138,9 @@ class CompiledDensity:
             arguments.append(f"carray(pointer(constants[{i}]), {buffer.shape}, np.{dtype})")
         lines = [f"logps = graph({', '.join(arguments)})"]
         for i, owners in enumerate(self._owners):
+            if np.all(np.diff(owners) == 1):
+                lines.append(f"add_from(logps[{i}], np.int64({owners[0]}), terms)")
+                continue
             array = (
                 f"carray(pointer(constants[{len(self._buffers) + i}]), {owners.shape}, np.int64)"
             )
@@ -193,6 +197,13 @@ def _is_literal(variable: Variable) -> bool:
 def _add_by_owner(logp: np.ndarray, owners: np.ndarray, terms: Any) -> None:
     for i in range(len(owners)):
         terms[owners[i]] += logp[i]
+
+
+@jitable
+def _add_from(logp: np.ndarray, first_owner: int, terms: Any) -> None:
+    """Do `_add_by_owner` for consecutive owners, in a loop that vectorises."""
+    for i in range(len(logp)):
+        terms[first_owner + i] += logp[i]
 
 
 @intrinsic

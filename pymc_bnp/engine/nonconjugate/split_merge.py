@@ -85,7 +85,7 @@ def _propose_atoms(
 def _allocate(
     density: Density,
     state: State,
-    members: np.ndarray,
+    shuffled: np.ndarray,
     pair: np.ndarray,
     outcome: State,
     replay: bool,
@@ -94,7 +94,7 @@ def _allocate(
     """Share out the members after the first two, and return the log probability of the result."""
     table = score_items(density, state, pair)
     first, second, log_probability, probability = 1, 1, 0.0, 1.0
-    for item in members[2:]:
+    for item in shuffled[2:]:
         odds = second / first * math.exp(table[1, item] - table[0, item])
         chance = 1 / (1 + odds) if odds >= 0 else 0.5
         stays = outcome.labels[item] == pair[0] if replay else draw(stream) < chance
@@ -138,17 +138,21 @@ def _log_posterior(
 
 
 @subroutine
-def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pick two items. Return them and then their clusters' others, shuffled, and two slots."""
+def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Pick two items. Return them and their clusters' others, the same shuffled, and two slots.
+
+    Only the allocation needs the shuffled order, in which a long array is slow to read.
+    """
     labels = state.labels
     members, pair = np.empty(len(labels), np.int64), np.empty(2, np.int64)
-    members[0] = i = int(draw(stream) * len(labels))
-    members[1] = j = (i + 1 + int(draw(stream) * (len(labels) - 1))) % len(labels)
+    shuffled = np.empty(len(labels), np.int64)
+    members[0] = shuffled[0] = i = int(draw(stream) * len(labels))
+    members[1] = shuffled[1] = j = (i + 1 + int(draw(stream) * (len(labels) - 1))) % len(labels)
     pair[0], pair[1], count = labels[i], labels[j], 2
     for item in range(len(labels)):
         if item != i and item != j and (labels[item] == pair[0] or labels[item] == pair[1]):
             place = 2 + int(draw(stream) * (count - 1))
-            members[count], members[place] = members[place], item
+            members[count], shuffled[count], shuffled[place] = item, shuffled[place], item
             count += 1
     if pair[0] == pair[1]:
         skip = int(draw(stream) * n_empty)
@@ -156,7 +160,7 @@ def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, n
             if state.sizes[slot] == 0:
                 pair[1] = slot if skip == 0 else pair[1]
                 skip -= 1
-    return members[:count], pair
+    return members[:count], shuffled[:count], pair
 
 
 @subroutine
@@ -175,7 +179,7 @@ def split_or_merge(
     n_clusters = 0
     for size in state.sizes:
         n_clusters += size > 0
-    members, pair = _pick(state, len(state.sizes) - n_clusters, stream)
+    members, shuffled, pair = _pick(state, len(state.sizes) - n_clusters, stream)
     if pair[0] == pair[1]:
         return False
     merging = state.sizes[pair[1]] > 0
@@ -198,7 +202,7 @@ def split_or_merge(
                 slice_atoms(density, geometry, moved, fitted, slots, scans > 0, stream)
             if splits:
                 forced, fitted = replay and scan == rounds - 1, members
-                log_density = _allocate(density, moved, members, pair, state, forced, stream)
+                log_density = _allocate(density, moved, shuffled, pair, state, forced, stream)
         log_density += _propose_atoms(
             density, geometry, moved, members, slots, state, replay, stream
         )
