@@ -12,7 +12,7 @@ from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.distributions.partition import unset_label
-from pymc_bnp.engine.nonconjugate.chain import Memory, Moves, advance
+from pymc_bnp.engine.nonconjugate.chain import Memory, Moves, advance, can_jump
 from pymc_bnp.engine.nonconjugate.density import State
 from pymc_bnp.engine.urn import CompiledUrn, UrnLink
 from pymc_bnp.likelihood.base_measure import BaseMeasure
@@ -22,6 +22,9 @@ from pymc_bnp.priors.urn import Urn
 from pymc_bnp.steps.options import Options
 
 MOST_STARTING_CLUSTERS = 16
+
+MANY_ITEMS = 2000
+"""From here on, moves with the labels summed out repay their cost."""
 
 LinkedUrn = tuple[CompiledUrn, UrnLink]
 """An urn for the engine, with the link that must outlive its use."""
@@ -74,8 +77,6 @@ class PartitionUpdater:
         self.base = BaseMeasure(reading)
         self.prior_parameters = reading.prior_parameters()
         self.hyperparameters = reading.hyperparameters() and reading.compile_hyperparameters()
-        moves = _moves(self.options, self.density.size, reading.coordinates.count)
-        self.moves = moves._replace(in_order=self.is_symmetric)
         vars(self).pop("_fixed_urn", None)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
@@ -92,7 +93,7 @@ class PartitionUpdater:
 
         state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
         (urn, _link), density = self._urn(point, sizes, rng), self.density.at(point)
-        moves = self.moves if chain.can_split else self.moves._replace(split_merges=0)
+        moves = self._moves(chain, urn)
         report = advance(density, urn, state, chain.atoms, moves, draw_base, rng, tune)
         point.update(self.reading.coordinates.unpack(state.atoms))
         point[self.name] = labels.astype(point[self.name].dtype)
@@ -102,6 +103,22 @@ class PartitionUpdater:
             f"{self.name}_splits_and_merges": report.accepted,
             "warning": self._report_cap(chain) if is_full and not tune else None,
         }
+
+    def _moves(self, chain: ChainState, urn: CompiledUrn) -> Moves:
+        options = self.options
+        may_jump = chain.can_split and options.split_merges != 0 and can_jump(urn, chain.atoms)
+        if options.algorithm == "neal8":
+            sweeps, split_merges, scans, jumps = 1, 0, 1, 0
+        elif self.law.n >= MANY_ITEMS and may_jump:
+            sweeps, split_merges, scans, jumps = 2, 1, 4, 4
+        else:
+            # Enough work to outweigh what PyMC spends on recording a draw.
+            work = self.density.size * (self.reading.coordinates.count + 1)
+            sweeps, split_merges, scans, jumps = min(max(round(30_000 / work), 3), 6), 3, 4, 0
+        sweeps = sweeps if options.sweeps is None else int(options.sweeps)
+        split_merges = split_merges if options.split_merges is None else int(options.split_merges)
+        split_merges *= chain.can_split
+        return Moves(sweeps, split_merges, scans=scans, in_order=self.is_symmetric, jumps=jumps)
 
     def _prior(self, point: PointType) -> Prior:
         return self.law.prior.bind(*self.prior_parameters(point))
@@ -186,21 +203,6 @@ class PartitionUpdater:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_fixed_urn"}
-
-
-def _moves(options: Options, size: int, n_coordinates: int) -> Moves:
-    """Fill a draw with enough work to outweigh what PyMC spends on recording it."""
-    if options.algorithm == "neal8":
-        moves = Moves(1, 0)
-    else:
-        sweeps = int(np.clip(round(30_000 / (size * (n_coordinates + 1))), 3, 6))
-        moves = Moves(sweeps, split_merges=3, scans=4)
-    return moves._replace(
-        sweeps=moves.sweeps if options.sweeps is None else int(options.sweeps),
-        split_merges=moves.split_merges
-        if options.split_merges is None
-        else int(options.split_merges),
-    )
 
 
 def _hush_constant_labels() -> None:

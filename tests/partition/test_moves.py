@@ -39,12 +39,16 @@ def regression(labels, atoms, constants, terms):
     return 1
 
 
-def sample(prior, y, x, moves, *, n_slots=12, draws=4000, offsets=0.0, labels=None, spread=1.0):
-    """Return (1, draw, ...) labels and atoms. ``y`` is (item, row), ``x`` (item, row, column)."""
+def density_of(y, x, n_slots, offsets=0.0):
     n, per_item, width = x.shape
     numbers = np.r_[np.broadcast_to(offsets, n_slots), np.dstack([y, x]).ravel()]
     constants = np.r_[n, n_slots, width, per_item, numbers.view(np.int64)]
-    density = Density(regression.address, constants, np.empty(n + n_slots + 1))
+    return Density(regression.address, constants, np.empty(n + n_slots + 1))
+
+
+def sample(prior, y, x, moves, *, n_slots=12, draws=4000, offsets=0.0, labels=None, spread=1.0):
+    """Return (1, draw, ...) labels and atoms. ``y`` is (item, row), ``x`` (item, row, column)."""
+    (n, _, width), density = x.shape, density_of(y, x, n_slots, offsets)
     labels = np.zeros(n, np.int64) if labels is None else np.array(labels)
     state = State(labels, np.zeros((width, n_slots)), np.bincount(labels, minlength=n_slots))
     rng, memory, kept = np.random.default_rng(1), Memory.start(np.full(width, spread)), []

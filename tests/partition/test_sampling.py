@@ -13,7 +13,9 @@ from scipy import stats
 from scipy.special import gammaln, logsumexp, softmax
 
 import pymc_bnp as bnp
+from pymc_bnp.engine.nonconjugate import chain
 from pymc_bnp.posterior.partition_predictive import pointwise_log_likelihood, sample_new_rows
+from pymc_bnp.steps import partition_updater
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
 from tests.partition.enumeration import log_joint, posterior, summarize
 
@@ -63,6 +65,18 @@ def test_cauchy_labels(cauchy):
     assert idata.sample_stats["z_splits_and_merges"].any("draw").all()
     np.testing.assert_array_equal(labels, idata.posterior["z"])
     np.testing.assert_array_equal(labels.max("galaxy") + 1, idata.posterior["z_n_clusters"])
+
+
+def test_cauchy_labels_by_the_moves_for_many_items(cauchy, monkeypatch):
+    model, _, step = cauchy
+    monkeypatch.setattr(partition_updater, "MANY_ITEMS", 9)
+    monkeypatch.setattr(chain, "LARGE", 1.0)
+    [updater] = step.updaters
+    monkeypatch.setattr(updater, "options", updater.options._replace(split_merges=1))
+    idata = sample(model, 400, tune=50, chains=1, step=step)
+    assert_partitions(idata.posterior["z"], CAUCHY)
+    # A draw has one split-merge proposal, so any others were jumps.
+    assert idata.sample_stats["z_splits_and_merges"].max() > 1
 
 
 def test_cauchy_density_and_new_rows(cauchy):

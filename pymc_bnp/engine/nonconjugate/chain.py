@@ -1,6 +1,7 @@
 """A self-tuning chain on a partition and its atoms."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from pymc_bnp.engine.nonconjugate.atoms import Geometry
+from pymc_bnp.engine.nonconjugate.components import Components
 from pymc_bnp.engine.nonconjugate.density import Density, State, new_stream
+from pymc_bnp.engine.nonconjugate.jumps import Jumps
 from pymc_bnp.engine.nonconjugate.run import (
     ACCEPTED,
     BASE_DRAWS,
@@ -24,6 +27,12 @@ LONGEST_WINDOW = 100
 
 LEAST_AUXILIARIES = 3.0
 
+LARGE = 6.0
+"""The least mass of a cluster that jumps. One of that mass is left empty once in 400 times."""
+
+MOST_JUMPING = 24
+"""Further clusters earn no more jumps, since the cost of each grows with their number too."""
+
 
 class Moves(NamedTuple):
     """The part of a `Schedule` that is not tuned."""
@@ -33,6 +42,8 @@ class Moves(NamedTuple):
     launched: float = 0.1
     scans: int = 1
     in_order: bool = False
+    jumps: int = 0
+    """For each large cluster, the number of moves with the labels summed out. See `can_jump`."""
 
 
 class Report(NamedTuple):
@@ -55,6 +66,7 @@ class Memory:
     base_draws: np.ndarray
     used: int = 0
     auxiliaries: float = LEAST_AUXILIARIES
+    large_clusters: float = 6.0
     draws: int = 0
     window: int = 4
 
@@ -92,14 +104,15 @@ def advance(
     ``draw_base(count)`` returns at least that many draws of the base measure, as a contiguous
     (coordinate, draw) array.
     """
-    sweeps, split_merges, launched, scans, in_order = moves
+    sweeps, split_merges, launched, scans, in_order, jumps = moves
     n_slots, has_density = len(state.sizes), np.count_nonzero(memory.spread) == len(memory.spread)
     chance = min(memory.auxiliaries / n_slots, 1.0)
     schedule = Schedule(
         sweeps, split_merges * has_density, launched, scans, chance, not has_density, in_order
     )
+    accepted = _jump(density, urn, state, memory, jumps, draw_base, rng) if jumps else 0
     fixed = density, urn, Geometry(memory.directions, memory.reach), schedule, state
-    tally, stream = np.array([0, memory.used, 0, 0, 0]), new_stream(rng)
+    tally, stream = np.array([0, memory.used, 0, accepted, 0]), new_stream(rng)
     drift = np.zeros(state.atoms.shape)
     while not run(*fixed, memory.base_draws, tally, drift, stream):
         expected = round(sweeps * (memory.auxiliaries + 1))
@@ -111,10 +124,42 @@ def advance(
     return Report(counts[CLUSTERS], counts[MOST_CLUSTERS], counts[ACCEPTED])
 
 
+def can_jump(urn: CompiledUrn, memory: Memory) -> bool:
+    """Tell whether the prior is of Gibbs type, and there are atoms with a density."""
+    return not math.isnan(urn.discount) and len(memory.spread) > 0 and bool(memory.spread.all())
+
+
+def _jump(
+    density: Density,
+    urn: CompiledUrn,
+    state: State,
+    memory: Memory,
+    per_cluster: int,
+    draw_base: Callable[[int], np.ndarray],
+    rng: np.random.Generator,
+) -> int:
+    """Move the large clusters with the labels summed out, and count the splits and merges."""
+    components = Components(density, urn, memory.directions, state, LARGE, rng)
+    if not components.is_finite:
+        return 0
+    count = math.ceil(per_cluster * min(memory.large_clusters, MOST_JUMPING))
+
+    def draw_atom() -> np.ndarray:
+        if memory.used == memory.base_draws.shape[1]:
+            # The sweep that follows needs three for each slot.
+            memory.base_draws, memory.used = draw_base(count + 3 * len(state.sizes)), 0
+        memory.used += 1
+        return memory.base_draws[:, memory.used - 1]
+
+    accepted = Jumps(components, draw_atom, rng).run(count)
+    return accepted if components.commit() else 0
+
+
 def _adapt(memory: Memory, state: State, drift: np.ndarray) -> None:
     """Learn the atoms' covariance from their moves, and offer as many atoms as get taken."""
     singletons = np.count_nonzero(state.sizes == 1)
     memory.auxiliaries += 0.05 * (LEAST_AUXILIARIES + singletons - memory.auxiliaries)
+    memory.large_clusters += 0.05 * (np.count_nonzero(state.sizes > LARGE) - memory.large_clusters)
     # Two independent draws differ by twice the variance.
     memory.jumps += drift @ drift.T / (2 * state.sizes.sum())
     memory.draws += 1
