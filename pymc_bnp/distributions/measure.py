@@ -1,16 +1,24 @@
-"""The random measure of one draw of a Mixture."""
+"""The random measure of a draw of a Mixture."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
+from pymc_bnp.distributions.record_batch import RecordBatch
 from pymc_bnp.distributions.records import Record
+from pymc_bnp.engine import sticks
 from pymc_bnp.engine.conjugate import components
+from pymc_bnp.engine.streams import Stream, stream
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
+from pymc_bnp.priors.pitman_yor import PitmanYorFamily
 
 # From 1: NumPy gives [seed, 0] the stream of the seed alone, which draws a prior partition.
 MEASURE, LABELS, GAPS = 1, 2, 3
+
+WeightSampler = Callable[[np.ndarray, Stream], np.ndarray]
 
 
 class MixtureMeasure:
@@ -24,25 +32,27 @@ class MixtureMeasure:
         self.record, self.prior, self.kernel = record, prior, kernel
         self.sizes = record.sizes
 
-    def _rng(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([int(self.record.seed * 2**53), purpose])
-
-    @cached_property
+    @property
     def weights(self) -> np.ndarray:
-        weights, leftover = self.prior.sample_weights(self.sizes, self._measure_rng)
-        return np.append(weights, leftover)
+        return self._weights_and_atoms[0]
 
     @cached_property
     def atoms(self) -> np.ndarray:
-        count = len(self.weights) - 1 if self.prior.consistent else len(self.sizes)
-        stats = np.zeros((count, self.kernel.n_stats))
-        stats[: len(self.sizes)] = self.record.stats
-        return self.kernel.draw_atoms(stats, self._measure_rng)
+        if self.prior.consistent:
+            return self._weights_and_atoms[1]
+        return self._draw_atoms(len(self.sizes), _stream(self.record.seed, MEASURE))
 
     @cached_property
-    def _measure_rng(self) -> np.random.Generator:
-        """One generator for the weights and then the atoms: making it costs more than they do."""
-        return self._rng(MEASURE)
+    def _weights_and_atoms(self) -> tuple[np.ndarray, np.ndarray]:
+        source = _stream(self.record.seed, MEASURE)
+        weights = _draw_weights(self.prior, self.sizes, source)
+        return weights, self._draw_atoms(len(weights) - 1, source)
+
+    def _draw_atoms(self, count: int, source: Stream) -> np.ndarray:
+        kernel = self.kernel
+        return components.draw_measure_atoms(
+            kernel.family, kernel.hyper, self.record.stats, count, kernel.n_atom, source.held
+        )
 
     @property
     def occupied_atoms(self) -> np.ndarray:
@@ -96,23 +106,83 @@ class MixtureMeasure:
         labels = np.empty(len(data), np.int32)
         self.fill_labels(data, labels)
         kernel = self.kernel.given(*(each[rows] for each in data.covariates))
-        return kernel.impute(self.occupied_atoms[labels[rows]], data.values[rows], self._rng(GAPS))
+        atoms = self.occupied_atoms[labels[rows]]
+        return kernel.impute(atoms, data.values[rows], _stream(self.record.seed, GAPS).rng)
 
     def fill_labels(self, data: Points, out: np.ndarray) -> None:
         """Give the data their stored labels, or else draw these from their exact conditional."""
         if len(self.record.labels):
             out[:] = self.record.labels
             return
-        kernel, rng = self.kernel, self._rng(LABELS)
+        kernel, atoms = self.kernel, self.occupied_atoms
+        rng = _stream(self.record.seed, LABELS).rng
         shapes = self.sizes - self.prior.urn(self.sizes, 1, rng).discount
         log_weights = np.log(rng.gamma(shapes + 1)) - rng.exponential(1 / shapes)
         components.draw_labels(
             kernel.family,
             kernel.hyper,
-            self.occupied_atoms,
+            atoms,
             log_weights,
             self.record.first_members,
             data.blocks,
             rng.integers(2**63, dtype=np.uint64),
             out,
         )
+
+
+def fill_densities(
+    records: RecordBatch,
+    prior: Prior,
+    kernel: Kernel,
+    points: Points,
+    occupied: bool,
+    out: np.ndarray,
+) -> None:
+    """Fill each row with the density of a record's `MixtureMeasure`, without making one.
+
+    With ``occupied``, the weights are the clusters' shares of the data.
+    """
+    family, n_atom, blocks = kernel.family, kernel.n_atom, points.blocks
+    all_sizes, stats = records.clusters[:, 0].astype(np.int64), records.clusters[:, 2:].copy()
+    stops = records.n_clusters.cumsum().tolist()
+    rows = map(slice, [0, *stops], stops)
+    samplers = _weight_samplers(prior, records.prior_values)
+    draws = zip(records.seeds.tolist(), records.hyper, rows, samplers, out, strict=True)
+    for seed, hyper, own, draw_weights, density in draws:
+        source, sizes = _stream(seed, MEASURE), all_sizes[own]
+        if prior.consistent or not occupied:  # the atoms follow the weights in the stream
+            weights = draw_weights(sizes, source)
+        if occupied:
+            weights = np.append(sizes / sizes.sum(), 0.0)
+        components.draw_density(
+            family, hyper, stats[own], weights, n_atom, source.held, blocks, density
+        )
+    if points.impossible is not None:
+        out[:, points.impossible] = 0
+
+
+@lru_cache(maxsize=1)  # fixed parameters are the same in every draw
+def with_values(prior: Prior, *values: float) -> Prior:
+    """Return the prior with the numeric parameters of a record."""
+    return replace(prior, **dict(zip(prior.numeric_fields, values, strict=True)))
+
+
+def _stream(seed: float, purpose: int) -> Stream:
+    return stream(int(seed * 2**53), purpose)
+
+
+def _draw_weights(prior: Prior, sizes: np.ndarray, source: Stream) -> np.ndarray:
+    law = prior.sample_stick_law(sizes, source.rng)
+    if law is None:
+        return np.append(*prior.sample_weights(sizes, source.rng))
+    return sticks.draw_weights(*law, sizes, source)
+
+
+def _weight_samplers(prior: Prior, values: np.ndarray) -> Iterator[WeightSampler]:
+    """Give `_draw_weights` for each row of parameters."""
+    if not isinstance(prior, PitmanYorFamily):
+        return (partial(_draw_weights, with_values(prior, *row)) for row in values.tolist())
+    # One batch of priors checks all the values, for less than it costs to make two priors.
+    batch = replace(prior, **dict(zip(prior.numeric_fields, values.T, strict=True)))
+    laws = np.column_stack(np.broadcast_arrays(batch.concentration, batch.discount))
+    return (partial(sticks.draw_weights, *law) for law in laws.tolist())

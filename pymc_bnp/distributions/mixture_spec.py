@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from pytensor.tensor import TensorVariable
 from scipy.stats import entropy
 
-from pymc_bnp.distributions.measure import MixtureMeasure
+from pymc_bnp.distributions.measure import MixtureMeasure, with_values
 from pymc_bnp.distributions.records import Archive, Record
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
@@ -92,7 +91,7 @@ class MixtureSpec:
                 f"The draws of {self.archive.mixture!r} come from another prior or kernel than "
                 "this model's, or from data with other columns or categories."
             )
-        return MixtureMeasure(record, _with_values(self.prior, *record.prior_values), kernel)
+        return MixtureMeasure(record, with_values(self.prior, *record.prior_values), kernel)
 
     def record(self, draw: float, *values: np.ndarray, n: int | None = None) -> Record:
         """Find a posterior draw, or make a prior one from its id."""
@@ -148,11 +147,6 @@ class MixtureSpec:
         if draw > 0:
             return kernel.sample(measure.atoms_of_new_rows(int(n), rng), rng)
         return kernel.sample(measure.occupied_atoms[measure.record.labels], rng)
-
-
-@lru_cache(maxsize=1)  # fixed parameters are the same in every draw
-def _with_values(prior: Prior, *values: float) -> Prior:
-    return replace(prior, **dict(zip(prior.numeric_fields, values, strict=True)))
 
 
 def _same(old: np.ndarray, new: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.posterior.fit import Fit, Measure
+from pymc_bnp.posterior.fit import DensityFit, Fit, Measure
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.workload import check_fits, tracked
 
@@ -16,6 +16,7 @@ Estimator = Literal["full", "occupied"]
 
 GRID_SIZE = 200
 BATCH = 50
+DENSITY_BATCH = 250
 SLOW_EVALUATIONS = 5_000_000
 LEAST_SURVIVAL = 1e-10
 
@@ -146,8 +147,13 @@ def curves(
     )
     values = np.empty(shape)
     slow = progressbar and values.size > SLOW_EVALUATIONS
-    for s, (measure, weights) in enumerate(measures(fit, estimator, name, slow)):
-        values[s] = evaluate(measure, weights, points)
+    if evaluate is density_of and isinstance(fit, DensityFit):
+        occupied = _is_occupied(estimator)
+        for batch in _batches(len(values), DENSITY_BATCH, name, slow):
+            fit.fill_densities(batch, points, occupied, values[batch])
+    else:
+        for s, (measure, weights) in enumerate(measures(fit, estimator, name, slow)):
+            values[s] = evaluate(measure, weights, points)
     return by_chain(fit, values, name, _point_index(at, len(points)))
 
 
@@ -155,14 +161,23 @@ def measures(
     fit: Fit, estimator: Estimator, name: str, progressbar: bool
 ) -> Iterator[tuple[Measure, np.ndarray]]:
     """Give each draw's measure, and the estimator's weights for its first atoms."""
-    if estimator not in ("full", "occupied"):
-        raise ValueError(f'estimator must be "full" or "occupied", not {estimator!r}.')
-    total, occupied = len(fit.chains) * len(fit.draws), estimator == "occupied"
+    total, occupied = len(fit.chains) * len(fit.draws), _is_occupied(estimator)
     # Taking one stage at a time through a batch is kinder to the processor's caches.
-    for start in tracked(range(0, total, BATCH), name.capitalize(), progressbar):
-        batch = [fit.measure(s) for s in range(start, min(start + BATCH, total))]
+    for draws in _batches(total, BATCH, name, progressbar):
+        batch = [fit.measure(s) for s in range(total)[draws]]
         weights = [m.sizes / m.sizes.sum() if occupied else m.weights for m in batch]
         yield from zip(batch, weights, strict=True)
+
+
+def _is_occupied(estimator: Estimator) -> bool:
+    if estimator not in ("full", "occupied"):
+        raise ValueError(f'estimator must be "full" or "occupied", not {estimator!r}.')
+    return estimator == "occupied"
+
+
+def _batches(total: int, size: int, name: str, progressbar: bool) -> Iterator[slice]:
+    starts = tracked(range(0, total, size), name.capitalize(), progressbar)
+    return (slice(start, start + size) for start in starts)
 
 
 def by_chain(fit: Fit, values: np.ndarray, name: str, *indexes: pd.Index) -> xr.DataArray:

@@ -1,6 +1,6 @@
 """What the summaries need to know of a fitted model, whichever form it has."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -68,3 +68,11 @@ class Fit(Protocol):
 
     def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
         """Return (draw, cluster, ...) draws of each parameter, given the partition ``labels``."""
+
+
+@runtime_checkable
+class DensityFit(Protocol):
+    """A `Fit` that has a faster way to its densities than one `Measure` after another."""
+
+    def fill_densities(self, draws: slice, points: Any, occupied: bool, out: np.ndarray) -> None:
+        """Fill a row for each draw. With ``occupied``, weights are the clusters' shares."""

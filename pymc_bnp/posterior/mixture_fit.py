@@ -8,21 +8,25 @@ import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 from pymc.model import Model
-from pytensor.compile import SharedVariable
-from pytensor.graph import Constant, ancestors, clone_replace
+from pytensor.graph import Constant, clone_replace
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
-from pymc_bnp.distributions.measure import MixtureMeasure
+from pymc_bnp.distributions.measure import MixtureMeasure, fill_densities
 from pymc_bnp.distributions.mixture_spec import MixtureSpec
+from pymc_bnp.distributions.record_batch import RecordBatch
 from pymc_bnp.distributions.records import decode, stat_name
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.kernels.gibbs import atoms_given_labels
+from pymc_bnp.likelihood.graphs import data_behind
 from pymc_bnp.priors import Prior
+
+SAMPLE_DIMS = ("chain", "draw")
+BATCH = 500
 
 
 class MixtureFit:
-    """Implements `Fit`. Data come from ``idata``, so a later ``pm.set_data`` changes nothing."""
+    """A `Fit` and `DensityFit`. Data come from ``idata``: a later ``pm.set_data`` is not felt."""
 
     def __init__(self, idata: Any, model: Model, variable: TensorVariable) -> None:
         self.name: str = variable.name
@@ -39,8 +43,10 @@ class MixtureFit:
                 "posterior, sample_stats and observed_data."
             )
         self.chains, self.draws = posterior.indexes["chain"], posterior.indexes["draw"]
-        records = stats[stat].sel(chain=self.chains, draw=self.draws)
-        self._records = records.transpose("chain", "draw", ...).values.ravel()
+        records = stats[stat]
+        if not all(records.indexes[dim].equals(posterior.indexes[dim]) for dim in SAMPLE_DIMS):
+            records = records.sel(chain=self.chains, draw=self.draws)  # which copies them
+        self._records = records.transpose(*SAMPLE_DIMS, ...).values  # to be read through flat
         rows = observed[self.name]
         self.table = self.spec.read_coded(rows.values, "observed_data")
         self.items = self._items(rows, model)
@@ -67,7 +73,7 @@ class MixtureFit:
 
     @cached_property
     def data_points(self) -> Points:
-        are_saved = all(_data_behind([each]) for each in self._covariates)
+        are_saved = all(_data_names([each]) for each in self._covariates)
         if not (are_saved or self._has_the_model_s_rows):
             raise ValueError(
                 f"The covariates of {self.name!r} were not saved, as they are no pm.Data, and this "
@@ -87,7 +93,7 @@ class MixtureFit:
         for covariates in self._covariates:
             new = {
                 each: pt.constant(np.asarray(known[each.name]))
-                for each in _data_behind([covariates])
+                for each in data_behind([covariates])
                 if each.name in known
             }
             covariates = clone_replace(covariates, new, rebuild_strict=False)
@@ -98,7 +104,11 @@ class MixtureFit:
         return evaluated
 
     def measure(self, draw: int) -> MixtureMeasure:
-        return self.spec.measure(decode(self._records[draw]))
+        return self.spec.measure(decode(self._records.flat[draw]))
+
+    def fill_densities(self, draws: slice, points: Points, occupied: bool, out: np.ndarray) -> None:
+        records = RecordBatch(self._records.flat[draws].tolist())
+        fill_densities(records, self.spec.prior, self._kernel, points, occupied, out)
 
     def prior(self, draw: int) -> Prior:
         return self.measure(draw).prior
@@ -111,7 +121,7 @@ class MixtureFit:
         if (covariates is None) != (count == 0):
             state = "needs them: one row, or one for each point" if count else "has none"
             raise ValueError(f"covariates: the kernel of {self.name!r} {state}.")
-        names = {each.name for each in _data_behind(self._covariates)}
+        names = _data_names(self._covariates)
         if isinstance(covariates, dict) and names:
             if not set(covariates) <= names:
                 raise ValueError(f"covariates may name only the pm.Data variables {sorted(names)}.")
@@ -136,10 +146,15 @@ class MixtureFit:
                 )
 
     def labels(self, draws: np.ndarray) -> np.ndarray:
-        most = max(len(decode(self._records[draw]).clusters) for draw in draws)
-        labels = np.empty((len(draws), len(self.items)), np.min_scalar_type(-most - 1))
-        for draw, row in zip(draws, labels, strict=True):
-            self.measure(draw).fill_labels(self.data_points, row)
+        labels = np.empty((len(draws), len(self.items)), np.int8)
+        for start in range(0, len(draws), BATCH):
+            batch = draws[start : start + BATCH]
+            records = RecordBatch(self._records.flat[batch].tolist())
+            needed = np.min_scalar_type(-records.n_clusters.max() - 1)
+            labels = labels.astype(np.promote_types(labels.dtype, needed), copy=False)
+            rows, data = labels[start : start + BATCH], self.data_points
+            for row in records.fill_labels(rows):
+                self.measure(batch[row]).fill_labels(data, rows[row])
         return labels
 
     def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -150,5 +165,5 @@ class MixtureFit:
         return {name: np.stack([each[name] for each in named]) for name in named[0]}
 
 
-def _data_behind(graphs: list[TensorVariable]) -> list[SharedVariable]:
-    return [each for each in ancestors(graphs) if isinstance(each, SharedVariable) and each.name]
+def _data_names(graphs: list[TensorVariable]) -> set[str]:
+    return {each.name for each in data_behind(graphs) if each.name}

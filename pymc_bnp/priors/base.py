@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.parameters import Parameter, Parameterized, is_symbolic
 from pymc_bnp.priors.checks import as_count, as_labels, as_sizes, check_fraction, occupied
 from pymc_bnp.priors.measure import DiscreteMeasure, draw_atoms
-from pymc_bnp.priors.sticks import Resolution
+from pymc_bnp.priors.sticks import TOLERANCE, Resolution
 from pymc_bnp.priors.urn import Urn
 
 MAX_MEASURE_ATOMS = 5_000_000
@@ -255,7 +255,7 @@ class Prior(Parameterized, ABC):
         return weights, left
 
     def sample_weights(
-        self, sizes: Any, rng: np.random.Generator, tolerance: float = 1e-3
+        self, sizes: Any, rng: np.random.Generator, tolerance: float = TOLERANCE
     ) -> tuple[np.ndarray, float]:
         """Draw the weights of the random measure, given a partition with blocks of these sizes.
 
@@ -271,6 +271,12 @@ class Prior(Parameterized, ABC):
         if len(used) < len(sizes):
             weights = np.insert(weights, np.cumsum(sizes > 0)[sizes == 0], 0.0)
         return weights, leftover
+
+    def sample_stick_law(
+        self, sizes: np.ndarray, rng: np.random.Generator
+    ) -> tuple[float, float] | None:
+        """Draw a concentration and a discount given which the weights are Pitman-Yor, if any."""
+        return None
 
     @abstractmethod
     def urn(self, sizes: np.ndarray, n_new: int, rng: np.random.Generator) -> Urn:

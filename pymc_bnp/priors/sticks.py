@@ -1,4 +1,7 @@
-"""The weights of a random measure, broken from a stick."""
+"""The weights of a random measure, broken from a stick.
+
+The engine also compiles `pitman_yor_weights`, so that and what it calls keep to what numba takes.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -7,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MAX_ATOMS = 300
+TOLERANCE = 1e-3
 
 
 class Resolution(NamedTuple):
@@ -31,28 +35,26 @@ def break_sticks(
     A negative discount gives concentration / -discount weights: a symmetric Dirichlet vector in
     size-biased order.
     """
-    pieces, n_drawn, batch = [np.empty(0)], 0, 32
+    lengths, batch = np.full(1, length), 32
     if discount < 0:
         concentration = -discount * np.rint(concentration / -discount)
-
-    def is_fine(left: Any, b: Any) -> Any:
-        squares_are_small = left * left * (1 - discount) < resolution.tolerance**2 * (1 + b)
-        return squares_are_small | (left <= resolution.leftover)
-
-    done = is_fine(length, concentration)
-    while not done and n_drawn < resolution.max_atoms:
-        j = np.arange(n_drawn + 1, min(n_drawn + batch, resolution.max_atoms) + 1)
+    done = is_fine(length, concentration, discount, resolution)
+    while not done and len(lengths) <= resolution.max_atoms:
+        j = np.arange(len(lengths), min(len(lengths) + batch, resolution.max_atoms + 1))
         # A finite measure's last atom takes all that is left.
         b = np.maximum(concentration + discount * j, 1e-300)
-        kept = rng.beta(b, 1 - discount)
-        left = length * kept.cumprod()
-        fine = is_fine(left, b)
-        first = int(fine.argmax())
+        left = lengths[-1] * draw_betas(b, 1 - discount, rng).cumprod()
+        fine = is_fine(left, b, discount, resolution)
+        first = fine.argmax()
         done = fine[first]
-        left = left[: first + 1] if done else left
-        pieces.append(np.concatenate(([length], left[:-1])) - left)
-        length, n_drawn, batch = left[-1], n_drawn + len(left), 4 * batch
-    return np.concatenate(pieces), float(length)
+        lengths, batch = join(lengths, left[: first + 1] if done else left), 4 * batch
+    return lengths[:-1] - lengths[1:], float(lengths[-1])
+
+
+def is_fine(left: Any, concentration: Any, discount: float, resolution: Resolution) -> Any:
+    """Tell whether a length that is left, to be split with these parameters, may stay whole."""
+    is_small = left * left * (1 - discount) < resolution.tolerance**2 * (1 + concentration)
+    return is_small | (left <= resolution.leftover)
 
 
 def pitman_yor_weights(
@@ -66,9 +68,21 @@ def pitman_yor_weights(
     if not len(sizes):
         return break_sticks(1.0, concentration, discount, resolution, rng)
     concentration = max(concentration + discount * len(sizes), 0.0)
-    shares = rng.dirichlet(np.concatenate((sizes - discount, [concentration])))
+    shares = draw_shares(join(sizes - discount, np.full(1, concentration)), rng)
     fresh, leftover = break_sticks(shares[-1], concentration, discount, resolution, rng)
-    return np.concatenate((shares[:-1], fresh)), leftover
+    return join(shares[:-1], fresh), leftover
+
+
+def draw_betas(a: np.ndarray, b: float, rng: np.random.Generator) -> np.ndarray:
+    return rng.beta(a, b)
+
+
+def draw_shares(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.dirichlet(shapes)
+
+
+def join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.concatenate((first, second))
 
 
 def expected_leftovers(concentration: np.ndarray, discount: np.ndarray) -> Iterator[np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 from pymc_bnp.engine.conjugate.chain import block_length, copy
 from pymc_bnp.engine.conjugate.odds import UNIFORM, choose_afresh, draw_uniforms, weigh
 from pymc_bnp.engine.jit import jit, jitable
-from pymc_bnp.engine.lanes import WIDTH, load
+from pymc_bnp.engine.lanes import WIDTH, load, store
 from pymc_bnp.engine.numerics import exp
 
 Array = np.ndarray
@@ -101,6 +101,56 @@ def add_mixture(
                 total[i] += exp(scores[slot, i] - top[i])
         for i in range(len(out)):
             out[i] = top[i] + math.log(total[i])
+
+
+@jitable
+def _atoms_of_measure(
+    family: Any, hyper: Array, stats: Array, count: int, n_atom: int, rng: Any
+) -> Array:
+    padded, atoms = np.zeros((count, stats.shape[1])), np.empty((count, n_atom))
+    for cluster in range(len(stats)):
+        copy(stats[cluster], padded[cluster])
+    family.draw_atoms(hyper, padded, _every(count), atoms, rng)
+    return atoms
+
+
+@jit
+def draw_measure_atoms(
+    family: Any, hyper: Array, stats: Array, count: int, n_atom: int, held: Any
+) -> Array:
+    """Draw the atoms of the clusters, and then from the base measure up to ``count`` in all."""
+    return _atoms_of_measure(family, hyper, stats, count, n_atom, held.rng)
+
+
+@jit
+def draw_density(
+    family: Any,
+    hyper: Array,
+    stats: Array,
+    weights: Array,
+    n_atom: int,
+    held: Any,
+    x: Array,
+    out: Array,
+) -> None:
+    """Draw atoms as `draw_measure_atoms` does, and fill ``out`` with their mixture's density.
+
+    The last weight is that of the base measure.
+    """
+    count = len(weights) - 1
+    atoms = _atoms_of_measure(family, hyper, stats, count, n_atom, held.rng)
+    slots, scores = _every(count), np.empty((count + 1, WIDTH))
+    empty, heights = np.zeros(stats.shape[1]), scores.reshape(-1)
+    for block in range(len(x)):
+        family.log_densities(hyper, atoms, slots, x[block], scores)
+        family.log_predictive(hyper, empty, x[block], scores[count])
+        for cell in range(len(heights)):
+            heights[cell] = exp(heights[cell])
+        lanes = load(scores, count) * weights[count]
+        for slot in range(count):
+            lanes = lanes + load(scores, slot) * weights[slot]
+        store(scores, 0, lanes)
+        copy(scores[0, : block_length(len(out), block)], out[block * WIDTH :])
 
 
 @jit
