@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -104,8 +104,7 @@ class NormalizedGeneralizedGamma(Gibbs):
         # Given u, the jumps are independent (James, Lijoi and Prünster, 2009); here they are in
         # units of 1 / (1 + u). One item tells nothing, so the prior is the posterior given one.
         sizes, sigma = sizes if len(sizes) else np.ones(1), self.discount
-        n = sizes.sum()
-        t = Peaks(self._log_latent, math.log(n), n, len(sizes), reach=self._reach).sample(rng)[0]
+        t = _latent_law(self, int(sizes.sum()), len(sizes)).sample(rng)[0]
         log_scale = self._log_mass + sigma * np.logaddexp(0, t) - special.gammaln(1 - sigma)
 
         def process(s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,3 +113,8 @@ class NormalizedGeneralizedGamma(Gibbs):
 
         fixed = rng.gamma(sizes - sigma)
         return normalize_jumps(fixed, process, (-40.0, 5.0), resolution, rng)[:2]
+
+
+@lru_cache(maxsize=64)  # the draws of a fit have few numbers of clusters
+def _latent_law(prior: NormalizedGeneralizedGamma, n: int, k: int) -> Peaks:
+    return Peaks(prior._log_latent, math.log(n), n, k, reach=prior._reach)
