@@ -1,6 +1,5 @@
 """Credible intervals and bands from draws."""
 
-import arviz as az
 import numpy as np
 import xarray as xr
 from scipy.stats import rankdata
@@ -53,6 +52,8 @@ def band(
 
 def interval(values: np.ndarray, ci_prob: float, ci_kind: str | None) -> np.ndarray:
     """Return the (2, column) ends of the intervals of (draw, column) values."""
+    import arviz as az  # Takes longer than clustering a small fit, which need not pay for it.
+
     ci_kind = ci_kind or az.rcParams.get("stats.ci_kind", "eti")
     if ci_kind == "eti":
         return np.quantile(values, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
