@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import pymc_bnp as bnp
-from pymc_bnp.engine.search import loops, minimize
+from pymc_bnp.engine.search import local, loops, minimize, scouted
 from pymc_bnp.engine.search.draws import Draws
 from pymc_bnp.engine.search.losses import LOSSES
 from pymc_bnp.posterior import clustering
@@ -121,9 +121,62 @@ def test_the_bound_never_hides_the_best_move(loss):
     problem = minimize._pose(draws, LOSSES[loss], items, np.ones(30))
     for i in np.tile(items, 5):
         start = np.where(rng.random(30) < 0.2, rng.integers(6, size=30), labels[-1])
-        tables = minimize._empty_tables(30, 7, draws.n_blocks)
+        tables = local.empty_tables(30, 7, draws.n_blocks)
         loops.assign(problem, tables, items, start)
         loops.sweep(problem, tables, np.array([i]), rng.permutation(7), np.zeros(30))
         moves = [np.where(items == i, k, start) for k in range(7)]
         losses = slow.expected_loss(loss, moves, labels)
         assert losses[tables.labels[i]] == pytest.approx(losses.min())
+
+
+@pytest.fixture
+def scouting(monkeypatch):
+    """Have small problems scouted, on a few of their draws."""
+    monkeypatch.setattr(minimize, "MIN_SCOUTED_LABELS", 0)
+    monkeypatch.setattr(minimize, "MIN_SCOUT_DRAWS", 5)
+    monkeypatch.setattr(scouted, "MIN_SCOUTED_LOOKUPS", 0)
+
+
+@both_losses
+def test_a_scouted_search_reaches_the_exact_optimum(loss, scouting, monkeypatch):
+    rng = np.random.default_rng(5)
+    for _ in range(10):
+        draws = slow.noisy_draws(rng, 13, 200, n_groups=rng.integers(2, 6), noise=rng.random() / 2)
+        draws = draws.repeat(rng.integers(1, 4, 13), axis=1)
+        monkeypatch.setattr(minimize, "MAX_EXACT_ITEMS", 13)
+        exact = bnp.cluster(draws, loss).expected_loss
+        monkeypatch.setattr(minimize, "MAX_EXACT_ITEMS", 0)
+        assert bnp.cluster(draws, loss).expected_loss == pytest.approx(exact)
+        assert bnp.cluster(draws, loss, max_clusters=2).n_clusters <= 2
+
+
+@both_losses
+def test_the_costs_under_each_draw_differ_as_the_losses_do(loss):
+    labels = slow.noisy_draws(np.random.default_rng(6), 30, 8)
+    draws, items = Draws.from_array(labels), np.arange(30)
+    problem = minimize._pose(draws, LOSSES[loss], items, np.ones(30))
+    tables, costs = local.empty_tables(30, 5, draws.n_blocks), []
+    for partition in labels[:2]:
+        loops.assign(problem, tables, items, partition)
+        costs.append(loops.draw_costs(problem, tables) / 30 ** LOSSES[loss].power)
+    first, second = slow.distances(loss, labels[:2], labels)
+    np.testing.assert_allclose(costs[0] - costs[1], first - second, atol=1e-12)
+
+
+def test_aligning_renames_clusters_and_joins_none():
+    aligned = scouted.aligned(np.array([2, 2, 2, 0, 1, 1]), like=np.array([0, 0, 0, 0, 3, 3]))
+    np.testing.assert_array_equal(aligned, [0, 0, 0, 1, 3, 3])
+
+
+def test_a_sweep_in_runs_visits_every_item(monkeypatch):
+    monkeypatch.setattr(local, "MAX_SHUFFLED", 10)
+    monkeypatch.setattr(local, "RUN", 7)
+    draws = np.random.default_rng(3).integers(4, size=(300, 100))
+    assert bnp.cluster(draws, "binder", effort=0.01).n_clusters == 100
+
+
+def test_a_search_among_many_clusters_does_without_its_scout(scouting, monkeypatch):
+    monkeypatch.setattr(scouted, "MAX_SCOUTED_CLUSTERS", 50)
+    monkeypatch.delattr(loops, "draw_costs")
+    draws = np.random.default_rng(3).integers(4, size=(300, 100))
+    assert bnp.cluster(draws, "binder").n_clusters == 100

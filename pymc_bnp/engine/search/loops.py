@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp.engine.jit import jit, jitable
+from pymc_bnp.engine.jit import inlined, jit, jitable
+from pymc_bnp.engine.lanes import unowned
 
 UNPLACED = -1
 
@@ -129,7 +130,26 @@ def co_clustering(codes: np.ndarray, out: np.ndarray, start: int, stop: int) -> 
             out[i, j] = out[j, i] = _count_equal(codes[i], codes[j])
 
 
-@jitable
+@inlined
+def _uncounted(problem: Problem, tables: Tables) -> tuple[Problem, Tables]:
+    """With few draws, counting references would be most of the work on an item."""
+    codes, offsets, weights, mates, f, steps, tolerance = problem
+    labels, sizes, overlaps, members = tables
+    return (
+        Problem(
+            unowned(codes),
+            unowned(offsets),
+            unowned(weights),
+            unowned(mates),
+            unowned(f),
+            unowned(steps),
+            tolerance,
+        ),
+        Tables(unowned(labels), unowned(sizes), unowned(overlaps), unowned(members)),
+    )
+
+
+@inlined
 def _gain(problem: Problem, tables: Tables, i: int, k: int) -> tuple[float, float]:
     """Return the cost that item i saves in cluster k, and the mean count of its mates there."""
     f, offsets, item, row = problem.f, problem.offsets, problem.codes[i], tables.overlaps[k]
@@ -153,7 +173,7 @@ def _gain(problem: Problem, tables: Tables, i: int, k: int) -> tuple[float, floa
     return 2 * total / len(item) - (f[size + above] - f[size - below]), mates / len(item)
 
 
-@jitable
+@inlined
 def _gain_beside(problem: Problem, i: int, j: int) -> tuple[float, float]:
     """Return the same for the cluster of one observation, j, by a comparison that vectorises."""
     f, weight = problem.f, problem.weights[i]
@@ -162,7 +182,7 @@ def _gain_beside(problem: Problem, i: int, j: int) -> tuple[float, float]:
     return 2 * (together * step + (1 - together) * f[weight]) - step, together
 
 
-@jitable
+@inlined
 def _gain_bound(f: np.ndarray, weight: int, size: int, mates: float) -> float:
     """Bound the gain in a cluster that holds at most ``mates`` of the item's mates on average.
 
@@ -172,7 +192,7 @@ def _gain_bound(f: np.ndarray, weight: int, size: int, mates: float) -> float:
     return 2 * (f[count + weight] - f[count]) - (f[size + weight] - f[size])
 
 
-@jitable
+@inlined
 def _move(problem: Problem, tables: Tables, i: int, k: int) -> None:
     offsets, item, weight = problem.offsets, problem.codes[i], problem.weights[i]
     old = tables.labels[i]
@@ -194,6 +214,7 @@ def _move(problem: Problem, tables: Tables, i: int, k: int) -> None:
 @jit
 def assign(problem: Problem, tables: Tables, items: np.ndarray, labels: np.ndarray) -> None:
     """Move the items to the given clusters."""
+    problem, tables = _uncounted(problem, tables)
     for j in range(len(items)):
         _move(problem, tables, items[j], labels[j])
 
@@ -208,8 +229,12 @@ def sweep(
     mates, a bound rules out the rest unseen. ``margins`` receives a lower bound on each item's
     lead over its second choice. Returns the number of moves and of passes over the draws.
     """
-    f, sizes = problem.f, tables.sizes
+    problem, tables = _uncounted(problem, tables)
+    f, sizes, order = problem.f, tables.sizes, unowned(order)
     moves = passes = 0
+    n_reached = len(order)  # past these, and at the last of them, all clusters are empty
+    while n_reached > 1 and sizes[order[n_reached - 1]] == sizes[order[n_reached - 2]] == 0:
+        n_reached -= 1
     for i in items:
         own, weight, mates = tables.labels[i], problem.weights[i], problem.mates[i]
         best, best_gain, second_gain = own, -np.inf, -np.inf
@@ -218,7 +243,7 @@ def sweep(
             mates -= found
             passes += 1
         tried_empty = False
-        for k in order:
+        for k in order[:n_reached]:
             if k == own or (sizes[k] == 0 and tried_empty):
                 continue
             gain = _gain_bound(f, weight, sizes[k], mates)
@@ -238,6 +263,7 @@ def sweep(
         if best != own:
             _move(problem, tables, i, best)
             moves += 1
+            n_reached += best == order[n_reached - 1] and n_reached < len(order)
     return moves, passes + moves
 
 
@@ -251,6 +277,22 @@ def cluster_costs(problem: Problem, tables: Tables) -> np.ndarray:
             for count in tables.overlaps[k]:
                 total += problem.f[count]
             costs[k] = problem.f[tables.sizes[k]] - 2 * total / problem.codes.shape[1]
+    return costs
+
+
+@jit
+def draw_costs(problem: Problem, tables: Tables) -> np.ndarray:
+    """Return the cost of the partition under each draw alone."""
+    f, offsets = problem.f, problem.offsets
+    costs = np.zeros(len(offsets))
+    for k in range(len(tables.sizes)):
+        if tables.sizes[k] > 0:
+            row = tables.overlaps[k]
+            for s in range(len(offsets)):
+                total, stop = 0.0, offsets[s + 1] if s + 1 < len(offsets) else len(row)
+                for count in row[offsets[s] : stop]:
+                    total += f[count]
+                costs[s] += f[tables.sizes[k]] - 2 * total
     return costs
 
 

@@ -6,22 +6,25 @@ import numpy as np
 
 from pymc_bnp.engine.search import loops
 from pymc_bnp.engine.search.draws import Draws, by_size
-from pymc_bnp.engine.search.loops import UNPLACED, Problem, Tables
+from pymc_bnp.engine.search.local import Search, empty_tables
+from pymc_bnp.engine.search.loops import UNPLACED, Problem
 from pymc_bnp.engine.search.losses import Loss
+from pymc_bnp.engine.search.scouted import ScoutedSearch
 
 MAX_EXACT_ITEMS = 12
 PILOT_ITEMS = 10_000
 PILOT_DRAWS = 1000
 PILOT_LABELS = 5_000_000
 """A problem of twice the pilot's size is first solved on a sample of its items and draws."""
+PILOTS_SHARE, MAX_PILOT_BOOST = 0.04, 3
 PASSES_PER_ITEM_AND_CLUSTER = 18
 PASSES_PER_ITEM_AFTER_PILOT = 30
-MAX_UNCUT_LOOKUPS = 5 * 10**9
 SHARE_OF_RESTARTS = 0.4
 MIN_LABELS = 50_000
 """Smaller problems get the budget of one this large."""
-CALL_OVERHEAD = 10_000
-"""The cost of a call from Python, in table look-ups."""
+MIN_SCOUTED_LABELS = 1_000_000
+MIN_SCOUT_DRAWS = 100
+SCOUT_STRIDE = 8
 
 
 def minimize(
@@ -46,14 +49,31 @@ def minimize(
     if len(first) <= 2 * PILOT_ITEMS and problem.codes.size <= 2 * PILOT_LABELS:
         passes = PASSES_PER_ITEM_AND_CLUSTER * np.clip(draws.n_clusters.mean(), 1, 30)
         start, share_of_restarts = np.zeros(len(first), np.int64), SHARE_OF_RESTARTS
+        boost = 1.0
     else:
         passes = PASSES_PER_ITEM_AFTER_PILOT
         start, share_of_restarts = np.full(len(first), UNPLACED), 0.0
         pilot, sample = _sample(draws, rng)
-        start[group[pilot]] = minimize(sample, loss, max_clusters, rng, effort)
+        # A pilot that is a tiny part of the whole looks harder, and the whole less.
+        boost = np.clip(PILOTS_SHARE * problem.codes.size / sample.codes.size, 1, MAX_PILOT_BOOST)
+        start[group[pilot]] = minimize(sample, loss, max_clusters, rng, effort * boost)
     budget = effort * passes * max(len(first), MIN_LABELS / draws.n_draws)
-    search = Search(problem, draws.n_blocks, max_clusters, budget, rng, report)
+    if (few := _scouts_draws(draws, len(first))) is None:
+        search = Search(problem, draws.n_blocks, max_clusters, budget, rng, report)
+    else:
+        rough = _pose(few, loss, first, problem.weights)
+        scout = Search(rough, few.n_blocks, max_clusters, budget, rng, lambda share_done: None)
+        search = ScoutedSearch(problem, draws.n_blocks, scout, report)
+    search.budget /= boost
     return by_size(search.run(start, share_of_restarts)[group])
+
+
+def _scouts_draws(draws: Draws, n_items: int) -> Draws | None:
+    """Return evenly spaced draws, if they can be both enough and a small part of many."""
+    stride = min(SCOUT_STRIDE, draws.n_draws // MIN_SCOUT_DRAWS)
+    if stride < SCOUT_STRIDE // 2 or n_items * draws.n_draws < MIN_SCOUTED_LABELS:
+        return None
+    return Draws(draws.codes[:, ::stride].copy(), draws.n_clusters[::stride])
 
 
 def _sample(draws: Draws, rng: np.random.Generator) -> tuple[np.ndarray, Draws]:
@@ -75,19 +95,10 @@ def _pose(draws: Draws, loss: Loss, items: np.ndarray, weights: np.ndarray) -> P
     )
 
 
-def _empty_tables(n_items: int, n_clusters: int, n_blocks: int) -> Tables:
-    return Tables(
-        labels=np.full(n_items, UNPLACED),
-        sizes=np.zeros(n_clusters, np.uint64),
-        overlaps=np.zeros((n_clusters, n_blocks), np.uint32),
-        members=np.zeros(n_clusters, np.int64),
-    )
-
-
 def _solve_exactly(problem: Problem, n_blocks: int, max_clusters: int) -> np.ndarray:
     """Use dynamic programming over subsets, allowing one more cluster in each round."""
     n = len(problem.weights)
-    costs = loops.subset_costs(problem, _empty_tables(n, 1, n_blocks))
+    costs = loops.subset_costs(problem, empty_tables(n, 1, n_blocks))
     least, firsts = costs, [np.arange(len(costs))]
     for _ in range(max_clusters - 1):
         least, first = loops.cheapest_splits(costs, least)
@@ -97,163 +108,3 @@ def _solve_exactly(problem: Problem, n_blocks: int, max_clusters: int) -> np.nda
         labels[first[left] >> np.arange(n) & 1 == 1] = k
         left ^= first[left]
     return labels
-
-
-class Search:
-    """Descents by moves of single items and by merges, from many starts and after many kicks."""
-
-    def __init__(
-        self,
-        problem: Problem,
-        n_blocks: int,
-        max_clusters: int,
-        budget: float,
-        rng: np.random.Generator,
-        report: Callable[[float], None],
-    ) -> None:
-        """The budget is in passes: visits of one item to all the draws."""
-        self.problem, self.max_clusters, self.rng, self.report = problem, max_clusters, rng, report
-        self.n_items, self.n_draws = problem.codes.shape
-        self.tables = _empty_tables(self.n_items, min(max_clusters, 16), n_blocks)
-        self.margins = np.zeros(self.n_items)
-        self.passes, self.budget = 0.0, budget
-        # A descent may overrun the budget, but on a huge problem its long tail is cut off.
-        self.limit = max(2 * budget, MAX_UNCUT_LOOKUPS / self.n_draws)
-        self.best, self.best_cost = np.zeros(self.n_items, np.int64), np.inf
-
-    def run(self, start: np.ndarray, share_of_restarts: float) -> np.ndarray:
-        """Descend from a start, in which items may be unplaced. Then restart, and then kick."""
-        self._set(start)
-        self._descend()
-        while self.passes < share_of_restarts * self.budget:
-            self._restart()
-        kicks = (self._dissolve, self._implant, self._split, self._join, self._shift)
-        while self.passes < self.budget:
-            self._set(self.best)
-            self._try_kick(kicks[self.rng.integers(len(kicks))]())
-        return self.best
-
-    def _try_kick(self, labels: np.ndarray) -> None:
-        """Let the items near a change settle, and go on only if that pays."""
-        changed = labels != self.best
-        self._set(labels)
-        self._settle(np.flatnonzero(changed), max_sweeps=3)
-        if np.array_equal(self.tables.labels, self.best):
-            return
-        if self._cost() < self.best_cost - self.problem.tolerance:
-            self._descend()
-
-    def _descend(self) -> None:
-        everything = np.arange(self.n_items)
-        while True:
-            moved = self._sweep(everything)
-            if moved:
-                n_doubtful = min(max(4 * moved, self.n_items // 16), self.n_items // 3)
-                self._settle(np.argpartition(self.margins, n_doubtful)[:n_doubtful])
-            if (not self._merge() and not moved) or self.passes > self.limit:
-                break
-        cost = self._cost()
-        if cost < self.best_cost - self.problem.tolerance:
-            self.best, self.best_cost = self.tables.labels.copy(), cost
-
-    def _settle(self, items: np.ndarray, max_sweeps: int = 10) -> None:
-        for _ in range(max_sweeps):
-            if not self._sweep(items) or self.passes > self.limit:
-                break
-
-    def _sweep(self, items: np.ndarray, may_open: bool = True) -> int:
-        self._reserve(2 * int(np.count_nonzero(self.tables.sizes)))
-        items = self.rng.permutation(items)
-        order = self._order()[: None if may_open else np.count_nonzero(self.tables.sizes)]
-        moves, passes = loops.sweep(self.problem, self.tables, items, order, self.margins)
-        self.passes += passes + CALL_OVERHEAD / self.n_draws
-        self.report(self.passes / self.budget)
-        return moves
-
-    def _merge(self) -> bool:
-        """Merge disjoint pairs of clusters, best first, while that pays."""
-        # Merging a lone item is a move of that item.
-        counts = np.bincount(self.tables.labels, minlength=len(self.tables.sizes))
-        order = self._order()
-        clusters = order[counts[order] > 1]
-        gains = loops.merge_gains(self.problem, self.tables, clusters)
-        self.passes += gains.size
-        target = np.arange(len(order))
-        while gains.size and gains.max() > self.problem.tolerance:
-            a, b = divmod(gains.argmax(), len(gains))
-            target[clusters[a]] = clusters[b]
-            gains[[a, b]] = gains[:, [a, b]] = 0
-        return self._set(target[self.tables.labels]) > 0
-
-    def _restart(self) -> None:
-        """Start from the largest few blocks of a draw, and share the other items among them."""
-        labels = by_size(self.problem.codes[:, self.rng.integers(self.n_draws)])
-        n_kept = 1 + int((labels.max() + 1) ** self.rng.random())
-        self._set(np.where(labels < n_kept, labels, UNPLACED))
-        self._sweep(np.flatnonzero(self.tables.labels == UNPLACED), may_open=False)
-        self._descend()
-
-    def _dissolve(self) -> np.ndarray:
-        """Take one cluster apart."""
-        return np.where(self.best == self._random_cluster(), UNPLACED, self.best)
-
-    def _implant(self) -> np.ndarray:
-        """Make a cluster of one block of a draw."""
-        block = self._random_block(self._random_cluster())
-        return np.where(block, self._free_label(), self.best)
-
-    def _split(self) -> np.ndarray:
-        """Cut one cluster as a draw does."""
-        k = self._random_cluster()
-        return np.where(self._random_block(k) & (self.best == k), self._free_label(), self.best)
-
-    def _join(self) -> np.ndarray:
-        """Merge two clusters that meet in a block."""
-        k = self._random_cluster()
-        other = self.rng.choice(self.best[self._random_block(k)])
-        return np.where(self.best == other, k, self.best)
-
-    def _shift(self) -> np.ndarray:
-        """Move each item to the cluster that holds the most of its block in a draw."""
-        draw = self.problem.codes[:, self.rng.integers(self.n_draws)]
-        overlaps = np.zeros((int(draw.max()) + 1, len(self.tables.sizes)), np.int64)
-        np.add.at(overlaps, (draw, self.best), 1)
-        return overlaps.argmax(axis=1)[draw]
-
-    def _random_cluster(self) -> int:
-        occupied = np.flatnonzero(self.tables.sizes)
-        return occupied[self.rng.integers(len(occupied))]
-
-    def _random_block(self, k: int) -> np.ndarray:
-        """Mark the items of a random block that meets cluster k."""
-        draw = self.problem.codes[:, self.rng.integers(self.n_draws)]
-        blocks = np.flatnonzero(np.bincount(draw[self.best == k]))
-        return draw == blocks[self.rng.integers(len(blocks))]
-
-    def _free_label(self) -> int:
-        return int(np.append(self.tables.sizes, np.uint64(0)).argmin())
-
-    def _order(self) -> np.ndarray:
-        return np.argsort(~self.tables.sizes, kind="stable")
-
-    def _cost(self) -> float:
-        n_cells = np.count_nonzero(self.tables.sizes) * self.tables.overlaps.shape[1]
-        self.passes += n_cells / self.n_draws
-        return loops.cluster_costs(self.problem, self.tables).sum()
-
-    def _set(self, labels: np.ndarray) -> int:
-        """Adopt the labels, except those past the cap, and return how many items moved."""
-        labels = np.where(labels < self.max_clusters, labels, UNPLACED)
-        self._reserve(labels.max() + 1)
-        items = np.flatnonzero(labels != self.tables.labels)
-        loops.assign(self.problem, self.tables, items, labels[items])
-        self.passes += len(items) + CALL_OVERHEAD / self.n_draws
-        return len(items)
-
-    def _reserve(self, n_clusters: int) -> None:
-        """Make room in the tables for so many clusters, or as many as the cap allows."""
-        old, n_clusters = self.tables, min(n_clusters, self.max_clusters)
-        if n_clusters > len(old.sizes):
-            self.tables = _empty_tables(self.n_items, n_clusters, old.overlaps.shape[1])
-            for roomy, filled in zip(self.tables, old, strict=True):
-                roomy[: len(filled)] = filled
