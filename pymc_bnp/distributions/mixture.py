@@ -11,10 +11,10 @@ import pytensor.tensor as pt
 from pymc.printing import str_for_dist
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.distributions.categories import CheckedArchive, add_to_model, categories_of
 from pymc_bnp.distributions.hyperparameters import claim_hyperparameters
 from pymc_bnp.distributions.mixture_ops import draw_id_rv, rows_rv, summary_rvs
 from pymc_bnp.distributions.mixture_spec import MixtureSpec
-from pymc_bnp.distributions.records import Archive
 from pymc_bnp.kernels import Kernel, Product
 from pymc_bnp.kernels.choice import usual_parts
 from pymc_bnp.parameters import is_symbolic
@@ -29,7 +29,8 @@ class Mixture:
 
     The kernel supplies :math:`f` and :math:`G_0`. A mixture called ``y`` adds ``y_n_clusters``,
     ``y_entropy`` and ``y_draw_id`` to the model. The last identifies a draw's clusters, which are
-    kept in ``sample_stats``: read them with `labels`, `density` and `cluster`.
+    kept in ``sample_stats``: read them with `labels`, `density` and `cluster`. If the data have
+    categories, it also adds the data ``y_category_codes``, which saves their names with the result.
 
     Parameters
     ----------
@@ -89,11 +90,13 @@ class Mixture:
             initval = _checked_labels(initval, len(table.values))
 
         # Nothing is added to the model until all checks have passed.
+        archive = CheckedArchive(model.name_for(name), categories_of(table, kernel))
+        add_to_model(name, archive.categories, model)
         if prior is None:
             prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0))
         if table is not None:
             kernel = kernel.learned(name, table)
-        spec = MixtureSpec(prior, kernel, n_rows, table, Archive(model.name_for(name)), initval)
+        spec = MixtureSpec(prior, kernel, n_rows, table, archive, initval)
         claim_hyperparameters(spec.parameters, model)
         draw = _register(draw_id_rv(spec), f"{name}_draw_id", model)
         n_clusters, entropy = summary_rvs(spec, draw)
@@ -107,9 +110,8 @@ class Mixture:
         """Return an unnamed variable of ``shape`` rows, for ``pm.draw``."""
         _check_parts(prior, kernel)
         kernel = _scaled(kernel, None)
-        spec = MixtureSpec(
-            prior, kernel, _simulated_rows(kernel, shape, None, None), None, Archive("")
-        )
+        n_rows = _simulated_rows(kernel, shape, None, None)
+        spec = MixtureSpec(prior, kernel, n_rows, None, CheckedArchive("", {}))
         return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from pytensor.tensor import TensorVariable
 from scipy.stats import entropy
 
+from pymc_bnp.distributions.categories import CheckedArchive
 from pymc_bnp.distributions.measure import MixtureMeasure, with_values
-from pymc_bnp.distributions.records import Archive, Record
+from pymc_bnp.distributions.records import Record
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
 from pymc_bnp.tables import Table, read_table
@@ -27,7 +28,7 @@ class MixtureSpec:
     n_rows: TensorVariable
     table: Table | None
     """The data that the Mixture was built on, for their names and categories."""
-    archive: Archive
+    archive: CheckedArchive
     initial_labels: np.ndarray | None = None
     _last_score: tuple[Any, ...] | None = field(default=None, repr=False)
 

@@ -42,6 +42,7 @@ class MixtureFit:
                 f"idata must be the whole result of pm.sample for {self.name!r}, with its "
                 "posterior, sample_stats and observed_data."
             )
+        self.spec.archive.check(idata)
         self.chains, self.draws = posterior.indexes["chain"], posterior.indexes["draw"]
         records = stats[stat]
         if not all(records.indexes[dim].equals(posterior.indexes[dim]) for dim in SAMPLE_DIMS):
