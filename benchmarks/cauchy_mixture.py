@@ -26,10 +26,11 @@ import pymc_bnp as bnp
 from benchmarks import nimble
 from benchmarks.workloads import normal_data
 
-# The data, the mean of the base measure, our draws, and NIMBLE's iterations.
+# The data, the mean of the base measure, our draws, and NIMBLE's iterations, if it is run.
 WORKLOADS = {
     "galaxies": (*normal_data(82), 10_000, 40_000),
     "1e3": (*normal_data(1000), 5_000, 15_000),
+    "1e4": (*normal_data(10_000), 2_000, None),
 }
 
 
@@ -102,7 +103,7 @@ def main():
         ours = report("pymc-bnp", *our_speed(y, base_mean, draws))
         cold, warm = our_first_results(name)
         print(f"  first result: {cold:.1f} s after installing, {warm:.1f} s for a later model")
-        if nimble.is_installed():
+        if iterations and nimble.is_installed():
             summaries, seconds, first = nimble.run("cauchy", y, base_mean, iterations)
             theirs = report("NIMBLE", summaries, seconds)
             print(f"  NIMBLE's first result: {first:.1f} s")

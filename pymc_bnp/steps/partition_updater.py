@@ -107,14 +107,14 @@ class PartitionUpdater:
     def _moves(self, chain: ChainState, urn: CompiledUrn) -> Moves:
         options = self.options
         may_jump = chain.can_split and options.split_merges != 0 and can_jump(urn, chain.atoms)
+        # Enough work to outweigh what PyMC spends on recording a draw.
+        work = self.density.size * (self.reading.coordinates.count + 1)
+        sweeps, split_merges, scans, jumps = min(max(round(30_000 / work), 3), 6), 3, 4, 0
         if options.algorithm == "neal8":
-            sweeps, split_merges, scans, jumps = 1, 0, 1, 0
+            sweeps, split_merges, scans = 1, 0, 1
         elif self.law.n >= MANY_ITEMS and may_jump:
-            sweeps, split_merges, scans, jumps = 2, 1, 4, 4
-        else:
-            # Enough work to outweigh what PyMC spends on recording a draw.
-            work = self.density.size * (self.reading.coordinates.count + 1)
-            sweeps, split_merges, scans, jumps = min(max(round(30_000 / work), 3), 6), 3, 4, 0
+            # Sweeps are left with the smallest clusters, whose number the auxiliary atoms follow.
+            sweeps, split_merges, jumps = min(round(chain.atoms.auxiliaries / 2), sweeps), 1, 4
         sweeps = sweeps if options.sweeps is None else int(options.sweeps)
         split_merges = split_merges if options.split_merges is None else int(options.split_merges)
         split_merges *= chain.can_split
