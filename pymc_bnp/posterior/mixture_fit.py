@@ -19,6 +19,7 @@ from pymc_bnp.distributions.records import decode, stat_name
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.likelihood.graphs import data_behind
+from pymc_bnp.posterior.covariates import refuse_coupled_rows
 from pymc_bnp.priors import Prior
 
 SAMPLE_DIMS = ("chain", "draw")
@@ -135,16 +136,10 @@ class MixtureFit:
         return [part.astype(object) if isinstance(part, np.ndarray) else part for part in parts]
 
     def _refuse_coupled_rows(self, names: Iterable[str]) -> None:
-        """Check that the fit's first row, given alone, gets the covariates that it had."""
         fitted = {name: self._constant_data[name] for name in names if name in self._constant_data}
         n = len(self.items)
-        first = {name: each.values[:1] for name, each in fitted.items() if each.shape[:1] == (n,)}
-        for alone, among in zip(self._covariates_at(first), self._covariates_at({}), strict=True):
-            if not np.allclose(alone[0], among[0]):
-                raise ValueError(
-                    "covariates: the model combines the rows of its pm.Data, as in x - x.mean(), "
-                    "so new rows would be transformed differently. Transform them beforehand."
-                )
+        by_row = {name: each.values for name, each in fitted.items() if each.shape[:1] == (n,)}
+        refuse_coupled_rows(self._covariates_at, by_row)
 
     def labels(self, draws: np.ndarray) -> np.ndarray:
         labels = np.empty((len(draws), len(self.items)), np.int8)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_bnp.engine.jit import inlined, jit, jitable
-from pymc_bnp.engine.lanes import unowned
+from pymc_bnp.engine.memory import unowned
 
 UNPLACED = -1
 
