@@ -60,14 +60,16 @@ class MixtureChain:
         labels, atoms = chains.snapshot(self._compiled)
         return State(labels, atoms, None if self._filled is None else self._filled.copy())
 
-    def draw(self, tune: bool) -> tuple[Record, float, int]:
-        """Return the next record, its entropy, and the number of splits and merges accepted."""
-        accepted = self._plans[tune].run()
-        self._clusters, entropy, labels = self._export(self._compiled, self._n_stored)
-        if len(self._clusters) <= 256:
-            labels = labels.astype(np.uint8)
-        seed, hyper = self.rng.random(), self.kernel.hyper
-        return Record(seed, self._prior_values, hyper, self._clusters, labels), entropy, accepted
+    def draw(self, tune: bool, count: int) -> list[tuple[Record, float, int]]:
+        """Return the next records, each with its entropy and its accepted splits and merges."""
+        run, chain, n_labels = self._plans[tune].run, self._compiled, self._n_stored
+        made = [(run(), *self._export(chain, n_labels)) for _ in range(count)]
+        self._clusters, parameters = made[-1][1], (self._prior_values, self.kernel.hyper)
+        seeds = self.rng.random(count).tolist()
+        return [
+            (Record(seed, *parameters, clusters, _narrowed(labels, clusters)), entropy, accepted)
+            for seed, (accepted, clusters, entropy, labels) in zip(seeds, made, strict=True)
+        ]
 
     def follow(self, prior: Prior, kernel: Kernel) -> None:
         """Take up new values of the parameters, and draw the prior's latent variable."""
@@ -90,3 +92,7 @@ class MixtureChain:
             return prior.urn(sizes, n_new, rng if seed is None else np.random.default_rng(seed))
 
         return UrnLink(make_urn, 2 * len(sizes) + 64)
+
+
+def _narrowed(labels: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    return labels.astype(np.uint8) if len(clusters) <= 256 else labels

@@ -94,8 +94,7 @@ class MixtureUpdater:
         if is_changing := self.parameters or chain.prior.has_latent:
             chain.follow(*self._bind(point))
         count = 1 if is_changing else chain.draws_at_once
-        made = [chain.draw(tune) for _ in range(count)]
-        return [self._for_pymc(tune, *each) for each in reversed(made)]
+        return [self._for_pymc(tune, *each) for each in reversed(chain.draw(tune, count))]
 
     def _for_pymc(self, tune: bool, record: Record, entropy: float, accepted: int) -> Draw:
         text, k = encode(record), len(record.clusters)

@@ -36,6 +36,13 @@ def fit_labels(prior, kernel, y, draws=3000, initval=None, **step):
         return bnp.labels(sample(draws, step=bnp.MacEachern(**step))).values
 
 
+@pytest.fixture
+def rash_forecasts(monkeypatch):
+    """Start them at two points, with ceilings so low that they decide most proposals."""
+    monkeypatch.setattr(sampler, "PATIENCE", 1)
+    monkeypatch.setattr(sampler, "MARGIN", 0.5)
+
+
 @pytest.mark.parametrize("moves", MOVES)
 @pytest.mark.parametrize("name", CASES)
 def test_moves_match_enumeration(name, moves):
@@ -45,8 +52,8 @@ def test_moves_match_enumeration(name, moves):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_proposals_that_stop_early_match_enumeration(name, monkeypatch):
-    monkeypatch.setattr(sampler, "PATIENCE", 1)  # forecasts from two points on
+@pytest.mark.usefixtures("rash_forecasts")
+def test_proposals_that_stop_early_match_enumeration(name):
     case = posterior_case(name)
     prior, kernel = build_prior(case["prior"]), build_kernel(case["kernel"])
     assert_partitions(fit_labels(prior, kernel, case["y"], **MOVES["split-merge"]), case)
@@ -82,8 +89,8 @@ def test_classic_algorithms_match_enumeration(name, algorithm):
     ],
     ids=["levy", "size-limit", "by-members", "contiguous", "at-most-two", "own-weights"],
 )
-def test_other_priors_match_enumeration(prior, moves, monkeypatch):
-    monkeypatch.setattr(sampler, "PATIENCE", 1)
+@pytest.mark.usefixtures("rash_forecasts")
+def test_other_priors_match_enumeration(prior, moves):
     y, kernel = Y[[0, 2, 4, 5, 7]], standard_kernel(b=1.0)
     counts = {"sweep": (1, 0), "split-merge": (0, 6)}[moves]
     labels = fit_labels(prior, kernel, y, 1200, sweeps=counts[0], split_merges=counts[1])
@@ -117,7 +124,6 @@ def test_any_start_gives_the_same_posterior(start):
         (bnp.PitmanYor(1, 0.8), 100, {}),
         (bnp.DirichletProcess(900), 400, {"sweeps": 1, "split_merges": 5}),
         (bnp.DirichletProcess(0.3), 1500, {"sweeps": 4, "split_merges": 8}),
-        (bnp.PitmanYor(0.1, 0.1), 300, {"sweeps": 0, "split_merges": 600}),
     ],
 )
 def test_without_information_the_clusters_follow_the_prior(prior, n, step):

@@ -20,7 +20,7 @@ CLASSIC = {
     "neal8": classic.NEAL_8,
 }
 
-PATIENCE = 8
+PATIENCE, MARGIN = 8, 4.0  # of split-merge's forecasts
 
 # Points, and the sweeps and split-merge proposals of one draw. Up to 10,000 points they make
 # draws nearly independent. Past that, they keep a default run to minutes.
@@ -92,8 +92,8 @@ def make_plan(
     split_merges = usual[1] if split_merges is None else split_merges
     n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
-    propose = direct(split_merge, chain, 0, 0) if split_merges else split_merge
-    return Plan(partial(propose, chain, PATIENCE), run_sweeps, list(rounds))
+    propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
+    return Plan(partial(propose, chain, PATIENCE, MARGIN), run_sweeps, list(rounds))
 
 
 def _shares(total: int, parts: int) -> list[int]:

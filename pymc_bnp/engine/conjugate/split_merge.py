@@ -40,8 +40,6 @@ from pymc_bnp.engine.urn import (
 )
 
 BATCH_GROWTH = 0.5
-LOG_MARGIN = math.log(4)
-"""A ceiling allows for a forecast that is wrong by this much."""
 MERGED = 2  # the row of Workspace.stats after those of the two sides
 
 
@@ -53,6 +51,7 @@ class Workspace(NamedTuple):
     batch: np.ndarray
     scores: np.ndarray
     patience: int
+    log_margin: float
 
 
 class Dealing(NamedTuple):
@@ -63,11 +62,12 @@ class Dealing(NamedTuple):
 
 
 @jit
-def split_merge(chain: Any, patience: int, proposals: int) -> int:
+def split_merge(chain: Any, patience: int, margin: float, proposals: int) -> int:
     """Make that many proposals, and return how many were accepted.
 
-    Forecasts start at twice ``patience`` members, and one from d members lowers no ceiling below
-    ``patience / d``, so that a split which shows only in many points is still found.
+    Forecasts start at twice ``patience`` members. A ceiling allows for one that is wrong by a
+    factor of ``margin``. From d members it falls no lower than ``patience / d``, so that a split
+    which shows only in many points is still found.
     """
     n, rng = chain.n, chain.rng
     work = Workspace(
@@ -77,6 +77,7 @@ def split_merge(chain: Any, patience: int, proposals: int) -> int:
         np.empty((chain.x.shape[1], MOST_AT_ONCE)),
         np.empty((2, MOST_AT_ONCE)),
         patience,
+        math.log(margin),
     )
     labels, dealt = flat_labels(chain), work.dealt
     accepted = 0
@@ -200,8 +201,8 @@ def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: f
             forecast = _log_odds_of_two(chain, stats, chain.k - replay) - log_probability
             forecast += _log_cohesion_gain(done - size_1, size_1, discount)
             floor = math.log(work.patience / done)
-            log_split_ceiling = _lowered(log_split_ceiling, LOG_MARGIN + forecast, floor)
-            log_merge_ceiling = _lowered(log_merge_ceiling, LOG_MARGIN - forecast, floor)
+            log_split_ceiling = _lowered(log_split_ceiling, work.log_margin + forecast, floor)
+            log_merge_ceiling = _lowered(log_merge_ceiling, work.log_margin - forecast, floor)
             if not log_u < (log_merge_ceiling if replay else log_split_ceiling):
                 break
             next_forecast = 2 * done
