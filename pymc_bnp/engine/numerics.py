@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from pymc_bnp.engine.jit import jitable
+from pymc_bnp.engine.jit import inlined, jitable
 
 LOG_2 = math.log(2)
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -101,3 +101,22 @@ def log_gamma_draw(shape: float, rng: np.random.Generator) -> float:
     if shape >= 1:
         return math.log(rng.standard_gamma(shape))
     return math.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape
+
+
+@inlined
+def reflect_log_gamma(log_g: float, shape: float, rng: np.random.Generator) -> float:
+    """Send a Gamma(shape) variable to the far side of its mode, keeping its law.
+
+    Its cube root is nearly symmetric. That is reflected, and Metropolis makes up the rest.
+    """
+    if shape <= 0.5:  # too skewed
+        return log_gamma_draw(shape, rng)
+    mode = shape - 1 / 3
+    log_mode = math.log(mode)
+    root = math.exp((log_g - log_mode) / 3)
+    new_root = 2 - root
+    if new_root <= 0:
+        return log_g
+    new_log_g = log_mode + 3 * math.log(new_root)
+    log_ratio = mode * (new_log_g - log_g - new_root**3 + root**3)
+    return new_log_g if -rng.standard_exponential() < log_ratio else log_g

@@ -246,7 +246,7 @@ class Kernel(Parameterized, ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if isinstance(routines := type(self).routines, Routines):
-            for function in routines:
+            for function in filter(None, routines):
                 _register_again(function)
 
     def with_hyper(self, hyper: np.ndarray) -> Self:

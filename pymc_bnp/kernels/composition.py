@@ -42,11 +42,15 @@ def _take(array: Array, length: float) -> tuple[Array, Array]:
 @cache
 def compose(kinds: tuple[Routines, ...]) -> Routines:
     """Return routines that run each part's own on its share of the arrays."""
-    functions = [function for kind in kinds for function in kind]
+    functions = [function for kind in kinds for function in kind if function]
     suffix = fingerprint(compose, *functions, content=cloudpickle.dumps(kinds))
     by_field = zip(Routines._fields, zip(*kinds, strict=True), strict=True)
-    switches = [_switch(choices, f"{field}_{suffix}") for field, choices in by_field]
-    loops = _over_parts(Routines(*switches))
+    switches = [
+        _switch(choices, f"{field}_{suffix}")
+        for field, choices in by_field
+        if field != "reflect_atom"
+    ]
+    loops = _over_parts(switches)
     if not any(kind.fills_gaps for kind in kinds):
         loops = loops[:-2]
     return Routines(*(_publish(loop, f"{loop.__name__}_{suffix}") for loop in loops))
@@ -75,7 +79,7 @@ def _switch(choices: tuple[Callable[..., Any], ...], name: str) -> Callable[...,
     return _publish(either, name)
 
 
-def _over_parts(switches: Routines) -> tuple[Callable[..., Any], ...]:
+def _over_parts(switches: list[Callable[..., Any]]) -> tuple[Callable[..., Any], ...]:
     add_to, marginal_of, predict, draw, score, combine_with, fill_in, fill_in_new = switches
 
     def add(hyper: Array, stats: Array, x: Array, i: int, weight: float) -> None:

@@ -9,7 +9,7 @@ from scipy import special
 
 from pymc_bnp.engine.conjugate.family import Routines
 from pymc_bnp.engine.jit import inlined
-from pymc_bnp.engine.numerics import log
+from pymc_bnp.engine.numerics import log, reflect_log_gamma
 from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.scales import scales
@@ -22,6 +22,7 @@ LOG_2_PI = math.log(2 * math.pi)
 
 # Under a tiny shape a, a draw of the precision can round to 0, and its mean to infinity.
 LEAST_PRECISION = 1e-250
+LEAST_LOG_PRECISION = math.log(LEAST_PRECISION)
 
 
 @inlined
@@ -58,6 +59,18 @@ def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) 
     atom[MEAN] = mu + rng.standard_normal() / math.sqrt(kappa * precision)
     atom[PRECISION] = precision
     atom[LOG_PEAK] = (math.log(precision) - LOG_2_PI) / 2
+
+
+@inlined
+def reflect_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) -> None:
+    """The precision and the standardised mean are independent, and each is reflected."""
+    mu, _, a, b = _posterior(hyper, stats)
+    log_b, log_precision = math.log(b), 2 * atom[LOG_PEAK] + LOG_2_PI
+    reflected = max(reflect_log_gamma(log_precision + log_b, a, rng) - log_b, LEAST_LOG_PRECISION)
+    widening = math.exp((log_precision - reflected) / 2)
+    atom[MEAN] = mu - (atom[MEAN] - mu) * widening
+    atom[PRECISION] = atom[PRECISION] / widening / widening
+    atom[LOG_PEAK] = (reflected - LOG_2_PI) / 2
 
 
 @inlined
@@ -117,7 +130,15 @@ class Normal(NormalAtoms):
     a: Parameter = None
     b: Parameter = None
 
-    routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, combine)
+    routines = Routines(
+        add,
+        log_marginal,
+        log_predictive,
+        draw_atom,
+        log_density,
+        combine,
+        reflect_atom=reflect_atom,
+    )
 
     def __post_init__(self) -> None:
         self.check_numbers(real=("mu",), positive=("kappa", "a", "b"))

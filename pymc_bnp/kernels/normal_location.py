@@ -52,6 +52,11 @@ def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) 
     atom[LOG_PEAK] = -LOG_2_PI / 2 - math.log(hyper[SIGMA])
 
 
+@inlined
+def reflect_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) -> None:
+    atom[MEAN] = 2 * _posterior(hyper, stats)[0] - atom[MEAN]
+
+
 @dataclass(frozen=True, eq=False)
 class NormalLocation(NormalAtoms):
     r"""Normal clusters that differ only in their means.
@@ -77,7 +82,15 @@ class NormalLocation(NormalAtoms):
     mu: Parameter = None
     mu_sigma: Parameter = None
 
-    routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, combine)
+    routines = Routines(
+        add,
+        log_marginal,
+        log_predictive,
+        draw_atom,
+        log_density,
+        combine,
+        reflect_atom=reflect_atom,
+    )
 
     def __post_init__(self) -> None:
         self.check_numbers(real=("mu",), positive=("sigma", "mu_sigma"))

@@ -50,7 +50,6 @@ class MixtureChain:
         ]
         self._export = direct(chains.export, self._compiled, 0)
         self._set_urn = direct(chains.set_urn, self._compiled, urn)
-        self._set_hyper = direct(chains.set_hyper, self._compiled, kernel.hyper)
         is_quick = n * kernel.n_stats <= 1000 and not urn.by_members
         self.draws_at_once = DRAWS_AT_ONCE if is_quick else 1
         self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
@@ -79,7 +78,7 @@ class MixtureChain:
             self._set_urn(self._compiled, self._link.compiled)
         if kernel is not self.kernel:
             self.kernel = kernel
-            self._set_hyper(self._compiled, kernel.hyper)
+            chains.set_hyper(self._compiled, kernel.hyper)
             if self._keeps_atoms:  # they were integrated out meanwhile
                 classic.redraw_atoms(self._compiled)
 

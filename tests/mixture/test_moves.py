@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import pymc_bnp as bnp
 from pymc_bnp.engine.conjugate import large, sampler
-from pymc_bnp.engine.conjugate.sweep import overrelax_log_gamma
+from pymc_bnp.engine.numerics import reflect_log_gamma
 from pymc_bnp.steps import mixture_chain, mixture_start
 from tests.mixture.fitting import (
     GALAXIES,
@@ -191,11 +191,11 @@ def test_any_number_of_threads_gives_the_same_draws():
     np.testing.assert_array_equal(others, [one, one])
 
 
-@pytest.mark.parametrize("shape", [0.51, 1, 2.01, 7.5, 1e6])
-def test_overrelaxation_keeps_the_gamma_law_and_overshoots(shape):
+@pytest.mark.parametrize("shape", [0.2, 0.51, 1, 2.01, 7.5, 1e6])
+def test_reflection_keeps_the_gamma_law_and_overshoots(shape):
     rng = np.random.default_rng(0)
     before = np.log(rng.gamma(shape, size=40_000))
-    after = np.array([overrelax_log_gamma(value, shape, rng) for value in before])
+    after = np.array([reflect_log_gamma(value, shape, rng) for value in before])
     assert stats.kstest(np.exp(after), stats.gamma(shape).cdf).pvalue > 1e-4
     assert_mean((after - before)[None], 0.0)
     assert np.corrcoef(before, after)[0, 1] < (-0.5 if shape > 2 else 0.9)

@@ -74,6 +74,10 @@ class Routines(NamedTuple):
     fill_new: Callable[..., None] = _no_fill_new
     """``fill_new(hyper, x, i, out, rng)`` does so for a point that is alone in its cluster."""
 
+    reflect_atom: Callable[..., None] | None = None
+    """``reflect_atom(hyper, stats, atom, rng)`` turns one draw from the cluster's posterior into
+    another on its far side, which mixes faster. By default, the atom is drawn afresh."""
+
     @property
     def fills_gaps(self) -> bool:
         return self.fill is not _no_fill
@@ -101,12 +105,13 @@ _SIGNATURES = {
     "fill": types.void(_VECTOR, _VECTOR, _MATRIX, types.int64, _MATRIX, types.npy_rng),
     "fill_new": types.void(_VECTOR, _MATRIX, types.int64, _MATRIX, types.npy_rng),
 }
+_SIGNATURES["reflect_atoms"] = _SIGNATURES["draw_atoms"]
 structref.define_proxy(Family, FamilyType, list(_SIGNATURES))
 
 
 @jit
 def _new_family(
-    accumulate: Any,
+    add: Any,
     combine: Any,
     marginal: Any,
     predictive: Any,
@@ -114,25 +119,29 @@ def _new_family(
     densities: Any,
     fill: Any,
     fill_new: Any,
+    reflect: Any,
 ) -> Family:
-    return Family(accumulate, combine, marginal, predictive, draw, densities, fill, fill_new)
+    return Family(add, combine, marginal, predictive, draw, densities, fill, fill_new, reflect)
 
 
 @cache
 def compile_family(routines: Routines) -> Family:
     """Compile a kernel's routines, or load them from the disk cache."""
     # The cache's files, and the compiled symbols, are told apart by name alone.
-    suffix = fingerprint(compile_family, *routines, content=cloudpickle.dumps(routines))
-    pointers = []
+    content = cloudpickle.dumps(routines)
+    suffix = fingerprint(compile_family, *filter(None, routines), content=content)
+    pointers = {}
     for name, function in _over_many(routines).items():
         function.__qualname__ = f"{name}_{suffix}"
-        pointers.append(numba.cfunc(_SIGNATURES[name], cache=True, **OPTIONS)(function))
-    return _new_family(*pointers)
+        pointers[name] = numba.cfunc(_SIGNATURES[name], cache=True, **OPTIONS)(function)
+    pointers.setdefault("reflect_atoms", pointers["draw_atoms"])
+    return _new_family(*pointers.values())
 
 
 def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
     """Wrap the routines in their loops over points and clusters."""
-    add, log_marginal, log_predictive, draw_atom, log_density, combine, fill, fill_new = routines
+    add, log_marginal, log_predictive, draw_atom, log_density, *optional = routines
+    combine, fill, fill_new, reflect_atom = optional
 
     def accumulate(
         hyper: Array, stats: Array, x: Array, labels: Array, start: int, stop: int, weight: float
@@ -140,11 +149,6 @@ def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
         hyper, stats, x = unowned(hyper), unowned(stats), unowned(x)
         for i in range(np.uint64(start), np.uint64(stop)):
             add(hyper, stats[np.uint32(labels[i])], x, i, weight)
-
-    def draw_atoms(hyper: Array, stats: Array, slots: Array, atoms: Array, rng: Any) -> None:
-        hyper, stats, atoms = unowned(hyper), unowned(stats), unowned(atoms)
-        for slot in slots:
-            draw_atom(hyper, stats[slot], atoms[slot], rng)
 
     def log_densities(hyper: Array, atoms: Array, slots: Array, x: Array, out: Array) -> None:
         hyper, atoms, x, out = unowned(hyper), unowned(atoms), unowned(x), unowned(out)
@@ -159,8 +163,17 @@ def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
         "combine": lambda hyper, stats, other: combine(hyper, stats, other),
         "log_marginal": lambda hyper, stats: log_marginal(hyper, stats),
         "log_predictive": predict,
-        "draw_atoms": draw_atoms,
+        "draw_atoms": _over_atoms(draw_atom),
         "log_densities": log_densities,
         "fill": lambda hyper, atom, x, i, out, rng: fill(hyper, atom, x, i, out, rng),
         "fill_new": lambda hyper, x, i, out, rng: fill_new(hyper, x, i, out, rng),
-    }
+    } | ({"reflect_atoms": _over_atoms(reflect_atom)} if reflect_atom else {})
+
+
+def _over_atoms(renew: Callable[..., None]) -> Callable[..., None]:
+    def renew_atoms(hyper: Array, stats: Array, slots: Array, atoms: Array, rng: Any) -> None:
+        hyper, stats, atoms = unowned(hyper), unowned(stats), unowned(atoms)
+        for slot in slots:
+            renew(hyper, stats[slot], atoms[slot], rng)
+
+    return renew_atoms

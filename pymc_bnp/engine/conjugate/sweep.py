@@ -13,11 +13,10 @@ so a point joins cluster j with odds :math:`g_j f(y \mid \theta_j)`, and opens a
 in place of counts, and like it needs no truncation. The odds change only when a cluster opens or
 closes, so a whole block of labels is drawn at once, and drawn again from any such point onwards.
 
-Weights and labels both overshoot on purpose, which carries points between overlapping clusters
-faster than a random walk would.
+Weights, labels and some kernels' atoms overshoot on purpose, which carries points between
+overlapping clusters faster than a random walk would.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -41,10 +40,8 @@ from pymc_bnp.engine.conjugate.odds import (
 from pymc_bnp.engine.jit import inlined, jit, jitable
 from pymc_bnp.engine.lanes import WIDTH, exp_single, load, store
 from pymc_bnp.engine.memory import unowned
-from pymc_bnp.engine.numerics import log_gamma_draw, random_key, uniform
+from pymc_bnp.engine.numerics import log_gamma_draw, random_key, reflect_log_gamma, uniform
 from pymc_bnp.engine.urn import log_new_weight
-
-LEAST_RELAXED_SHAPE = 0.5
 
 
 @jit
@@ -82,40 +79,27 @@ def draw_labels(
 
 
 @jit
-def begin_sweep(chain: Any, relax: bool) -> int:
-    """Draw the atoms and weights, and return the key of the labels' random numbers."""
+def begin_sweep(chain: Any, reflect: bool) -> int:
+    """Renew the atoms and weights, and return the key of the labels' random numbers.
+
+    They may be reflected only straight after a sweep: other moves integrate them out.
+    """
     if chain.k + WIDTH > len(chain.slots):
         make_room(chain, 2 * WIDTH)
-    rng, discount, draw_atoms = unowned(chain.rng), chain.urn.discount, chain.family.draw_atoms
+    rng, discount, family = unowned(chain.rng), chain.urn.discount, chain.family
     slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
     hyper, stats, atoms = unowned(chain.hyper), unowned(chain.stats), unowned(chain.atoms)
     log_weights = unowned(chain.log_weights)
-    draw_atoms(hyper, stats, slots, atoms, rng)
+    renew_atoms = family.reflect_atoms if reflect else family.draw_atoms
+    renew_atoms(hyper, stats, slots, atoms, rng)
     for slot in slots:
         shape = sizes[slot] - discount
-        if relax and shape > LEAST_RELAXED_SHAPE:
-            log_weights[slot] = overrelax_log_gamma(log_weights[slot], shape, rng)
+        if reflect:
+            log_weights[slot] = reflect_log_gamma(log_weights[slot], shape, rng)
         else:
             log_weights[slot] = log_gamma_draw(shape, rng)
     _sort_by_weight(slots, log_weights)
     return int(np.int64(random_key(rng)))
-
-
-@inlined
-def overrelax_log_gamma(log_g: float, shape: float, rng: np.random.Generator) -> float:
-    """Send a Gamma(shape) variable to the far side of its mode, keeping its law.
-
-    Its cube root is nearly symmetric. That is reflected, and Metropolis makes up the rest.
-    """
-    mode = shape - 1 / 3
-    log_mode = math.log(mode)
-    root = math.exp((log_g - log_mode) / 3)
-    new_root = 2 - root
-    if new_root <= 0:
-        return log_g
-    new_log_g = log_mode + 3 * math.log(new_root)
-    log_ratio = mode * (new_log_g - log_g - new_root**3 + root**3)
-    return new_log_g if -rng.standard_exponential() < log_ratio else log_g
 
 
 @inlined
