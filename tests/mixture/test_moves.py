@@ -8,6 +8,7 @@ from scipy import special, stats
 import pymc_bnp as bnp
 from pymc_bnp.engine.conjugate import large, sampler
 from pymc_bnp.engine.numerics import reflect_log_gamma
+from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.steps import mixture_chain, mixture_start
 from tests.mixture.fitting import (
     GALAXIES,
@@ -189,6 +190,20 @@ def test_any_number_of_threads_gives_the_same_draws():
         for threads in (1, 2, 5)
     )
     np.testing.assert_array_equal(others, [one, one])
+
+
+@pytest.mark.usefixtures("everything_is_large")
+@pytest.mark.parametrize("width", [1, 3])
+def test_statistics_added_up_by_windows_are_those_of_the_labels(width):
+    y = 1e6 + np.sort(np.random.default_rng(0).standard_t(2, (300, width)), axis=0)
+    kernel = bnp.kernels.MvNormal() if width > 1 else bnp.kernels.Normal()
+    with pm.Model():
+        bnp.Mixture("y", bnp.DirichletProcess(3), kernel, observed=y)
+        fit = find_fit(sample(5, tune=5, step=bnp.MacEachern(threads=2)), None)
+    for measure in map(fit.measure, range(10)):
+        kernel, record = measure.kernel, measure.record
+        expected = kernel.log_marginal_of_stats(kernel.stats(fit.data_points, record.labels))
+        assert kernel.log_marginal_of_stats(record.stats) == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("shape", [0.2, 0.51, 1, 2.01, 7.5, 1e6])

@@ -1,5 +1,7 @@
 """Each move with the labels summed out, alone, on independent draws of an exact posterior."""
 
+from itertools import combinations, starmap
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,7 +10,7 @@ from scipy.special import softmax
 import pymc_bnp as bnp
 from pymc_bnp.engine.nonconjugate import jumps
 from pymc_bnp.engine.nonconjugate.chain import Memory, can_jump
-from pymc_bnp.engine.nonconjugate.components import Components
+from pymc_bnp.engine.nonconjugate.components import Component, Components
 from pymc_bnp.engine.nonconjugate.density import State
 from pymc_bnp.engine.urn import UrnLink
 from tests.monte_carlo import assert_mean, assert_partitions
@@ -81,6 +83,69 @@ def test_the_prior_of_many_items_is_kept():
     states = [state_of(labels, 5, rng) for labels in prior.sample_partition(n, 500, rng)]
     no_data = np.zeros((n, 0)), np.zeros((n, 0, 5))
     assert_stationary(prior, no_data, states, np.eye(5), 6.0, 24)
+
+
+class PoissonComponents:
+    """Stands in for `Components` with a law that is quick to draw and shows small errors."""
+
+    floor, n_items, n_dims, mean_mass = 6.0, 400, 3, 25.0
+
+    def __init__(self, sd, rng):
+        self.sd, self.rng, self.offers = sd, rng, []
+        masses = self.floor + rng.exponential(self.mean_mass, 5)
+        self.all = list(map(Component, range(5), masses, rng.normal(0, sd, (5, 3))))
+
+    def log_density(self, group):
+        return -sum(m / self.mean_mass + x @ x / 2 / self.sd**2 for _, m, x in group)
+
+    def offer(self, old, new, log_ratio, with_base):
+        gone = {each.slot for each in old}
+        after = [*(each for each in self.all if each.slot not in gone), *new]
+        self.offers.append((old, new, self.all, after, log_ratio))
+        gain = log_ratio + self.log_density(new) - self.log_density(old)
+        if min(each.mass for each in new) < self.floor or gain < -self.rng.exponential():
+            return False
+        self.all = after
+        return True
+
+
+def test_shifts_allow_for_steps_that_depend_on_the_mass():
+    rng, drifts = np.random.default_rng(0), []
+    for _ in range(1500):
+        components = PoissonComponents(0.35, rng)
+        moves, before = jumps.Jumps(components, None, rng), components.all
+        moves._twins_after = lambda old, new: []  # a shift does not read them
+        for _ in range(20):
+            moves.shift()
+        drifts.append(np.log([[m for _, m, _ in group] for group in (components.all, before)]))
+    assert_mean([np.sum(drifts, axis=2) @ [1, -1]], 0.0)
+
+
+def traded(pair, step):
+    """Map two masses and two positions, keeping the sum, the mean and the variance."""
+    masses, (first, second) = pair[:2], pair[2:].reshape(2, -1)
+    old, new = masses / masses.sum(), softmax(np.log(masses) + np.array([step, 0]))
+    mean, gap = old @ [first, second], (second - first) * np.sqrt(old.prod() / new.prod())
+    return np.r_[new * masses.sum(), mean - new[1] * gap, mean + new[0] * gap]
+
+
+def test_a_trade_offers_its_jacobian_and_its_odds_of_being_chosen():
+    rng, changes = np.random.default_rng(0), 0
+    for _ in range(150):
+        components = PoissonComponents(1.3, rng)
+        moves = jumps.Jumps(components, None, rng)
+        for _ in range(4):
+            moves.trade()
+        for old, new, before, after, log_ratio in components.offers:
+            start, end = (np.r_[a.mass, b.mass, a.position, b.position] for a, b in (old, new))
+            step = np.log(end[0] / end[1] * start[1] / start[0])
+            np.testing.assert_allclose(traded(start, step), end)
+            slopes = [traded(start + e, step) - traded(start - e, step) for e in 1e-5 * np.eye(8)]
+            pairs = [sum(starmap(moves._are_twins, combinations(g, 2))) for g in (before, after)]
+            expected = np.linalg.slogdet(np.divide(slopes, 2e-5))[1] + np.log(pairs[0] / pairs[1])
+            assert log_ratio == pytest.approx(expected, abs=1e-6)
+            changes += pairs[0] != pairs[1]
+    assert changes
 
 
 @pytest.mark.parametrize(

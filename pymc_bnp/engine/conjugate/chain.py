@@ -11,7 +11,7 @@ from numba import types
 from numba.experimental import structref
 
 from pymc_bnp.engine.conjugate.family import Family
-from pymc_bnp.engine.jit import jit, jitable
+from pymc_bnp.engine.jit import inlined, jit, jitable
 from pymc_bnp.engine.lanes import WIDTH
 from pymc_bnp.engine.memory import unowned
 from pymc_bnp.engine.urn import CompiledUrn
@@ -149,16 +149,17 @@ def copy(source: np.ndarray, target: np.ndarray) -> None:
 @jitable
 def refresh_stats(chain: Any) -> None:
     """Recompute the sufficient statistics, so that rounding errors never pile up."""
-    x, labels, stats, n = (
-        unowned(chain.filled),
-        unowned(chain.labels),
-        unowned(chain.stats),
-        chain.n,
-    )
+    add_up_blocks(chain, 0, len(chain.x), unowned(chain.stats))
+
+
+@inlined
+def add_up_blocks(chain: Any, start: int, stop: int, stats: np.ndarray) -> None:
+    """Fill ``stats`` with each cluster's statistics over a range of blocks."""
+    x, labels, n = unowned(chain.filled), unowned(chain.labels), chain.n
     hyper, accumulate = unowned(chain.hyper), chain.family.accumulate
     for slot in chain.slots[: chain.k]:
         clear(stats[slot])
-    for block in range(len(x)):
+    for block in range(start, stop):
         accumulate(hyper, stats, x[block], labels[block], 0, block_length(n, block), 1.0)
 
 

@@ -50,13 +50,8 @@ def sweep(chain: Any, repeats: int) -> None:
     for repeat in range(repeats):
         key = begin_sweep(chain, repeat > 0)
         draw_labels(chain, key, 0, len(chain.x), chain.block_choices[:0], False)
-        end_sweep(chain)
-
-
-@jit
-def end_sweep(chain: Any) -> None:
-    fill_gaps(chain)
-    refresh_stats(chain)
+        fill_gaps(chain)
+        refresh_stats(chain)
 
 
 @jit
