@@ -13,7 +13,7 @@ from numba.experimental import structref
 from pymc_bnp.engine.conjugate.family import Family
 from pymc_bnp.engine.jit import inlined, jit, jitable
 from pymc_bnp.engine.lanes import WIDTH
-from pymc_bnp.engine.memory import unowned
+from pymc_bnp.engine.memory import MOST_AT_ONCE, unowned
 from pymc_bnp.engine.urn import CompiledUrn
 
 
@@ -122,10 +122,15 @@ def set_urn(chain: Any, urn: CompiledUrn) -> None:
 @jit
 def set_hyper(chain: Any, hyper: np.ndarray) -> None:
     chain.hyper = hyper
-    family, x, out = chain.family, chain.x, chain.log_prior_predictive
-    empty = np.zeros(chain.stats.shape[1])
-    for block in range(len(x)):
-        family.log_predictive(chain.hyper, empty, x[block], out[block])
+    x, out = unowned(chain.x), unowned(chain.log_prior_predictive).reshape(-1)
+    # Several blocks at once, since each call works out the predictive law anew.
+    empty, batch = np.zeros(chain.stats.shape[1]), np.empty((x.shape[1], MOST_AT_ONCE))
+    for start in range(0, len(out), MOST_AT_ONCE):
+        scores = out[start : start + MOST_AT_ONCE]
+        for place in range(0, len(scores), WIDTH):
+            for column in range(len(batch)):
+                copy(x[(start + place) // WIDTH, column], unowned(batch)[column, place:])
+        chain.family.log_predictive(chain.hyper, empty, batch, scores)
 
 
 @jitable
