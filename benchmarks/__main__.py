@@ -45,10 +45,11 @@ def figure(value):
 
 def speed():
     rows = {}
-    for n, draws, iterations in (82, 20_000, 20_000), (1000, 4000, 8000), (10_000, 600, 0):
+    for n, draws, iterations in (82, 20_000, 20_000), (1000, 4000, 8000), (10_000, 1500, 0):
         rows[n] = {"pymc-bnp": measure("mixture_speed", n, draws)}
         if iterations:
-            rows[n]["PyMC, 20 sticks"] = measure("plain_pymc_speed", n)
+            forms = [measure("plain_pymc_speed", n, centred) for centred in (True, False)]
+            rows[n]["PyMC, 20 sticks"] = max(forms, key=lambda form: form["speed"])
         if iterations and nimble.is_installed():
             summaries, seconds, _ = nimble.run("normal", *workloads.normal_data(n), iterations)
             rows[n]["NIMBLE"] = speed_of(*summaries[:, None], seconds)
@@ -63,7 +64,7 @@ def speed():
     ax.set(xlabel="observations", ylabel="effective draws per CPU second")
     plt.savefig(DOCS / "images" / "speed.png", dpi=110, bbox_inches="tight")
 
-    learned = measure("mixture_speed", 10_000, 600, True)["per_draw"]
+    learned = measure("mixture_speed", 10_000, 1500, True)["per_draw"]
     facts = {
         "Five columns, n = 2,000, `MvNormal`: effective draws per CPU second": measure(
             "mixture_speed", 2000, 600
@@ -77,7 +78,7 @@ def speed():
 def scaling():
     rows = []
     for name in [*KERNELS, "Partition"]:
-        for n in (100, 10_000, 10**6) if name != "Partition" else (100, 10_000, 100_000):
+        for n in 100, 10_000, 10**6:
             run = measure("scaling", name, n)
             peer = measure("scikit_learn", name, n) if name in ("Normal", "MvNormal") else {}
             seconds = run["fit"], run["density"], run["cluster"], run["megabytes"], peer.get("fit")
@@ -88,17 +89,21 @@ def scaling():
 
 def million():
     run = measure("million")
-    fast, collapsed = (
-        measure("sweep_time", 10**6, name)["per_point"] for name in ("auto", "neal3")
+    fast, threaded, collapsed = (
+        measure("sweep_time", 10**6, *options)["per_point"]
+        for options in (("auto", 1), ("auto", 2), ("neal3", 1))
     )
     facts = {
-        "Fit, s": run["fit"],
+        "Fit, s on the clock": run["fit"],
+        "Effective draws of the number of clusters": run["n_clusters"],
+        "Effective draws of the entropy": run["entropy"],
         "`bnp.density` on 200 points, s": run["density"],
         "`bnp.cluster`, s": run["cluster"],
-        "Peak memory of all three, MB": run["megabytes"],
+        "Peak memory of all three, in all processes, MB": max(run["shared"], run["megabytes"]),
         "Size of the estimated cluster of the 1,000 rare points": f"{run['rare_size']:,}",
         "Largest gap between the chains' densities, % of the peak": 100 * run["disagreement"],
         "A sweep, ns a point": 1e9 * fast,
+        "The same on two threads": 1e9 * threaded,
         'A sweep of `algorithm="neal3"`, ns a point': 1e9 * collapsed,
     }
     write_facts("million", facts)

@@ -5,6 +5,7 @@
 Prints the result as JSON. Times are CPU seconds.
 """
 
+import contextlib
 import json
 import logging
 import resource
@@ -14,6 +15,7 @@ import warnings
 
 import arviz as az
 import numpy as np
+import psutil
 import pymc as pm
 from scipy import stats
 
@@ -54,13 +56,16 @@ def mixture_speed(n, draws, learn=False):
     return speed(*summaries, seconds) | {"per_draw": seconds / draws / 4}
 
 
-def plain_pymc_speed(n, sticks=20):
+def plain_pymc_speed(n, centred, sticks=20):
     """The same model, truncated, with NUTS. Labels are drawn afterwards, free of charge."""
     y, centre = workloads.normal_data(n)
     with pm.Model():
         w = pm.StickBreakingWeights("w", 1.0, sticks - 1)
         sigma = pm.Deterministic("sigma", pm.InverseGamma("variance", 2, 1, shape=sticks) ** 0.5)
-        mu = pm.Normal("mu", centre, sigma / 0.1**0.5)
+        if centred:
+            mu = pm.Normal("mu", centre, sigma / 0.1**0.5)
+        else:
+            mu = pm.Deterministic("mu", centre + sigma / 0.1**0.5 * pm.Normal("u", shape=sticks))
         pm.NormalMixture("y", w, mu=mu, sigma=sigma, observed=y)
         options = {"chains": 1, "step": pm.NUTS(), **QUIET}
         pm.sample(2, tune=2, **options)
@@ -97,29 +102,53 @@ def scaling(name, n):
         return {"draws": draws, "fit": seconds} | summaries(idata, at, covariates)[2]
 
 
+def tree_megabytes():
+    """Return the memory of this process, and what its workers do not share with it."""
+    own, total = psutil.Process(), 0
+    for worker in own.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += worker.memory_full_info().uss
+    return (own.memory_info().rss + total) / 1e6
+
+
 def million():
-    """All defaults, with four chains in one process."""
+    """All defaults, with four chains on as many cores as PyMC takes."""
     y, at = workloads.with_rare_group(10**6), np.linspace(-8, 24, 200)
     with pm.Model():
         bnp.Mixture("y", observed=y)
-        idata, seconds = warm_sample(1000, 1000, 4)
+        pm.sample(2, tune=2, chains=1, **QUIET)
+        memory, start = [], time.perf_counter()
+
+        def watch(trace, draw):
+            if draw.draw_idx % 50 == 0:
+                memory.append(tree_megabytes())
+
+        idata = pm.sample(chains=4, random_seed=1, progressbar=False, callback=watch)
+        seconds = time.perf_counter() - start
         density, clustering, times = summaries(idata, at)
     by_chain = density.mean("draw").values
     labels = np.asarray(clustering.labels)
     return times | {
         "fit": seconds,
+        "shared": max(memory),
+        "n_clusters": float(az.ess(idata.posterior["y_n_clusters"].values)),
+        "entropy": float(az.ess(idata.posterior["y_entropy"].values)),
         "disagreement": float(np.ptp(by_chain, axis=0).max() / by_chain.max()),
         "rare_size": int(np.sum(labels == labels[0])),
     }
 
 
-def sweep_time(n, algorithm):
-    """Return the seconds of one sweep for each point."""
+def sweep_time(n, algorithm, threads):
+    """Return the seconds on the clock of one sweep, for each point."""
+    sweeps = 100 if algorithm == "auto" else 5
     with pm.Model() as model:
         bnp.Mixture("y", bnp.DirichletProcess(1.0), observed=workloads.normal_data(n)[0])
-        step = bnp.MacEachern(algorithm=algorithm, sweeps=5, split_merges=0, rng=1)
-    point = step.step(model.initial_point())[0]
-    return {"per_point": timed(step.step, point)[1] / 5 / n}
+        step = bnp.MacEachern(
+            algorithm=algorithm, sweeps=sweeps, split_merges=0, threads=threads, rng=1
+        )
+    point, start = step.step(model.initial_point())[0], time.perf_counter()
+    step.step(point)
+    return {"per_point": (time.perf_counter() - start) / sweeps / n}
 
 
 def scikit_learn(name, n):

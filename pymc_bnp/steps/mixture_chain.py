@@ -62,13 +62,15 @@ class MixtureChain:
     def draw(self, tune: bool, count: int) -> list[tuple[Record, float, int]]:
         """Return the next records, each with its entropy and its accepted splits and merges."""
         run, chain, n_labels = self._plans[tune].run, self._compiled, self._n_stored
-        made = [(run(), *self._export(chain, n_labels)) for _ in range(count)]
-        self._clusters, parameters = made[-1][1], (self._prior_values, self.kernel.hyper)
-        seeds = self.rng.random(count).tolist()
-        return [
-            (Record(seed, *parameters, clusters, _narrowed(labels, clusters)), entropy, accepted)
-            for seed, (accepted, clusters, entropy, labels) in zip(seeds, made, strict=True)
-        ]
+        made = [(run(), self._export(chain, n_labels)) for _ in range(count)]
+        seeds, hyper, draws = self.rng.random(count).tolist(), self.kernel.hyper, []
+        for seed, (accepted, (clusters, entropy, labels)) in zip(seeds, made, strict=True):
+            if len(clusters) <= 256:
+                labels = labels.astype(np.uint8)
+            record = Record(seed, self._prior_values, hyper, clusters, labels)
+            draws.append((record, entropy, accepted))
+        self._clusters = clusters
+        return draws
 
     def follow(self, prior: Prior, kernel: Kernel) -> None:
         """Take up new values of the parameters, and draw the prior's latent variable."""
@@ -91,7 +93,3 @@ class MixtureChain:
             return prior.urn(sizes, n_new, rng if seed is None else np.random.default_rng(seed))
 
         return UrnLink(make_urn, 2 * len(sizes) + 64)
-
-
-def _narrowed(labels: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    return labels.astype(np.uint8) if len(clusters) <= 256 else labels

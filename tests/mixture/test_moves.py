@@ -65,7 +65,8 @@ def test_density_matches_enumeration(name):
     case = posterior_case(name)
     with pm.Model():
         bnp.Mixture("y", build_prior(case["prior"]), build_kernel(case["kernel"]), observed=Y)
-        density = bnp.density(sample(700), case["predictive"]["at"])
+        # In a tail, a few draws make up the mean. The error is known only once there are many.
+        density = bnp.density(sample(10_000), case["predictive"]["at"])
     assert_mean(density, case["predictive"]["density"])
 
 

@@ -140,8 +140,8 @@ def compile_family(routines: Routines) -> Family:
 
 def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
     """Wrap the routines in their loops over points and clusters."""
-    add, log_marginal, log_predictive, draw_atom, log_density, *optional = routines
-    combine, fill, fill_new, reflect_atom = optional
+    add, log_marginal, log_predictive, draw_atom, log_density = routines[:5]
+    combine, fill, fill_new, reflect_atom = routines[5:]
 
     def accumulate(
         hyper: Array, stats: Array, x: Array, labels: Array, start: int, stop: int, weight: float
@@ -158,7 +158,7 @@ def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
     def predict(hyper: Array, stats: Array, x: Array, out: Array) -> None:
         log_predictive(unowned(hyper), unowned(stats), unowned(x), unowned(out))
 
-    return {
+    loops: dict[str, Callable[..., Any]] = {
         "accumulate": accumulate,
         "combine": lambda hyper, stats, other: combine(hyper, stats, other),
         "log_marginal": lambda hyper, stats: log_marginal(hyper, stats),
@@ -167,7 +167,10 @@ def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
         "log_densities": log_densities,
         "fill": lambda hyper, atom, x, i, out, rng: fill(hyper, atom, x, i, out, rng),
         "fill_new": lambda hyper, x, i, out, rng: fill_new(hyper, x, i, out, rng),
-    } | ({"reflect_atoms": _over_atoms(reflect_atom)} if reflect_atom else {})
+    }
+    if reflect_atom:
+        loops["reflect_atoms"] = _over_atoms(reflect_atom)
+    return loops
 
 
 def _over_atoms(renew: Callable[..., None]) -> Callable[..., None]:
