@@ -20,10 +20,11 @@ CLASSIC = {
     "neal8": classic.NEAL_8,
 }
 
-PATIENCE, MARGIN = 8, 4.0  # of split-merge's forecasts
+# Split-merge's forecasts. The more statistics a cluster has, the more points they wait for.
+PATIENCE, MARGIN, _STATS_PER_PATIENCE = 8, 4.0, 16
 
-# Points, and the sweeps and split-merge proposals of one draw. Up to 10,000 points they make
-# draws nearly independent. Past that, they keep a default run to minutes.
+# Points, and the sweeps and split-merge proposals of one draw. Up to 1,000 points they make
+# draws nearly independent. Far past that, they keep a default run to minutes.
 _EFFORT = np.array(
     [
         (10, 4, 2),
@@ -32,7 +33,7 @@ _EFFORT = np.array(
         (1_000, 10, 100),
         (10_000, 8, 240),
         (100_000, 3, 200),
-        (1_000_000, 1, 50),
+        (1_000_000, 1, 15),
     ]
 )
 
@@ -92,8 +93,9 @@ def make_plan(
     split_merges = usual[1] if split_merges is None else split_merges
     n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
+    patience = PATIENCE * max(n_stats // _STATS_PER_PATIENCE, 1)
     propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
-    return Plan(partial(propose, chain, PATIENCE, MARGIN), run_sweeps, list(rounds))
+    return Plan(partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds))
 
 
 def _shares(total: int, parts: int) -> list[int]:
