@@ -112,7 +112,7 @@ def tree_megabytes():
 
 
 def million():
-    """All defaults, with four chains on as many cores as PyMC takes."""
+    """All defaults, with four chains in two processes."""
     y, at = workloads.with_rare_group(10**6), np.linspace(-8, 24, 200)
     with pm.Model():
         bnp.Mixture("y", observed=y)
@@ -123,7 +123,7 @@ def million():
             if draw.draw_idx % 50 == 0:
                 memory.append(tree_megabytes())
 
-        idata = pm.sample(chains=4, random_seed=1, progressbar=False, callback=watch)
+        idata = pm.sample(chains=4, cores=2, random_seed=1, progressbar=False, callback=watch)
         seconds = time.perf_counter() - start
         density, clustering, times = summaries(idata, at)
     by_chain = density.mean("draw").values
