@@ -6,19 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pymc_bnp.distributions.records import decode
+from pymc_bnp.distributions.records import HEADER_FIELDS, decode
 
-_HEADER = np.dtype(
-    [
-        ("version", "<u2"),
-        ("label_bytes", "<u2"),
-        ("n_prior", "<u4"),
-        ("n_hyper", "<u4"),
-        ("n_clusters", "<u4"),
-        ("width", "<u4"),
-        ("seed", "<f8"),
-    ]
-)
+_HEADER = np.dtype([(name, f"<{code}") for name, code in HEADER_FIELDS.items()])
 
 
 class RecordBatch:

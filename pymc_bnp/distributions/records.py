@@ -15,7 +15,18 @@ import numpy as np
 from pymc_bnp.compat import group, results_in_scope
 
 FORMAT_VERSION = 1
-_HEADER = struct.Struct("<HHIIIId")
+HEADER_FIELDS = {
+    "version": "H",
+    "label_bytes": "H",
+    "n_prior": "I",
+    "n_hyper": "I",
+    "n_clusters": "I",
+    "width": "I",
+    "seed": "d",
+}
+"""Their little-endian types, in codes that `struct` and NumPy read alike."""
+
+_HEADER = struct.Struct("<" + "".join(HEADER_FIELDS.values()))
 
 
 class Record(NamedTuple):

@@ -75,10 +75,10 @@ def by_quantiles(
     def log_stretch(angle: float) -> float:
         return 2 * math.log(math.cos(start) / math.cos(angle))
 
-    angle, at_angle = _shrink(
-        lambda angle: log_density(value(angle)) + log_stretch(angle),
-        *(level, -REACH, start, REACH, rng),
-    )
+    def log_density_of_angle(angle: float) -> float:
+        return log_density(value(angle)) + log_stretch(angle)
+
+    angle, at_angle = _shrink(log_density_of_angle, level, -REACH, start, REACH, rng)
     return value(angle), at_angle - log_stretch(angle)
 
 
