@@ -7,18 +7,17 @@ import pymc_bnp
 
 ROOT = Path(pymc_bnp.__file__).parent
 LAYERS = [
-    {"compat", "parameters", "tables", "datasets"},
-    {"priors"},
-    {"engine"},
+    {"compat", "parameters", "tables", "datasets", "_numba"},
+    {"priors", "scalar"},
     {"kernels"},
-    {"distributions"},
-    {"likelihood"},
+    {"samplers", "results"},
+    {"model"},
     {"steps"},
     {"posterior", "exact"},
     {"plots"},
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
-PARTS = {path.stem for path in ROOT.iterdir() if not path.name.startswith(("_", "py."))}
+PARTS = {path.stem for path in ROOT.iterdir() if not path.name.startswith(("__", "py."))}
 
 
 def imports(part):
@@ -36,8 +35,8 @@ def test_imports_run_downwards(part):
     assert not {other for other in ours if HEIGHT[other] > HEIGHT[part]}
 
 
-def test_the_engine_knows_no_pymc():
-    assert not {name[0] for name in imports("engine")} & {"pymc", "pytensor"}
+def test_the_samplers_know_no_pymc():
+    assert not {name[0] for name in imports("samplers")} & {"pymc", "pytensor"}
 
 
 @pytest.mark.parametrize("part", sorted(PARTS - {"compat"}))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from pymc_bnp.engine.scalar.floats import Function
 from pymc_bnp.exact.losses import Estimate, Loss, decide, minimise
+from pymc_bnp.scalar.floats import Function
 
 
 def bayes_estimate(

@@ -6,8 +6,8 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from pymc_bnp.engine.scalar.floats import Function
-from pymc_bnp.engine.scalar.tails import DivergenceError
+from pymc_bnp.scalar.floats import Function
+from pymc_bnp.scalar.tails import DivergenceError
 
 Loss: TypeAlias = str | Callable[[Any, float], Any]
 

@@ -8,13 +8,13 @@ import pandas as pd
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from pymc_bnp.engine.scalar import regions
-from pymc_bnp.engine.scalar.floats import Function, thin
-from pymc_bnp.engine.scalar.quadrature import Quadrature
-from pymc_bnp.engine.scalar.survey import Survey, Target
-from pymc_bnp.engine.scalar.tails import DivergenceError
 from pymc_bnp.exact.losses import Estimate, Loss, decide
 from pymc_bnp.priors.checks import as_credibility
+from pymc_bnp.scalar import regions
+from pymc_bnp.scalar.floats import Function, thin
+from pymc_bnp.scalar.quadrature import Quadrature
+from pymc_bnp.scalar.survey import Survey, Target
+from pymc_bnp.scalar.tails import DivergenceError
 from pymc_bnp.steps.scalar_density import ScalarDensity, as_points, explained, free_scalar
 
 

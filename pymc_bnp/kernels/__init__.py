@@ -1,7 +1,7 @@
 """Likelihoods with their conjugate base measures."""
 
-from pymc_bnp.engine.conjugate.family import Routines
-from pymc_bnp.engine.jit import jitable
+from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.jit import jitable
 from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.binomial import Bernoulli, Binomial
 from pymc_bnp.kernels.categorical import Categorical

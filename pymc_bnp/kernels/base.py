@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pymc_bnp.engine.conjugate import components
-from pymc_bnp.engine.conjugate.chain import in_blocks
-from pymc_bnp.engine.conjugate.family import Family, Routines, compile_family
-from pymc_bnp.engine.jit import jitable
+from pymc_bnp._numba.blocks import in_blocks
+from pymc_bnp._numba.family import Family, Routines, compile_family
+from pymc_bnp._numba.jit import jitable
+from pymc_bnp.kernels.algebra import components
 from pymc_bnp.parameters import Parameterized, is_symbolic
 from pymc_bnp.tables import Table, read_table
 

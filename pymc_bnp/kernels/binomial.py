@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import special, stats
 
+from pymc_bnp.kernels.algebra.dirichlet import CODES, COUNTS, smoothed_shares
+from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, not_counts, row_input, row_numbers
-from pymc_bnp.kernels.dirichlet import CODES, COUNTS, smoothed_shares
-from pymc_bnp.kernels.sums import encode_pairs
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table
 

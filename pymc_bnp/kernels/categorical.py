@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from pymc_bnp.kernels.algebra.dirichlet import CODES, smoothed_shares
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, length, not_counts
-from pymc_bnp.kernels.dirichlet import CODES, smoothed_shares
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 

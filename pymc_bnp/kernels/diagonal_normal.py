@@ -13,20 +13,20 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from pymc_bnp.engine.conjugate.family import Routines
-from pymc_bnp.engine.jit import inlined
-from pymc_bnp.engine.numerics import log
-from pymc_bnp.kernels import moments
+from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.jit import inlined
+from pymc_bnp._numba.numerics import log
+from pymc_bnp.kernels.algebra import moments
+from pymc_bnp.kernels.algebra.moments import N_STATS, unless_missing
+from pymc_bnp.kernels.algebra.sums import start_from_constants
 from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.geometry import (
+from pymc_bnp.kernels.defaults.geometry import (
     USUAL_ALIKENESS,
     USUAL_SCALE,
     learned_factors,
     measure_geometry,
 )
-from pymc_bnp.kernels.moments import N_STATS, unless_missing
 from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
-from pymc_bnp.kernels.sums import start_from_constants
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.rates import GammaRates
-from pymc_bnp.kernels.sums import encode_pairs
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.tables import Table
 

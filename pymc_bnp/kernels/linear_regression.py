@@ -8,12 +8,12 @@ import numpy as np
 import pymc as pm
 from scipy import special
 
-from pymc_bnp.kernels import scatter
+from pymc_bnp.kernels.algebra import scatter
+from pymc_bnp.kernels.algebra.least_squares import MU, ROUTINES
+from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, unpack
 from pymc_bnp.kernels.base import SETTING, Kernel
 from pymc_bnp.kernels.columns import length, row_input
-from pymc_bnp.kernels.least_squares import MU, ROUTINES
-from pymc_bnp.kernels.scales import scales
-from pymc_bnp.kernels.triangles import pack_positive_definite, unpack
+from pymc_bnp.kernels.defaults.scales import scales
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table, read_table
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from pymc_bnp.kernels.algebra.dirichlet import COUNTS, smoothed_shares
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, not_counts
-from pymc_bnp.kernels.dirichlet import COUNTS, smoothed_shares
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 

@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from pymc_bnp.kernels import scatter
+from pymc_bnp.kernels.algebra import scatter
+from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
+from pymc_bnp.kernels.algebra.wishart import ROUTINES
 from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.geometry import (
+from pymc_bnp.kernels.defaults.geometry import (
     USUAL_ALIKENESS,
     USUAL_SCALE,
     learned_factors,
     measure_geometry,
 )
-from pymc_bnp.kernels.triangles import pack_positive_definite, triangle, unpack
-from pymc_bnp.kernels.wishart import ROUTINES
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table
 

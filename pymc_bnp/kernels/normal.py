@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pymc_bnp.engine.conjugate.family import Routines
-from pymc_bnp.engine.jit import inlined
-from pymc_bnp.engine.numerics import log, reflect_log_gamma
+from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.jit import inlined
+from pymc_bnp._numba.numerics import log, reflect_log_gamma
+from pymc_bnp.kernels.algebra.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.base import Kernel
-from pymc_bnp.kernels.moments import N_STATS, add, combine, moments, unless_missing
-from pymc_bnp.kernels.scales import scales
+from pymc_bnp.kernels.defaults.scales import scales
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pymc_bnp.engine.conjugate.family import Routines
-from pymc_bnp.engine.jit import inlined
-from pymc_bnp.kernels.moments import add, combine, moments, unless_missing
+from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.jit import inlined
+from pymc_bnp.kernels.algebra.moments import add, combine, moments, unless_missing
+from pymc_bnp.kernels.defaults.scales import scales
 from pymc_bnp.kernels.normal import LOG_2_PI, LOG_PEAK, MEAN, PRECISION, NormalAtoms, log_density
-from pymc_bnp.kernels.scales import scales
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 

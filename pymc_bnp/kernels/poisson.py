@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
+from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import not_counts, row_input, row_numbers
 from pymc_bnp.kernels.rates import GammaRates
-from pymc_bnp.kernels.sums import encode_pairs
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.tables import Table
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from pymc_bnp.engine.conjugate.family import Routines
-from pymc_bnp.kernels import composition
+from pymc_bnp._numba.family import Routines
+from pymc_bnp.kernels.algebra import composition
 from pymc_bnp.kernels.base import SETTING, Kernel
-from pymc_bnp.kernels.choice import usual_parts
+from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.tables import Table
 
 MOST_LISTED_COLUMNS = 20

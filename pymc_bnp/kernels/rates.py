@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from pymc_bnp.engine.conjugate.family import Routines
-from pymc_bnp.engine.jit import inlined
-from pymc_bnp.engine.numerics import log, log_gamma_draw
+from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.jit import inlined
+from pymc_bnp._numba.numerics import log, log_gamma_draw
+from pymc_bnp.kernels.algebra.sums import add, log_density, log_gamma, start_from_constants
 from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.sums import add, log_density, log_gamma, start_from_constants
 from pymc_bnp.parameters import Parameter
 
 

@@ -11,14 +11,14 @@ from pymc import Model, modelcontext
 from scipy.special import entr
 
 from pymc_bnp.compat import group
-from pymc_bnp.engine.search.draws import Draws
-from pymc_bnp.engine.search.losses import LOSSES
 from pymc_bnp.posterior.clustering import search
 from pymc_bnp.posterior.counts import chosen_cap
 from pymc_bnp.posterior.densities import density_of, single_column
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.search.draws import Draws
+from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.workload import evenly
 
 MAX_R_HAT = 1.01

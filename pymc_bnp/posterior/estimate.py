@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_bnp.engine.search.draws import Draws, by_size
-from pymc_bnp.engine.search.losses import LOSSES
-from pymc_bnp.engine.search.membership import certainty, membership
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.search.draws import Draws, by_size
+from pymc_bnp.posterior.search.losses import LOSSES
+from pymc_bnp.posterior.search.membership import certainty, membership
 from pymc_bnp.posterior.workload import check_fits, evenly
 from pymc_bnp.priors.checks import as_credibility
 

@@ -12,15 +12,15 @@ from pytensor.graph import Constant, clone_replace
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
-from pymc_bnp.distributions.measure import MixtureMeasure, fill_densities
-from pymc_bnp.distributions.mixture_spec import MixtureSpec
-from pymc_bnp.distributions.record_batch import RecordBatch
-from pymc_bnp.distributions.records import decode, stat_name
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.kernels.gibbs import atoms_given_labels
-from pymc_bnp.likelihood.graphs import data_behind
+from pymc_bnp.model.likelihood.graphs import data_behind
+from pymc_bnp.model.mixture_spec import MixtureSpec
 from pymc_bnp.posterior.covariates import refuse_coupled_rows
 from pymc_bnp.priors import Prior
+from pymc_bnp.results.measure import MixtureMeasure, fill_densities
+from pymc_bnp.results.record_batch import RecordBatch
+from pymc_bnp.results.records import decode, stat_name
 
 SAMPLE_DIMS = ("chain", "draw")
 BATCH = 500

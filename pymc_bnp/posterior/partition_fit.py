@@ -11,11 +11,11 @@ from pymc.model import Model
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
-from pymc_bnp.distributions.atoms import partition_of
-from pymc_bnp.likelihood.compiled import CompiledDensity
-from pymc_bnp.likelihood.graphs import Interpreted, data_behind
-from pymc_bnp.likelihood.new_rows import NewRows, is_imputed, public_name
-from pymc_bnp.likelihood.reading import Reading
+from pymc_bnp.model.atoms import partition_of
+from pymc_bnp.model.likelihood.compiled import CompiledDensity
+from pymc_bnp.model.likelihood.graphs import Interpreted, data_behind
+from pymc_bnp.model.likelihood.new_rows import NewRows, is_imputed, public_name
+from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.posterior.atom_draws import flat_draws, matching_atoms
 from pymc_bnp.priors import Prior
 from pymc_bnp.tables import read_table

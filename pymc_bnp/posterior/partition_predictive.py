@@ -8,16 +8,16 @@ import xarray as xr
 from pymc import Model
 from scipy.special import logsumexp
 
-from pymc_bnp.engine.nonconjugate.density import score_labelings
-from pymc_bnp.likelihood.compiled import CompiledDensity
-from pymc_bnp.likelihood.graphs import dependents
-from pymc_bnp.likelihood.new_rows import is_imputed, public_name
+from pymc_bnp.model.likelihood.compiled import CompiledDensity
+from pymc_bnp.model.likelihood.graphs import dependents
+from pymc_bnp.model.likelihood.new_rows import is_imputed, public_name
 from pymc_bnp.posterior.densities import by_chain
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.partition_fit import PartitionFit
 from pymc_bnp.posterior.workload import check_fits, optional_count, tracked
 from pymc_bnp.priors.urn import Urn
+from pymc_bnp.samplers.general.density import score_labelings
 
 AUXILIARY_ATOMS = 30
 """The most that stand for the base measure in a pointwise likelihood."""

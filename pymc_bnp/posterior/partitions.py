@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.engine.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.workload import evenly, optional_count, tracked
 
 MAX_LABELS = 250_000_000

@@ -14,7 +14,7 @@ from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.step_methods.state import dataclass_state, equal_dataclass_values
 from pymc.util import RandomGenerator, get_random_generator
 
-from pymc_bnp.engine.scalar.envelope import (
+from pymc_bnp.scalar.envelope import (
     Envelope,
     EnvelopeError,
     ScaledProposal,
@@ -22,8 +22,8 @@ from pymc_bnp.engine.scalar.envelope import (
     check_against,
     rehearsed_envelope,
 )
-from pymc_bnp.engine.scalar.survey import ResolutionError, Survey, Target
-from pymc_bnp.engine.scalar.tails import DivergenceError
+from pymc_bnp.scalar.survey import ResolutionError, Survey, Target
+from pymc_bnp.scalar.tails import DivergenceError
 from pymc_bnp.steps.scalar_density import ScalarDensity, as_points, explained, free_scalar
 
 BATCH = 1024

@@ -14,10 +14,10 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.distributions.mixture_ops import DrawIdRV, MixturePart
-from pymc_bnp.distributions.mixture_spec import UNSAMPLED, log_prior
-from pymc_bnp.distributions.records import Record
+from pymc_bnp.model.mixture_ops import DrawIdRV, MixturePart
+from pymc_bnp.model.mixture_spec import UNSAMPLED, log_prior
 from pymc_bnp.priors import Prior
+from pymc_bnp.results.records import Record
 from pymc_bnp.steps.point_function import point_function
 from pymc_bnp.steps.slice import Guess, slice_step
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from pymc_bnp.distributions.mixture_spec import prior_values
-from pymc_bnp.distributions.records import Record
-from pymc_bnp.engine.conjugate import chain as chains
-from pymc_bnp.engine.conjugate import classic
-from pymc_bnp.engine.conjugate.sampler import make_plan
-from pymc_bnp.engine.jit import direct
-from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp._numba.jit import direct
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.model.mixture_spec import prior_values
 from pymc_bnp.priors import Prior, Urn
+from pymc_bnp.results.records import Record
+from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate import classic
+from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.steps.mixture_start import State, open_chain
 from pymc_bnp.steps.options import Options
 

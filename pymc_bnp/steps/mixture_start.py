@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_bnp.engine.conjugate import chain as chains
-from pymc_bnp.engine.conjugate import components
-from pymc_bnp.engine.conjugate.sampler import make_plan
-from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
+from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate.sampler import make_plan
 
 MOST_STARTING_CLUSTERS = 10
 

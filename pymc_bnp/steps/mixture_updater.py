@@ -8,11 +8,11 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.distributions.mixture_ops import MixturePart, RowsRV, SummaryRV
-from pymc_bnp.distributions.mixture_spec import MixtureSpec
-from pymc_bnp.distributions.records import Record, draw_id, encode, stat_name
 from pymc_bnp.kernels import Kernel
+from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
+from pymc_bnp.model.mixture_spec import MixtureSpec
 from pymc_bnp.priors import Prior
+from pymc_bnp.results.records import Record, draw_id, encode, stat_name
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import State, first_state
 from pymc_bnp.steps.options import Options

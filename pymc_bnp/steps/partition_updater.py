@@ -11,14 +11,14 @@ from pymc.model import Model
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.distributions.partition import unset_label
-from pymc_bnp.engine.nonconjugate.chain import Memory, Moves, advance, can_jump
-from pymc_bnp.engine.nonconjugate.density import State
-from pymc_bnp.engine.urn import CompiledUrn, UrnLink
-from pymc_bnp.likelihood.base_measure import BaseMeasure
-from pymc_bnp.likelihood.reading import OCCUPIED, Reading
+from pymc_bnp.model.likelihood.base_measure import BaseMeasure
+from pymc_bnp.model.likelihood.reading import OCCUPIED, Reading
+from pymc_bnp.model.partition import unset_label
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.urn import Urn
+from pymc_bnp.samplers.allocation import CompiledUrn, UrnLink
+from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump
+from pymc_bnp.samplers.general.density import State
 from pymc_bnp.steps.options import Options
 
 MOST_STARTING_CLUSTERS = 16

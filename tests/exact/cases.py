@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from pymc_bnp import datasets
-from pymc_bnp.engine.scalar.survey import Target
 from pymc_bnp.exact import ExactPosterior
+from pymc_bnp.scalar.survey import Target
 from tests.monte_carlo import STANDARD_ERRORS
 
 INTERPRETED = {"mode": "FAST_COMPILE"}

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pymc_bnp.engine.scalar.envelope import (
+from pymc_bnp.scalar.envelope import (
     EnvelopeError,
     ScaledProposal,
     StepEnvelope,
     check_against,
     rehearsed_envelope,
 )
-from pymc_bnp.engine.scalar.survey import Survey
+from pymc_bnp.scalar.survey import Survey
 from tests.exact.cases import KNOWN, assert_follows, normal_mixture, target
 from tests.monte_carlo import assert_mean
 

@@ -8,9 +8,9 @@ import pytest
 
 import pymc_bnp as bnp
 from pymc_bnp import kernels
-from pymc_bnp.engine.conjugate import chain as chains
-from pymc_bnp.engine.conjugate.sampler import make_plan
-from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.steps.mixture_start import State, open_chain
 from tests.mixture.fitting import sample
 

@@ -7,10 +7,10 @@ import pytest
 from scipy import special
 
 import pymc_bnp as bnp
-from pymc_bnp.engine.conjugate import chain as chains
-from pymc_bnp.engine.conjugate import classic
-from pymc_bnp.engine.conjugate.sampler import make_plan
-from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate import classic
+from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.steps.mixture_start import State, open_chain
 from pymc_bnp.tables import read_table
 from tests.kernels.cases import CLOSED, FILLED, NAN, Case, wishart_with_gaps

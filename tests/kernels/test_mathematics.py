@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 from pymc_bnp import kernels
-from pymc_bnp.engine.jit import jit
-from pymc_bnp.kernels.sums import log_gamma
+from pymc_bnp._numba.jit import jit
+from pymc_bnp.kernels.algebra.sums import log_gamma
 from pymc_bnp.tables import read_table
 from tests.kernels.cases import (
     CLOSED,

@@ -11,11 +11,10 @@ import xarray as xr
 from scipy import stats
 
 import pymc_bnp as bnp
-from pymc_bnp.distributions import records
-from pymc_bnp.distributions.record_batch import RecordBatch
-from pymc_bnp.engine import sticks
-from pymc_bnp.engine.streams import stream
 from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.results import records, sticks
+from pymc_bnp.results.record_batch import RecordBatch
+from pymc_bnp.results.streams import stream
 
 # Records that the first release sampled, and what it read from them.
 SAVED = json.loads((Path(__file__).parents[1] / "reference" / "format-1.json").read_text())

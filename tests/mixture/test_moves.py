@@ -6,9 +6,9 @@ import pytest
 from scipy import special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.engine.conjugate import large, sampler
-from pymc_bnp.engine.numerics import reflect_log_gamma
+from pymc_bnp._numba.numerics import reflect_log_gamma
 from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.samplers.conjugate import large, sampler
 from pymc_bnp.steps import mixture_chain, mixture_start
 from tests.mixture.fitting import (
     GALAXIES,

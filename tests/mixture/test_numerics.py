@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pymc_bnp.distributions import records
-from pymc_bnp.engine import lanes, numerics
-from pymc_bnp.engine.conjugate import odds
-from pymc_bnp.engine.jit import jit
+from pymc_bnp._numba import lanes, numerics, odds
+from pymc_bnp._numba.jit import jit
+from pymc_bnp.results import records
 from pymc_bnp.steps import slice as slices
 from tests.monte_carlo import assert_mean
 

@@ -12,7 +12,7 @@ from scipy import special, stats
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
-from pymc_bnp.distributions import records
+from pymc_bnp.results import records
 from tests.mixture.fitting import exact_case, sample, standard_kernel
 from tests.monte_carlo import assert_mean, posterior_case
 

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import pymc_bnp as bnp
-from pymc_bnp.likelihood import speedups
-from pymc_bnp.likelihood.reading import Reading
+from pymc_bnp.model.likelihood import speedups
+from pymc_bnp.model.likelihood.reading import Reading
 
 
 def test_terms_match_scipy():

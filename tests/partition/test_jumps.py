@@ -8,11 +8,11 @@ from scipy import stats
 from scipy.special import softmax
 
 import pymc_bnp as bnp
-from pymc_bnp.engine.nonconjugate import jumps
-from pymc_bnp.engine.nonconjugate.chain import Memory, can_jump
-from pymc_bnp.engine.nonconjugate.components import Component, Components
-from pymc_bnp.engine.nonconjugate.density import State
-from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.general import jumps
+from pymc_bnp.samplers.general.chain import Memory, can_jump
+from pymc_bnp.samplers.general.components import Component, Components
+from pymc_bnp.samplers.general.density import State
 from tests.monte_carlo import assert_mean, assert_partitions
 from tests.partition.enumeration import log_joint, summarize
 from tests.partition.test_moves import density_of, lines

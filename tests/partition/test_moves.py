@@ -9,9 +9,9 @@ from scipy import stats
 from scipy.special import gammaln, softmax
 
 import pymc_bnp as bnp
-from pymc_bnp.engine.nonconjugate.chain import Memory, Moves, advance
-from pymc_bnp.engine.nonconjugate.density import SIGNATURE, Density, State
-from pymc_bnp.engine.urn import UrnLink
+from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.general.chain import Memory, Moves, advance
+from pymc_bnp.samplers.general.density import SIGNATURE, Density, State
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
 from tests.partition.enumeration import posterior
 

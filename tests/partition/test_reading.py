@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pymc_bnp as bnp
-from pymc_bnp.likelihood.base_measure import BaseMeasure
-from pymc_bnp.likelihood.graphs import Interpreted
-from pymc_bnp.likelihood.ownership import CouplingError
-from pymc_bnp.likelihood.reading import Reading
+from pymc_bnp.model.likelihood.base_measure import BaseMeasure
+from pymc_bnp.model.likelihood.graphs import Interpreted
+from pymc_bnp.model.likelihood.ownership import CouplingError
+from pymc_bnp.model.likelihood.reading import Reading
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::pymc.exceptions.ImputationWarning",

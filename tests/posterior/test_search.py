@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import pymc_bnp as bnp
-from pymc_bnp.engine.search import local, loops, minimize, scouted
-from pymc_bnp.engine.search.draws import Draws
-from pymc_bnp.engine.search.losses import LOSSES
 from pymc_bnp.posterior import clustering
+from pymc_bnp.posterior.search import local, loops, minimize, scouted
+from pymc_bnp.posterior.search.draws import Draws
+from pymc_bnp.posterior.search.losses import LOSSES
 from tests.posterior import slow
 
 both_losses = pytest.mark.parametrize("loss", ["vi", "binder"])

@@ -10,7 +10,7 @@ from pymc import testing
 from scipy import stats
 
 import pymc_bnp as bnp
-from pymc_bnp.distributions.stick_breaking import StickTransform
+from pymc_bnp.model.stick_breaking import StickTransform
 from tests.monte_carlo import assert_mean
 from tests.priors.cases import assert_independent_mean
 

@@ -1,0 +1,187 @@
+"""A kernel's routines over whole arrays, for work outside the sampler.
+
+Points come in the blocks of `in_blocks`, with their number n.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pymc_bnp._numba.blocks import block_length, copy
+from pymc_bnp._numba.jit import jit, jitable
+from pymc_bnp._numba.lanes import WIDTH, load, store
+from pymc_bnp._numba.numerics import exp
+from pymc_bnp._numba.odds import UNIFORM, choose_afresh, draw_uniforms, weigh
+
+Array = np.ndarray
+
+
+@jitable
+def _every(count: int) -> Array:
+    slots = np.empty(count, np.int32)
+    for slot in range(count):
+        slots[slot] = slot
+    return slots
+
+
+@jit
+def accumulate(family: Any, hyper: Array, x: Array, labels: Array, stats: Array) -> None:
+    """Add each point to the row of ``stats`` that its int32 label names."""
+    for block in range(len(x)):
+        length = block_length(len(labels), block)
+        family.accumulate(hyper, stats, x[block], labels[block * WIDTH :], 0, length, 1.0)
+
+
+@jit
+def log_marginal(family: Any, hyper: Array, stats: Array) -> float:
+    """Return the log density of the points of all clusters."""
+    total = 0.0
+    for cluster in range(len(stats)):
+        total += family.log_marginal(hyper, stats[cluster])
+    return total
+
+
+@jit
+def log_predictive(family: Any, hyper: Array, stats: Array, x: Array, out: Array) -> None:
+    for block in range(len(x)):
+        family.log_predictive(hyper, stats, x[block], out[block * WIDTH : (block + 1) * WIDTH])
+
+
+@jit
+def draw_atoms(family: Any, hyper: Array, stats: Array, atoms: Array, rng: Any) -> None:
+    family.draw_atoms(hyper, stats, _every(len(stats)), atoms, rng)
+
+
+@jit
+def log_densities(family: Any, hyper: Array, atoms: Array, x: Array, out: Array) -> None:
+    """Fill the first rows of ``out``, (atom, point)."""
+    slots, scores = _every(len(atoms)), np.empty((len(atoms), WIDTH))
+    for block in range(len(x)):
+        family.log_densities(hyper, atoms, slots, x[block], scores)
+        start, length = block * WIDTH, block_length(out.shape[1], block)
+        for slot in slots:
+            copy(scores[slot, :length], out[slot, start:])
+
+
+@jit
+def fill(
+    family: Any, hyper: Array, atoms: Array, labels: Array, x: Array, gaps: Array, rng: Any
+) -> Array:
+    """Return x with the gaps of the listed points drawn: given their atoms, if there are any."""
+    filled = x.copy()
+    for point in gaps:
+        block, i = divmod(point, WIDTH)
+        if len(atoms):
+            family.fill(hyper, atoms[labels[point]], x[block], i, filled[block], rng)
+        else:
+            family.fill_new(hyper, x[block], i, filled[block], rng)
+    return filled
+
+
+@jit
+def add_mixture(
+    family: Any, hyper: Array, atoms: Array, log_weights: Array, x: Array, log_density: Array
+) -> None:
+    """Add the weighted atoms' densities to each point's, which is held as its logarithm."""
+    slots, scores = _every(len(atoms)), np.empty((len(atoms), WIDTH))
+    top, total = np.empty(WIDTH), np.empty(WIDTH)
+    for block in range(len(x)):
+        family.log_densities(hyper, atoms, slots, x[block], scores)
+        out = log_density[block * WIDTH : (block + 1) * WIDTH]
+        copy(out, top)
+        for slot in range(len(atoms)):
+            for i in range(len(out)):
+                scores[slot, i] += log_weights[slot]
+                top[i] = max(top[i], scores[slot, i])
+        for i in range(len(out)):
+            total[i] = exp(out[i] - top[i])
+        for slot in range(len(atoms)):
+            for i in range(len(out)):
+                total[i] += exp(scores[slot, i] - top[i])
+        for i in range(len(out)):
+            out[i] = top[i] + math.log(total[i])
+
+
+@jitable
+def _atoms_of_measure(
+    family: Any, hyper: Array, stats: Array, count: int, n_atom: int, rng: Any
+) -> Array:
+    padded, atoms = np.zeros((count, stats.shape[1])), np.empty((count, n_atom))
+    for cluster in range(len(stats)):
+        copy(stats[cluster], padded[cluster])
+    family.draw_atoms(hyper, padded, _every(count), atoms, rng)
+    return atoms
+
+
+@jit
+def draw_measure_atoms(
+    family: Any, hyper: Array, stats: Array, count: int, n_atom: int, held: Any
+) -> Array:
+    """Draw the atoms of the clusters, and then from the base measure up to ``count`` in all."""
+    return _atoms_of_measure(family, hyper, stats, count, n_atom, held.rng)
+
+
+@jit
+def draw_density(
+    family: Any,
+    hyper: Array,
+    stats: Array,
+    weights: Array,
+    n_atom: int,
+    held: Any,
+    x: Array,
+    out: Array,
+) -> None:
+    """Draw atoms as `draw_measure_atoms` does, and fill ``out`` with their mixture's density.
+
+    The last weight is that of the base measure.
+    """
+    count = len(weights) - 1
+    atoms = _atoms_of_measure(family, hyper, stats, count, n_atom, held.rng)
+    slots, scores = _every(count), np.empty((count + 1, WIDTH))
+    empty, heights = np.zeros(stats.shape[1]), scores.reshape(-1)
+    for block in range(len(x)):
+        family.log_densities(hyper, atoms, slots, x[block], scores)
+        family.log_predictive(hyper, empty, x[block], scores[count])
+        for cell in range(len(heights)):
+            heights[cell] = exp(heights[cell])
+        lanes = load(scores, count) * weights[count]
+        for slot in range(count):
+            lanes = lanes + load(scores, slot) * weights[slot]
+        store(scores, 0, lanes)
+        copy(scores[0, : block_length(len(out), block)], out[block * WIDTH :])
+
+
+@jit
+def draw_labels(
+    family: Any,
+    hyper: Array,
+    atoms: Array,
+    log_weights: Array,
+    first_members: Array,
+    x: Array,
+    key: np.uint64,
+    labels: Array,
+) -> None:
+    """Fill ``labels`` from their law given the weights, the atoms and each cluster's first member.
+
+    They are then independent, except that no point joins a cluster ahead of its first member.
+    """
+    slots = np.argsort(log_weights).astype(np.int32)
+    scores, odds = np.empty((len(atoms), WIDTH)), np.empty((len(atoms), WIDTH), np.float32)
+    singles, choices = np.zeros((2, WIDTH), np.float32), np.empty((1, WIDTH), np.int32)
+    no_new_cluster = load(np.full((1, WIDTH), -np.inf), 0)
+    for block in range(len(x)):
+        start, length = block * WIDTH, block_length(len(labels), block)
+        family.log_densities(hyper, atoms, slots, x[block], scores)
+        for slot in slots:
+            for i in range(min(first_members[slot] - start, WIDTH)):
+                scores[slot, i] = -np.inf
+        draw_uniforms(key, block, singles[UNIFORM])
+        weigh(slots, scores, log_weights, no_new_cluster, odds)
+        choose_afresh(slots, odds, singles, choices)
+        for i in range(length):
+            labels[start + i] = slots[choices[0, i] - 1]
+    for slot in slots:
+        labels[first_members[slot]] = slot

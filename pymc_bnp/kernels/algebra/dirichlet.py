@@ -1,0 +1,147 @@
+"""The routines of probabilities with Dirichlet priors, for any number of groups of outcomes.
+
+``hyper`` holds, for each group, its number of outcomes and then their concentrations. The
+statistics are the counts of all outcomes and then a constant, and an atom is their log
+probabilities. `COUNTS` reads points laid out like the statistics. `CODES` reads one outcome of
+each group, or -1 where it is missing.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import uint64
+
+from pymc_bnp._numba.blocks import clear
+from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.jit import inlined, jitable
+from pymc_bnp._numba.memory import scratch
+from pymc_bnp._numba.numerics import log, log_gamma_draw
+from pymc_bnp.kernels.algebra import sums
+from pymc_bnp.kernels.algebra.sums import log_gamma
+
+Array = np.ndarray
+
+FEW_OUTCOMES = 4
+
+
+@inlined
+def _group(hyper: Array, group: int, start: int) -> tuple[Array, int]:
+    """Return the concentrations, indexed like the counts, and the end of a group's counts."""
+    return hyper[group + 1 :], start + int(hyper[start + group])
+
+
+@jitable
+def log_marginal(hyper: Array, stats: Array) -> float:
+    total, group, start = stats[-1], 0, 0
+    while start + group < len(hyper):
+        alpha, stop = _group(hyper, group, start)
+        prior, count = 0.0, 0.0
+        for j in range(start, stop):
+            prior, count = prior + alpha[j], count + stats[j]
+            if stats[j]:
+                total += math.lgamma(alpha[j] + stats[j]) - math.lgamma(alpha[j])
+        total -= math.lgamma(prior + count) - math.lgamma(prior)
+        group, start = group + 1, stop
+    return total
+
+
+@jitable
+def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+    group, start = 0, 0
+    while start < len(atom):
+        alpha, stop = _group(hyper, group, start)
+        top, total = -np.inf, 0.0
+        for j in range(start, stop):
+            atom[j] = log_gamma_draw(alpha[j] + stats[j], rng)
+            top = max(top, atom[j])
+        for j in range(start, stop):
+            atom[j] -= top
+            total += math.exp(atom[j])
+        for j in range(start, stop):
+            atom[j] -= math.log(total)
+        group, start = group + 1, stop
+
+
+@inlined
+def _predict_counts(hyper: Array, stats: Array, x: Array, out: Array) -> None:
+    sums.start_from_constants(x, out)
+    trials, group, start = scratch(len(out)), 0, 0
+    while start + group < len(hyper):
+        alpha, stop = _group(hyper, group, start)
+        total = 0.0
+        clear(trials)
+        for j in range(uint64(start), uint64(stop)):
+            posterior = alpha[j] + stats[j]
+            total, before = total + posterior, math.lgamma(posterior)
+            for i in range(len(out)):
+                trials[i] += x[j, i]
+                out[i] += log_gamma(posterior + x[j, i]) - before
+        before = math.lgamma(total)
+        for i in range(len(out)):
+            out[i] -= log_gamma(total + trials[i]) - before
+        group, start = group + 1, stop
+
+
+@inlined
+def _add_code(hyper: Array, stats: Array, x: Array, i: int, weight: float) -> None:
+    for group in range(len(x)):
+        if x[group, i] >= 0:
+            stats[uint64(int(x[group, i]))] += weight
+
+
+@inlined
+def _predict_codes(hyper: Array, stats: Array, x: Array, out: Array) -> None:
+    clear(out)
+    chances, start = scratch(len(out)), 0
+    for group in range(len(x)):
+        alpha, stop = _group(hyper, group, start)
+        codes, total = x[group], 0.0
+        for j in range(uint64(start), uint64(stop)):
+            total += alpha[j] + stats[j]
+        if stop - start <= min(FEW_OUTCOMES, len(out)):
+            for j in range(stop - start):
+                chances[j] = log((alpha[start + j] + stats[start + j]) / total)
+            _add_matching(chances[: stop - start], start, codes, out)
+        else:
+            for i in range(len(out)):
+                code = uint64(max(int(codes[i]), 0))
+                chances[i] = (alpha[code] + stats[code]) / total if codes[i] >= 0 else 1.0
+            for i in range(len(out)):
+                out[i] += log(chances[i])
+        start = stop
+
+
+@inlined
+def _score_codes(hyper: Array, atom: Array, x: Array, out: Array) -> None:
+    clear(out)
+    start = 0
+    for group in range(len(x)):
+        codes, stop = x[group], _group(hyper, group, start)[1]
+        if stop - start <= FEW_OUTCOMES:
+            _add_matching(atom[start:stop], start, codes, out)
+        else:
+            for i in range(len(out)):
+                if codes[i] >= 0:
+                    out[i] += atom[uint64(int(codes[i]))]
+        start = stop
+
+
+@inlined
+def _add_matching(values: Array, first_code: int, codes: Array, out: Array) -> None:
+    """Add the value of each point's code, by comparisons: they vectorise, and look-ups do not."""
+    for j in range(0, len(values), 2):
+        following = min(j + 1, len(values) - 1)
+        code, value = float(first_code + j), values[uint64(j)]
+        next_code, next_value = float(first_code + following), values[uint64(following)]
+        for i in range(len(out)):
+            out[i] += value if codes[i] == code else next_value if codes[i] == next_code else 0.0
+
+
+COUNTS = Routines(sums.add, log_marginal, _predict_counts, draw_atom, sums.log_density)
+CODES = Routines(_add_code, log_marginal, _predict_codes, draw_atom, _score_codes)
+
+
+def smoothed_shares(counts: np.ndarray) -> np.ndarray:
+    """Return the shares of outcomes along the last axis, none of them 0."""
+    return (counts + 0.5) / (counts + 0.5).sum(axis=-1, keepdims=True)

@@ -1,0 +1,220 @@
+"""The routines of the normal-inverse-Wishart family.
+
+``hyper`` is d, kappa, nu, half the log determinant of psi, mu, and psi packed. An atom is the log
+determinant of a lower-triangular whitener W, the mean, and W packed: the precision is W'W. A
+predictive density has the same layout.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import uint64
+
+from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.jit import inlined, jitable
+from pymc_bnp._numba.memory import unowned
+from pymc_bnp._numba.numerics import log
+from pymc_bnp.kernels.algebra.scatter import add, combine, moments
+from pymc_bnp.kernels.algebra.triangles import distances, factorize, invert, triangle
+
+Array = np.ndarray
+D, KAPPA, NU, HALF_LOG_DET, MU = range(5)
+LOG_PI, LOG_2_PI = math.log(math.pi), math.log(2 * math.pi)
+
+# With nu close to d - 1, a chi-square draw can round to 0.
+LEAST_CHI_SQUARE = 1e-100
+
+
+@jitable
+def _posterior(hyper: Array, stats: Array, out: Array, predictive: bool) -> None:
+    """Lay out the posterior's mu and the Cholesky factor of its psi like an atom.
+
+    For the predictive density, psi is widened by the uncertainty of the mean.
+    """
+    d = int(hyper[D])
+    mean, psi = out[1 : 1 + d], out[1 + d :]
+    count = moments(stats, mean, psi)
+    kappa = hyper[KAPPA] + count
+    prior_share, widening = hyper[KAPPA] / kappa, 1 + 1 / kappa if predictive else 1.0
+    for r in range(d):
+        pull = count * prior_share * (mean[r] - hyper[MU + r])
+        for c in range(r + 1):
+            entry = triangle(r) + c
+            prior = hyper[uint64(MU + d + entry)] + pull * (mean[c] - hyper[MU + c])
+            psi[uint64(entry)] = (psi[uint64(entry)] + prior) * widening
+    for r in range(d):
+        mean[r] = (1 - prior_share) * mean[r] + prior_share * hyper[MU + r]
+    out[0] = -factorize(psi, d)
+
+
+@jitable
+def log_marginal(hyper: Array, stats: Array) -> float:
+    d, nu, count = int(hyper[D]), hyper[NU], stats[0]
+    posterior = np.empty(1 + d + triangle(d))
+    _posterior(hyper, stats, posterior, False)
+    total = nu * hyper[HALF_LOG_DET] + (nu + count) * posterior[0]
+    for r in range(d):
+        total += math.lgamma((nu + count - r) / 2) - math.lgamma((nu - r) / 2)
+    return total - d * (count * LOG_PI + math.log1p(count / hyper[KAPPA])) / 2
+
+
+@jitable
+def _predictive(hyper: Array, stats: Array) -> tuple[Array, float]:
+    """Return the multivariate t law of a cluster's next point, and its degrees of freedom."""
+    d = int(hyper[D])
+    law = np.empty(1 + d + triangle(d))
+    _posterior(hyper, stats, unowned(law), True)
+    invert(law[1 + d :], d)
+    return law, hyper[NU] + stats[0] - d + 1
+
+
+@inlined
+def _log_t_peak(freedom: float, d: int) -> float:
+    return math.lgamma((freedom + d) / 2) - math.lgamma(freedom / 2) - d * LOG_PI / 2
+
+
+@jitable
+def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
+    d = len(x)
+    law, freedom = _predictive(hyper, stats)
+    distances(law[1 : 1 + d], law[1 + d :], x, out)
+    log_peak, power, n_gaps = law[0] + _log_t_peak(freedom, d), (freedom + d) / 2, 0
+    for i in range(len(out)):
+        distance = out[i]
+        n_gaps += distance != distance
+        out[i] = log_peak - power * log(1 + distance) if distance == distance else distance
+    if n_gaps:
+        _score_gaps(law, freedom, x, out)
+
+
+@inlined
+def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
+    d = len(x)
+    distances(atom[1 : 1 + d], atom[1 + d :], x, out)
+    log_peak, n_gaps = atom[0] - d * LOG_2_PI / 2, 0
+    for i in range(len(out)):
+        n_gaps += out[i] != out[i]
+        out[i] = log_peak - out[i] / 2
+    if n_gaps:
+        _score_gaps(atom, np.inf, x, out)
+
+
+@jitable
+def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+    d = int(hyper[D])
+    mean, whitener = atom[1 : 1 + d], atom[1 + d :]
+    _posterior(hyper, stats, atom, False)
+    invert(whitener, d)
+    # Bartlett's factor times the inverse of psi's. A row needs only the rows above it.
+    for r in range(d - 1, -1, -1):
+        chi_square = 2 * rng.standard_gamma((hyper[NU] + stats[0] - d + 1 + r) / 2)
+        chi, row = math.sqrt(max(chi_square, LEAST_CHI_SQUARE)), triangle(r)
+        atom[0] += math.log(chi)
+        for c in range(r + 1):
+            whitener[uint64(row + c)] *= chi
+        for k in range(r):
+            normal = rng.standard_normal()
+            for c in range(k + 1):
+                whitener[uint64(row + c)] += normal * whitener[uint64(triangle(k) + c)]
+    shift = np.empty(d)
+    for r in range(d):
+        rest = rng.standard_normal() / math.sqrt(hyper[KAPPA] + stats[0])
+        for c in range(r):
+            rest -= whitener[uint64(triangle(r) + c)] * shift[c]
+        shift[r] = rest / whitener[triangle(r) + r]
+        mean[r] += shift[r]
+
+
+@jitable
+def _project(law: Array, x: Array, i: int, work: Array) -> tuple[int, float, float]:
+    """Find the missing values that bring a point nearest the mean, by least squares.
+
+    Gram-Schmidt runs on the whitener's missing columns and then on the whitened point, one to a
+    row of ``work``, and leaves the triangular factor in ``work[:, d:]``. Returns the number of
+    missing values, the squared distance of the rest, and their whitener's log determinant.
+    """
+    d, m = len(x), 0
+    for r in range(d):
+        work[d, r] = 0.0
+    for c in range(d):
+        deviation = x[c, i] - law[1 + c]
+        if deviation == deviation:
+            for r in range(c, d):
+                work[d, uint64(r)] += deviation * law[uint64(1 + d + triangle(r) + c)]
+        else:
+            for r in range(d):
+                work[m, r] = law[uint64(1 + d + triangle(r) + c)] if r >= c else 0.0
+            m += 1
+    log_determinant, squares = law[0], 0.0
+    for j in range(m + 1):
+        row = uint64(j if j < m else d)
+        for k in range(j):
+            overlap = 0.0
+            for r in range(d):
+                overlap += work[k, r] * work[row, r]
+            work[k, d + j] = overlap = overlap / work[k, d + k]
+            for r in range(d):
+                work[row, r] -= overlap * work[k, r]
+        squares = 0.0
+        for r in range(d):
+            squares += work[row, r] ** 2
+        if j < m:
+            work[j, d + j] = squares
+            log_determinant -= math.log(squares) / 2
+    return m, squares, log_determinant
+
+
+@jitable
+def _score_gaps(law: Array, freedom: float, x: Array, out: Array) -> None:
+    """Replace each NaN by the marginal density of what the point has: normal, or else t."""
+    d = len(x)
+    work = np.empty((d + 1, 2 * d + 1))
+    for i in range(len(out)):
+        if out[i] != out[i]:
+            m, distance, log_determinant = _project(law, x, i, work)
+            if freedom == np.inf:
+                out[i] = log_determinant - ((d - m) * LOG_2_PI + distance) / 2
+            else:
+                decay = (freedom + d - m) / 2 * math.log1p(distance)
+                out[i] = log_determinant + _log_t_peak(freedom, d - m) - decay
+
+
+@jitable
+def _draw_gaps(law: Array, freedom: float, x: Array, i: int, out: Array, rng: Any) -> None:
+    d = len(x)
+    work = np.empty((d + 1, 2 * d + 1))
+    m, distance, _ = _project(law, x, i, work)
+    variance = 1.0
+    if freedom < np.inf:
+        chi_square = 2 * rng.standard_gamma((freedom + d - m) / 2)
+        variance = (1 + distance) / max(chi_square, LEAST_CHI_SQUARE)
+    j = m
+    for c in range(d - 1, -1, -1):
+        if x[c, i] != x[c, i]:
+            j -= 1
+            shift = rng.standard_normal() * math.sqrt(variance / work[j, d + j]) - work[j, d + m]
+            for k in range(j + 1, m):
+                shift -= work[j, d + k] * work[d, k]
+            work[d, j] = shift
+            out[c, i] = law[1 + c] + shift
+
+
+@inlined
+def fill(hyper: Array, atom: Array, x: Array, i: int, out: Array, rng: Any) -> None:
+    _draw_gaps(atom, np.inf, x, i, out, rng)
+
+
+@jitable
+def fill_new(hyper: Array, x: Array, i: int, out: Array, rng: Any) -> None:
+    d, total = len(x), 0.0
+    for c in range(d):
+        total += x[c, i]
+    if total != total:
+        law, freedom = _predictive(hyper, np.zeros(1 + 2 * d + triangle(d)))
+        _draw_gaps(law, freedom, x, i, out, rng)
+
+
+ROUTINES = Routines(
+    add, log_marginal, log_predictive, draw_atom, log_density, combine, fill, fill_new
+)

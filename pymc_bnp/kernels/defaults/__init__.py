@@ -1,0 +1,1 @@
+"""How kernels follow the data when their parameters are left out."""

@@ -1,0 +1,234 @@
+"""A model's likelihood, applied to rows that it has not seen.
+
+The graph keeps the shapes that it was written with. Each new row takes the place of one item, in
+all the rows that the item has, so no graph needs to be resized.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.distributions.distribution import PartialObservedRV
+from pytensor.graph import Variable, ancestors
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.model.likelihood.compiled import CompiledDensity, Term
+from pymc_bnp.model.likelihood.graphs import Interpreted, Simulator, input_like, rebuild
+from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
+from pymc_bnp.model.likelihood.reading import Reading
+from pymc_bnp.model.likelihood.terms import without_checks
+from pymc_bnp.samplers.general.density import score_labelings
+
+
+def public_name(rv: TensorVariable, model: pm.Model) -> str:
+    """Return the name that the user gave a variable, which imputation changes."""
+    name = rv.name.removesuffix("_observed")
+    return name if f"{name}_unobserved" in model.named_vars else rv.name
+
+
+def is_imputed(rv: TensorVariable, model: pm.Model) -> bool:
+    """Tell whether a variable holds the missing values of another."""
+    name = rv.name.removesuffix("_unobserved")
+    return name != rv.name and f"{name}_observed" in model.named_vars
+
+
+def _whole(rv: TensorVariable) -> TensorVariable:
+    """Return a variable's law before any of its values were masked, where it survives."""
+    return rv.owner.inputs[0] if isinstance(rv.owner.op, PartialObservedRV) else rv
+
+
+class NewRows:
+    """The joint law of ``variables`` in a new item, given new values of some ``pm.Data``."""
+
+    def __init__(
+        self, reading: Reading, variables: Sequence[TensorVariable], covariates: Sequence[str]
+    ) -> None:
+        self.reading, model = reading, reading.model
+        self.variables = {public_name(rv, model): rv for rv in variables}
+        self.examples: dict[str, np.ndarray] = {}
+        """For each variable and covariate, an array like the one that the model was fitted to."""
+        self._owners: dict[str, np.ndarray] = {}
+        self._row_maps = [np.arange(reading.law.n)]
+        self._inputs: dict[str, TensorVariable] = {}
+        self._data: dict[Variable, Variable] = {}
+        for name, rv in self.variables.items():
+            self._add_variable(name, rv)
+        for name in covariates:
+            self._add_covariate(name)
+        counts = [self._counts(name) for name in self.variables]
+        self.items = np.flatnonzero(np.all(counts, axis=0))
+        """Those whose place a new row can take."""
+        if not len(self.items):
+            raise ValueError(f"No item has all of {list(self.variables)}.")
+        self._terms(pm.logp)
+
+    def _add_variable(self, name: str, rv: TensorVariable) -> None:
+        reading, whole = self.reading, _whole(rv)
+        if rv.ndim != reading.model[name].ndim and whole is rv:
+            raise NotImplementedError(
+                f"New rows of {name} are out of reach: imputation has flattened its columns."
+            )
+        [point] = reading.on_inputs(
+            reading.in_values([reading.model[name] if whole is not rv else rv])
+        )
+        [self.examples[name]] = Interpreted([point])(reading.point)
+        self._inputs[name] = input_like(f"new {name}", self.examples[name], rv.dtype)
+        logp, _ = without_checks(self._factor(name, pm.logp))
+        sources = {**reading.slots(), **self._sources()}
+        ownership = Ownership([logp], reading.labels, reading.law.n_slots, sources, self._point)
+        owners = ownership[logp]
+        self._row_maps += ownership.row_maps()
+        rows = owners.reshape(len(owners), -1) if owners.ndim else np.empty((0, 1))
+        if not rows.size or np.any(rows != rows[:, :1]):
+            raise ValueError(f"The first axis of {name} must run over rows, each of one item.")
+        self._owners[name] = rows[:, 0]
+
+    def _add_covariate(self, name: str) -> None:
+        reading, data = self.reading, {v.name: v for v in self.reading.model.data_vars}
+        if name not in data or not hasattr(data[name], "get_value"):
+            raise ValueError(f"covariates: {name!r} is not a pm.Data of the model: {list(data)}.")
+        example = np.asarray(reading.data.get(name, data[name].get_value()), data[name].dtype)
+        choices = [*self._owners.values(), *self._row_maps]
+        if not (fitting := [rows for rows in choices if rows.shape == example.shape[:1]]):
+            raise ValueError(f"covariates: the first axis of {name!r} does not run over the rows.")
+        self.examples[name], self._owners[name] = example, fitting[0]
+        self._inputs[name] = self._data[data[name]] = input_like(
+            f"new {name}", example, data[name].dtype
+        )
+
+    def _counts(self, name: str) -> np.ndarray:
+        return np.bincount(self._owners[name] + 1, minlength=self.reading.law.n + 1)[1:]
+
+    def _sources(self) -> dict[Variable, np.ndarray]:
+        inputs = self._inputs
+        return {
+            inputs[name]: rows.reshape((-1,) + (1,) * (inputs[name].ndim - 1))
+            for name, rows in self._owners.items()
+        }
+
+    @property
+    def _point(self) -> dict[str, Any]:
+        examples = {self._inputs[name].name: value for name, value in self.examples.items()}
+        return {**self.reading.point, **examples}
+
+    def _factor(self, name: str, function: Callable[..., Any]) -> TensorVariable:
+        """Return ``pm.logp`` or ``pm.logcdf`` of one variable's new values."""
+        reading, law = self.reading, _whole(self.variables[name])
+        values = {
+            rv: self._inputs[other]
+            for other, rv in self.variables.items()
+            if other != name and other in self._inputs and _whole(rv) is rv
+        }
+        node = law.owner.clone_with_new_inputs(reading.in_values(law.owner.inputs, values), False)
+        factor = function(node.outputs[law.index], self._inputs[name], warn_rvs=False)
+        return reading.on_inputs([factor], self._data)[0]
+
+    def _terms(self, function: Callable[..., Any]) -> list[Term]:
+        """Return terms whose sum, for an item, is the density of one row of each variable."""
+        terms = []
+        for name, rv in self.variables.items():
+            factor = {rv: self._factor(name, function)}
+            try:
+                found, ownership = self.reading.own_terms(factor, self._sources(), self._point)
+            except CouplingError as error:
+                raise ValueError(f"covariates must enter {name} row by row. {error}") from None
+            self._check_nothing_else_varies(name, ownership)
+            shares = 1 / np.maximum(self._counts(name), 1)
+            terms += [Term(logp * shares[owners], owners) for logp, owners in found]
+        return terms
+
+    def _check_nothing_else_varies(self, name: str, ownership: Ownership) -> None:
+        lengths = set(map(len, self._row_maps))
+        for variable, value in ownership.bystanders.items():
+            value = np.asarray(value)
+            axes = [axis for axis, length in enumerate(value.shape) if length in lengths]
+            if any(np.any(value != value.take([0], axis)) for axis in axes[:1]):
+                roots = (v for v in ancestors([variable]) if v.owner is None and v.name)
+                names = [v.name for v in roots if lengths & set(getattr(v.type, "shape", ()))]
+                raise ValueError(
+                    f"The law of {name} differs between rows through "
+                    f"{', '.join(names) or 'an unnamed array'}. Give its new values as "
+                    "covariates={name: values}. For that, it must be a pm.Data of the model."
+                )
+
+    def place(self, rows: Mapping[str, np.ndarray], n_rows: int) -> list[dict[str, np.ndarray]]:
+        """Return the inputs for each batch of new rows. A small batch is repeated to fill them."""
+        width = min(n_rows, len(self.items))
+        return [
+            {self._inputs[name].name: rows[name][held[self._owners[name]]] for name in rows}
+            for held in self._rows_held(n_rows, width)
+        ]
+
+    def _rows_held(self, n_rows: int, width: int) -> Iterator[np.ndarray]:
+        for start in range(0, n_rows, width):
+            held = np.full(self.reading.law.n, start)
+            held[self.items] = np.minimum(start + np.arange(len(self.items)) % width, n_rows - 1)
+            yield held
+
+    def _compile(self, function: Callable[..., Any]) -> CompiledDensity:
+        changing = [variable.name for variable in self._inputs.values()]
+        reading, terms = self.reading, self._terms(function)
+        return CompiledDensity(terms, reading.labels, reading.coordinates, self._point, changing)
+
+    @cached_property
+    def log_density(self) -> CompiledDensity:
+        return self._compile(pm.logp)
+
+    @cached_property
+    def log_cdf(self) -> CompiledDensity:
+        return self._compile(pm.logcdf)
+
+    def score(
+        self,
+        compiled: CompiledDensity,
+        point: Mapping[str, Any],
+        slots: np.ndarray,
+        batches: Sequence[Mapping[str, np.ndarray]],
+        n_rows: int,
+    ) -> np.ndarray:
+        """Return the (slot, row) values of `log_density` or `log_cdf` in one posterior draw."""
+        width = min(n_rows, len(self.items))
+        copies = min(len(self.items) // width, len(slots))
+        items, calls = self.items[: copies * width], -(-len(slots) // copies)
+        places = np.arange(calls * copies).reshape(calls, copies)
+        labelings = np.zeros((calls, self.reading.law.n), np.int64)
+        labelings[:, items] = slots.take(places, mode="wrap").repeat(width, axis=1)
+        atoms = self.reading.coordinates.pack(point, None)
+        compiled.at(point)
+        tables = [score_labelings(compiled.changed(batch), labelings, atoms) for batch in batches]
+        blocks = [table.take(items, axis=1).reshape(-1, width) for table in tables]
+        return np.concatenate(blocks, axis=1)[: len(slots), :n_rows]
+
+    @cached_property
+    def _simulate(self) -> Simulator:
+        reading, drawn = self.reading, list(self.variables.values())
+        others = [rv for rv in reading.model.basic_RVs if rv not in drawn]
+        given = dict(zip(others, reading.in_values(others), strict=True))
+        return Simulator(reading.on_inputs(rebuild(list(map(_whole, drawn)), given), self._data))
+
+    def simulate(
+        self,
+        point: Mapping[str, Any],
+        slots: np.ndarray,
+        batches: Sequence[Mapping[str, np.ndarray]],
+        rng: np.random.Generator,
+    ) -> dict[str, np.ndarray]:
+        """Draw each variable for new rows, whose clusters are in ``slots``."""
+        width, parts = min(len(slots), len(self.items)), []
+        for batch, held in zip(batches, self._rows_held(len(slots), width), strict=True):
+            values = {**point, **batch, self.reading.labels.name: slots[held]}
+            parts += self._simulate(values, rng, 1)
+        return {
+            name: np.concatenate([part[i][rows[:width]] for part in parts])[: len(slots)]
+            for i, (name, rows) in enumerate(self._first_rows.items())
+        }
+
+    @cached_property
+    def _first_rows(self) -> dict[str, np.ndarray]:
+        """For each variable, the first row of each of `items`."""
+        firsts = {name: np.unique(self._owners[name], return_index=True) for name in self.variables}
+        return {
+            name: at[np.searchsorted(items, self.items)] for name, (items, at) in firsts.items()
+        }

@@ -1,0 +1,214 @@
+"""How a model depends on one of its partitions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.utils import replace_rvs_by_values
+from pymc.model import Model
+from pytensor.graph import Variable
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.model.atoms import partition_of
+from pymc_bnp.model.label_law import LabelLaw
+from pymc_bnp.model.likelihood.compiled import CompiledDensity, Term
+from pymc_bnp.model.likelihood.coordinates import Coordinates
+from pymc_bnp.model.likelihood.graphs import (
+    Interpreted,
+    data_behind,
+    dependents,
+    freeze_data,
+    input_like,
+    rebuild,
+)
+from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
+from pymc_bnp.model.likelihood.terms import split_into_terms
+
+OCCUPIED = "occupied slots"
+"""The name of an input that no variable of a model can have."""
+
+
+class Reading:
+    """The factors of a model's density, as graphs of inputs with the shapes of ``point``.
+
+    An input has the name of the value that it stands for, so a point gives its value: a sampler's
+    point if ``transformed``, and a draw of the posterior if not. ``data`` overrides ``pm.Data``.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        partition: TensorVariable,
+        point: Mapping[str, Any],
+        transformed: bool = True,
+        data: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.model, self.partition, self.point, self.data = model, partition, point, data or {}
+        self.law: LabelLaw = partition.owner.op.law
+        self.atoms = [rv for rv in model.free_RVs if partition_of(rv) is partition]
+        self._values = dict(model.rvs_to_values)
+        self._transforms = dict(model.rvs_to_transforms) if transformed else {}
+        self.inputs = {}
+        for rv in model.free_RVs:
+            value = self._values[rv] = self._values[rv] if transformed else rv.type(rv.name)
+            dtype = "int64" if rv is partition else value.dtype
+            self.inputs[rv] = input_like(value.name, point[value.name], dtype)
+        self.labels = self.inputs[partition]
+        self.coordinates = Coordinates([self.inputs[rv] for rv in self.atoms], self.law.n_slots)
+        logps = transformed_conditional_logp(
+            model.basic_RVs, rvs_to_values=self._values, rvs_to_transforms=self._transforms
+        )
+        logps = [*logps, *self.in_values(model.potentials)]
+        self._data_read = {variable: variable.get_value() for variable in data_behind(logps)}
+        factors = [*model.basic_RVs, *model.potentials]
+        self.logps = dict(zip(factors, self.on_inputs(logps), strict=True))
+
+    def in_values(
+        self, graphs: Sequence[Variable], values: Mapping[Variable, Variable] | None = None
+    ) -> list[Variable]:
+        """Restate graphs of random variables as graphs of their values, or of given ``values``."""
+        if not graphs:
+            return []
+        return replace_rvs_by_values(
+            graphs,
+            rvs_to_values={**self._values, **(values or {})},
+            rvs_to_transforms=self._transforms,
+        )
+
+    def on_inputs(
+        self, graphs: Sequence[Variable], data: Mapping[Variable, Variable] | None = None
+    ) -> list[Variable]:
+        """Restate graphs of values as graphs of the inputs. Data outside ``data`` are frozen."""
+        inputs = {self._values[rv]: new for rv, new in self.inputs.items()}
+        return freeze_data(rebuild(graphs, {**inputs, **(data or {})}), self.data)
+
+    def prior_parameters(self) -> Interpreted:
+        """Return the function from a point to the arguments of ``law.prior.bind``."""
+        return Interpreted(self.on_inputs(self.in_values(self.partition.owner.inputs[2:])))
+
+    def data_have_changed(self) -> bool:
+        """Tell whether ``pm.set_data`` has made this reading out of date."""
+        return not all(
+            np.array_equal(variable.get_value(), value, equal_nan=True)
+            for variable, value in self._data_read.items()
+        )
+
+    def children(self) -> list[TensorVariable]:
+        """Return the variables and potentials whose density the labels or the atoms enter."""
+        ours = [self.partition, *self.atoms]
+        moving = dependents(list(self.logps.values()), [self.inputs[rv] for rv in ours])
+        return [rv for rv, logp in self.logps.items() if logp in moving and rv not in ours]
+
+    def own_terms(
+        self,
+        logps: Mapping[TensorVariable, TensorVariable],
+        sources: Mapping[Variable, np.ndarray] | None = None,
+        point: Mapping[str, Any] | None = None,
+    ) -> tuple[list[Term], Ownership]:
+        """Split factors into terms of one item or one slot each, or refuse them.
+
+        ``sources`` gives the owners of further inputs, and ``point`` their values.
+        """
+        n_slots, owned = self.law.n_slots, {**self.slots(), **(sources or {})}
+        parts = {rv: split_into_terms(logp, [self.labels, *owned]) for rv, logp in logps.items()}
+        outputs = [term for part in parts.values() for term in part]
+        ownership = Ownership(outputs, self.labels, n_slots, owned, {**self.point, **(point or {})})
+        terms = [self._owned(rv, term, ownership) for rv, part in parts.items() for term in part]
+        return terms, ownership
+
+    def _owned(self, factor: TensorVariable, term: TensorVariable, ownership: Ownership) -> Term:
+        z = self.partition.name
+        try:
+            owners = ownership[term]
+        except CouplingError as error:
+            raise CouplingError(
+                f"The density of {factor.name} couples the items of {z}: {error}. Each of its "
+                f"elements may depend on one item's label, and on that item's atoms as in mu[{z}]."
+            ) from None
+        if factor in self.atoms and np.any((owners >= 0) & (owners < self.law.n)):
+            raise CouplingError(f"The base measure of {factor.name} depends on the labels {z}.")
+        if factor not in self.atoms and np.any(owners >= self.law.n):
+            raise CouplingError(
+                f"The density of {factor.name} uses the atom of a fixed slot, but slots of {z} "
+                f"have no meaning of their own. Index atoms by the labels, as in mu[{z}]."
+            )
+        return Term(term, owners)
+
+    def descendants(self) -> list[TensorVariable]:
+        """Return the random variables drawn given the labels and atoms, parents first."""
+        ours = [self.partition, *self.atoms]
+        variables = [rv for rv in self.model.named_vars.values() if rv in self.logps]
+        variables = [rv for rv in variables if rv not in self.model.potentials]
+        below = dependents(variables, ours)
+        return [rv for rv in variables if rv in below and rv not in ours]
+
+    def compile_clusters(self) -> tuple[CompiledDensity, bool]:
+        """Return the density of the labels and atoms, and whether slots are interchangeable."""
+        factors = [*self.atoms, *self.children()]
+        terms, ownership = self.own_terms(self._guarded(factors, self.atoms))
+        density = CompiledDensity(terms, self.labels, self.coordinates, self.point)
+        return density, ownership.is_symmetric
+
+    def hyperparameters(self) -> list[TensorVariable]:
+        """Return the free variables of the base measure, other than those of partitions."""
+        logps = [self.logps[rv] for rv in self.atoms]
+        return [
+            rv
+            for rv, value in self.inputs.items()
+            if not getattr(rv.owner.op, "sampled_by_maceachern", False)
+            and not dependents(logps, [value]).isdisjoint(logps)
+        ]
+
+    def compile_hyperparameters(self) -> tuple[CompiledDensity, Coordinates]:
+        """Return their density with the atoms of empty slots integrated out, as one slot's."""
+        variables = self.hyperparameters()
+        inputs = [self.inputs[rv] for rv in variables]
+        moving = dependents(list(self.logps.values()), inputs)
+        factors = [rv for rv, logp in self.logps.items() if logp in moving]
+        logps = self._guarded(factors, variables)
+        point = {**self.point, OCCUPIED: np.ones(self.law.n_slots, bool)}
+        occupied = input_like(OCCUPIED, point[OCCUPIED], "bool")
+        totals = []
+        for rv, logp in logps.items():
+            terms = split_into_terms(logp, inputs)
+            totals += self._occupied_only(terms, occupied) if rv in self.atoms else terms
+        total = Term(pt.add(0.0, *(term.sum() for term in totals)), np.zeros((), int))
+        no_items, coordinates = (
+            pt.tensor("no items", dtype="int64", shape=(0,)),
+            Coordinates(inputs, 1),
+        )
+        return CompiledDensity([total], no_items, coordinates, point), coordinates
+
+    def _occupied_only(
+        self, terms: list[TensorVariable], occupied: TensorVariable
+    ) -> list[TensorVariable]:
+        """Drop from the atoms' density the elements that belong to empty slots."""
+        ownership = Ownership(terms, self.labels, self.law.n_slots, self.slots(), self.point)
+        counts = pt.concatenate([pt.ones(1, "bool"), occupied])
+        places = [np.maximum(ownership[term] - self.law.n + 1, 0) for term in terms]
+        return [pt.switch(counts[p], term, 0.0) for p, term in zip(places, terms, strict=True)]
+
+    def slots(self) -> dict[Variable, np.ndarray]:
+        """Return the owners of the atoms' elements."""
+        slots, inputs = (
+            self.law.n + np.arange(self.law.n_slots),
+            [self.inputs[rv] for rv in self.atoms],
+        )
+        return {value: slots.reshape((-1,) + (1,) * (value.ndim - 1)) for value in inputs}
+
+    def _guarded(
+        self, factors: Sequence[TensorVariable], moved: Sequence[TensorVariable]
+    ) -> dict[TensorVariable, TensorVariable]:
+        """Keep discrete values that are outside their support from being used, say as indices."""
+        logps = {rv: self.logps[rv] for rv in factors}
+        for rv in moved:
+            if not (value := self.inputs[rv]).dtype.startswith("float"):
+                logp = split_into_terms(logps[rv], [value])[0]
+                is_valid = pt.shape_padright(logp > -np.inf, value.ndim - logp.ndim)
+                start = self.point[value.name][:1] if rv in self.atoms else self.point[value.name]
+                safe = {value: pt.switch(is_valid, value, start).astype(value.dtype)}
+                others = [other for other in factors if other is not rv]
+                logps.update(zip(others, rebuild([logps[o] for o in others], safe), strict=True))
+        return logps

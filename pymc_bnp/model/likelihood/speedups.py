@@ -1,0 +1,146 @@
+"""Rewrites that make a likelihood cheaper to evaluate again and again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.scalar as ps
+from pytensor.graph import Apply, Op, Variable
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
+
+from pymc_bnp._numba.jit import OPTIONS, fingerprint, inlined
+from pymc_bnp._numba.numerics import exp, log
+
+_TINY = np.finfo(float).tiny
+
+
+def _exp(x: float) -> float:
+    return exp(x) if x <= 709 else x * np.inf
+
+
+@inlined
+def _log(x: float) -> float:
+    """Extend the engine's logarithm to every float."""
+    is_tiny = x < _TINY
+    value = log(x * 2.0**54 if is_tiny else x) - (54 * np.log(2) if is_tiny else 0.0)
+    value = value if x < np.inf else x
+    return value if x > 0 else (-np.inf if x == 0 else np.nan)
+
+
+def _log1p(x: float) -> float:
+    return x * (1 - x * (1 / 2 - x / 3)) if abs(x) < 1e-4 else _log(1 + x)
+
+
+_FUNCTIONS = {"exp": _exp, "log": _log, "log1p": _log1p}
+
+
+class _Vectorizable(ps.UnaryScalarOp):
+    """A function of ``_FUNCTIONS``, on doubles."""
+
+    __props__ = ("name",)
+    output_types_preference = None  # the rewrites of PyTensor 2 read it
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def output_types(self, types: Any) -> Any:
+        return types
+
+    def impl(self, x: float) -> float:
+        return getattr(np, self.name)(x)
+
+    def c_code(self, node: Apply, name: str, inputs: Any, outputs: Any, sub: Any) -> str:
+        # PyTensor 2 fuses only the Ops that have this.
+        return f"{outputs[0]} = {self.name}({inputs[0]});"
+
+
+@register_funcify_and_cache_key(_Vectorizable)
+def _funcify(op: _Vectorizable, **kwargs: Any) -> tuple[Any, str]:
+    function = _FUNCTIONS[op.name]
+    compiled = numba_njit(function, forceinline=True, **OPTIONS)
+    return compiled, op.name + fingerprint(function)
+
+
+class _Take(Op):
+    """``table[index]`` for a vector or a matrix, and a vector of indices that are known to fit."""
+
+    __props__ = ()
+
+    def make_node(self, table: TensorVariable, index: TensorVariable) -> Apply:
+        shape = (*index.type.shape, *table.type.shape[1:])
+        return Apply(self, [table, index], [table.type.clone(shape=shape)()])
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = inputs[0][inputs[1]]
+
+
+def _take_elements(table: np.ndarray, index: np.ndarray) -> np.ndarray:
+    taken = np.empty(len(index), table.dtype)
+    for i in range(len(index)):
+        taken[i] = table[min(index[i], len(table) - 1)]
+    return taken
+
+
+def _take_rows(table: np.ndarray, index: np.ndarray) -> np.ndarray:
+    taken = np.empty((len(index), table.shape[1]), table.dtype)
+    for i in range(len(index)):
+        row = min(index[i], len(table) - 1)
+        for j in range(table.shape[1]):
+            taken[i, j] = table[row, j]
+    return taken
+
+
+@register_funcify_and_cache_key(_Take)
+def _funcify_take(op: _Take, node: Apply, **kwargs: Any) -> tuple[Any, str]:
+    function = _take_elements if node.inputs[0].ndim == 1 else _take_rows
+    return numba_njit(function), function.__name__ + fingerprint(function)
+
+
+def with_faster_ops(node: Apply, inputs: list[Variable]) -> Sequence[Variable] | None:
+    """A rule for `rebuild`: use plain lookups, and functions that a loop can vectorise."""
+    if _is_lookup(node) and inputs[0].ndim <= 2:
+        return [_Take()(*inputs)]
+    scalar_op = node.op.scalar_op if isinstance(node.op, Elemwise) else None
+    if type(scalar_op) in (ps.Exp, ps.Log, ps.Log1p) and inputs[0].dtype == "float64":
+        return [Elemwise(_Vectorizable(type(scalar_op).__name__.lower()))(*inputs)]
+    return None
+
+
+def before_lookups(node: Apply, inputs: list[Variable]) -> Sequence[Variable] | None:
+    """A rule for `rebuild`: turn ``f(table[index])`` into ``f(table)[index]``, which is shorter.
+
+    A logarithm or a Cholesky factor is then taken once for each slot, not for each row.
+    """
+    op = node.op
+    keeps_rows = (
+        isinstance(op, Elemwise)
+        or (isinstance(op, Blockwise) and op.batch_ndim(node) > 0)
+        or (isinstance(op, DimShuffle) and op.new_order[:1] == (0,))
+        or (isinstance(op, CAReduce) and op.axis is not None and 0 not in op.axis)
+    )
+    lookups = [v for v in inputs if v.ndim and not v.type.broadcastable[0]] if keeps_rows else []
+    if not lookups or not all(map(_is_long_lookup, lookups)):
+        return None
+    tables, indices = zip(*(lookup.owner.inputs for lookup in lookups), strict=True)
+    if len(set(indices)) > 1 or len({table.type.shape[0] for table in tables}) > 1:
+        return None
+    short = op.make_node(*(v.owner.inputs[0] if v in lookups else v for v in inputs))
+    return [output[indices[0]] for output in short.outputs]
+
+
+def _is_lookup(node: Apply) -> bool:
+    """Tell whether a node indexes the first axis by a vector of integers."""
+    is_gather = type(node.op).__name__.startswith("AdvancedSubtensor") and len(node.inputs) == 2
+    if not is_gather or getattr(node.op, "idx_list", (0,)) != (0,):
+        return False
+    return node.inputs[1].ndim == 1 and node.inputs[1].dtype.startswith("int")
+
+
+def _is_long_lookup(variable: Variable) -> bool:
+    if not (variable.owner and _is_lookup(variable.owner)):
+        return False
+    table, index = variable.owner.inputs
+    return 1 < (table.type.shape[0] or 0) < (index.type.shape[0] or 0)

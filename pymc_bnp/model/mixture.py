@@ -1,0 +1,194 @@
+"""A mixture with a conjugate kernel and any number of clusters."""
+
+import functools
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.printing import str_for_dist
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.kernels import Kernel, Product
+from pymc_bnp.kernels.defaults.choice import usual_parts
+from pymc_bnp.model.hyperparameters import claim_hyperparameters
+from pymc_bnp.model.mixture_ops import draw_id_rv, rows_rv, summary_rvs
+from pymc_bnp.model.mixture_spec import MixtureSpec
+from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.priors import DirichletProcess, Prior
+from pymc_bnp.results.categories import CheckedArchive, add_to_model, categories_of
+from pymc_bnp.tables import Table, read_table
+
+
+class Mixture:
+    r"""Observations from a mixture with any number of clusters.
+
+    .. math:: P \sim \text{prior}(G_0), \quad \theta_i \sim P, \quad y_i \sim f(\cdot \mid \theta_i)
+
+    The kernel supplies :math:`f` and :math:`G_0`. A mixture called ``y`` adds ``y_n_clusters``,
+    ``y_entropy`` and ``y_draw_id`` to the model. The last identifies a draw's clusters, which are
+    kept in ``sample_stats``: read them with `labels`, `density` and `cluster`. If the data have
+    categories, it also adds the data ``y_category_codes``, which saves their names with the result.
+
+    Parameters
+    ----------
+    name : str
+    prior : Prior, optional
+        By default, a Dirichlet process with ``y_concentration`` ~ Gamma(2, 2).
+    kernel : Kernel, optional
+        By default, numeric columns get a normal kernel, and boolean and categorical ones their
+        own families. The printed model shows the choice.
+    observed : array-like, data frame or ``pm.Data``
+        One row for each observation. Missing values, as NaN or masked, are integrated out:
+        `impute` gives their posterior.
+    dims : str or sequence of str, optional
+        The dimension of the rows, and then that of the columns.
+    shape : int, optional
+        The number of rows to simulate, if nothing is observed.
+    initval : array of int, optional
+        Labels at which every chain starts. By default, chains start from different partitions.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model() as model:
+    ...     y = bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
+    >>> model.free_RVs
+    [y_concentration, y_draw_id, y_n_clusters, y_entropy]
+    """
+
+    def __new__(  # type: ignore[misc]
+        cls,
+        name: str,
+        prior: Prior | None = None,
+        kernel: Kernel | None = None,
+        *,
+        observed: Any = None,
+        dims: str | Sequence[str] | None = None,
+        shape: Any = None,
+        initval: Any = None,
+    ) -> TensorVariable:
+        if not isinstance(name, str):
+            raise TypeError(f"The first argument of Mixture is its name, not {name!r}.")
+        model = pm.modelcontext(None)
+        dims = (dims,) if isinstance(dims, str) else dims and tuple(dims)
+        _check_parts(prior, kernel)
+        if model.name_for(name) in model.named_vars:
+            raise ValueError(f"Variable name {name} already exists.")
+
+        table = None if observed is None else read_table(observed, "observed")
+        kernel = _scaled(kernel, table)
+        if table is None:
+            n_rows, row_shape = _simulated_rows(kernel, shape, dims, model), kernel.row_shape
+        else:
+            observed = _as_tensor(observed, table, kernel, dims, name)
+            n_rows, row_shape = observed.shape[0], table.values.shape[1 : observed.ndim]
+            _check_dims(dims, (len(table.values), *row_shape), model)
+            initval = _checked_labels(initval, len(table.values))
+
+        # Nothing is added to the model until all checks have passed.
+        archive = CheckedArchive(model.name_for(name), categories_of(table, kernel))
+        add_to_model(name, archive.categories, model)
+        if prior is None:
+            prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0))
+        if table is not None:
+            kernel = kernel.learned(name, table)
+        spec = MixtureSpec(prior, kernel, n_rows, table, archive, initval)
+        claim_hyperparameters(spec.parameters, model)
+        draw = _register(draw_id_rv(spec), f"{name}_draw_id", model)
+        n_clusters, entropy = summary_rvs(spec, draw)
+        _register(n_clusters, f"{name}_n_clusters", model)
+        _register(entropy, f"{name}_entropy", model)
+        rows = rows_rv(spec, draw, row_shape, _dtype(kernel, observed))
+        return _register(rows, name, model, observed=observed, dims=dims)
+
+    @classmethod
+    def dist(cls, prior: Prior, kernel: Kernel, *, shape: Any) -> TensorVariable:
+        """Return an unnamed variable of ``shape`` rows, for ``pm.draw``."""
+        _check_parts(prior, kernel)
+        kernel = _scaled(kernel, None)
+        n_rows = _simulated_rows(kernel, shape, None, None)
+        spec = MixtureSpec(prior, kernel, n_rows, None, CheckedArchive("", {}))
+        return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
+
+
+def _check_parts(prior: Any, kernel: Any) -> None:
+    if not isinstance(prior, Prior | None):
+        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1), not {prior!r}.")
+    if not isinstance(kernel, Kernel | None):
+        raise TypeError(f"kernel must be a kernel such as bnp.kernels.Normal(), not {kernel!r}.")
+
+
+def _scaled(kernel: Kernel | None, table: Table | None) -> Kernel:
+    if table is None:
+        if kernel is None or kernel.left_out:
+            raise ValueError("Give observed data, or else a kernel with all of its parameters.")
+        return kernel.unobserved()
+    table.refuse_empty_columns()
+    if kernel is None:
+        parts = usual_parts(table, list(range(len(table.columns))))
+        kernel = parts[0][1] if len(parts) == 1 else Product()
+    return kernel.scaled_to(table)
+
+
+def _dtype(kernel: Kernel, observed: TensorVariable | None) -> str:
+    """Counts are integers, unless the data are floats that may hold gaps."""
+    is_whole = kernel.discrete and (observed is None or not observed.dtype.startswith("float"))
+    return "int64" if is_whole else "float64"
+
+
+def _simulated_rows(kernel: Kernel, shape: Any, dims: Any, model: Any) -> TensorVariable:
+    if kernel.row_inputs and shape is None:
+        return pt.as_tensor(kernel.row_inputs[0]).shape[0]
+    if shape is not None:
+        return pt.as_tensor(shape[0] if isinstance(shape, tuple | list) else shape).astype("int64")
+    if not dims:
+        raise ValueError("Give observed data, or else the number of rows as shape or dims.")
+    return pt.as_tensor(model.dim_lengths[dims[0]]).astype("int64")
+
+
+def _as_tensor(observed: Any, table: Table, kernel: Kernel, dims: Any, name: str) -> TensorVariable:
+    if is_symbolic(observed):
+        if observed.ndim == 0:
+            raise ValueError("observed must have a row for each observation, not be a scalar.")
+        return observed
+    is_vector = len(table.columns) == 1 and len(dims or ()) < 2
+    values = table.values[:, 0] if is_vector else table.values
+    if kernel.discrete and values.max() < 2**53:  # false if there are gaps
+        values = values.astype(np.int64)
+    # As a constant, missing values reach the kernel and not PyMC's own imputation.
+    return pt.constant(values, name=name)
+
+
+def _check_dims(dims: Any, shape: tuple[int, ...], model: pm.Model) -> None:
+    if dims is None:
+        return
+    if len(dims) != len(shape):
+        raise ValueError(f"dims {dims} must name each dimension of observed, of shape {shape}.")
+    for dim, length in zip(dims, shape, strict=True):
+        if dim in model.dim_lengths:
+            declared = int(model.dim_lengths[dim].eval(mode="FAST_COMPILE"))
+            if declared != length:
+                raise ValueError(
+                    f"dims: the coords of {dim!r} have length {declared}, "
+                    f"but observed has {length}."
+                )
+
+
+def _checked_labels(initval: Any, n: int) -> np.ndarray | None:
+    if initval is None:
+        return None
+    labels = np.asarray(initval)
+    if labels.shape != (n,) or labels.dtype.kind not in "iu":
+        raise ValueError(f"initval must hold {n} integer labels, one for each row.")
+    return labels
+
+
+def _register(rv: TensorVariable, name: str, model: pm.Model, **kwargs: Any) -> TensorVariable:
+    rv = model.register_rv(rv, name, **kwargs)
+    rv.str_repr = types.MethodType(str_for_dist, rv)
+    rv._repr_latex_ = types.MethodType(functools.partial(str_for_dist, formatting="latex"), rv)
+    return rv

@@ -1,0 +1,282 @@
+"""Cluster labels, for use in any likelihood."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.dist_math import check_parameters
+from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
+from pymc.distributions.shape_utils import convert_dims, rv_size_is_none
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.utils import normalize_size_param
+
+from pymc_bnp.compat import register_logp, register_support_point
+from pymc_bnp.model.hyperparameters import claim_hyperparameters
+from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
+from pymc_bnp.model.numeric import NumericOp
+from pymc_bnp.model.slot_sizes import SlotSizes
+from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.priors import Prior
+from pymc_bnp.priors.checks import as_count
+
+
+class PartitionRV(SymbolicRandomVariable):
+    """Labels drawn from ``law``. The parameters are those of its prior that are variables."""
+
+    name = "partition"
+    sampled_by_maceachern = True
+    updater = "partition"
+    _ndim_supp = 1
+    law: LabelLaw
+
+    @classmethod
+    def rv_op(cls, law: LabelLaw, *parameters: Any, size: Any = None, rng: Any = None) -> Any:
+        rng = pytensor.shared(np.random.default_rng()) if rng is None else rng
+        size = normalize_size_param(size)
+        inputs = [rng, size, *map(pt.as_tensor, parameters)]
+        inner_rng, inner_size, *inner = (variable.type() for variable in inputs)
+        if not rv_size_is_none(size):
+            shape = inner_size
+        else:
+            shape = pt.broadcast_shape(pt.constant(0), pt.constant(0), *inner)
+        next_rng, seed = pm.DiscreteUniform.rv_op.make_node(inner_rng, shape, 0, 2**62).outputs
+        labels = NumericOp(law.draw, seed.ndim + 1, n_fixed=1)(seed, *inner).astype("int16")
+        batch = () if rv_size_is_none(size) else pt.empty(tuple(size)).type.shape
+        labels = pt.specify_shape(labels, (*(batch or [None] * seed.ndim), law.n))
+        signature = "[rng],[size]" + ",()" * len(parameters) + "->[rng],(n)"
+        op = cls([inner_rng, inner_size, *inner], [next_rng, labels], extended_signature=signature)
+        op.law = law
+        family = type(law.prior).__name__
+        op._print_name = (f"Partition[{family}]", rf"\operatorname{{Partition[{family}]}}")
+        return op(*inputs)
+
+    def rebuild_rv(self, *parameters: Any, **kwargs: Any) -> TensorVariable:
+        return self.rv_op(self.law, *parameters, **kwargs)
+
+
+class Partition(Discrete):
+    r"""The cluster labels of n items, with any prior on partitions.
+
+    Each of the K clusters takes one of S = ``max_clusters`` slots at random, so that
+
+    .. math:: p(z) = \text{EPPF}(n_1, \dots, n_K) \, \frac{(S - K)!}{S!}, \quad 0 \le z_i < S.
+
+    Index `Atoms` by the labels, as in ``mu[z]``, and use the result in any likelihood.
+    ``pm.sample`` then assigns `MacEachern`. An unobserved partition called ``z`` also adds
+    ``z_n_clusters`` and ``z_entropy`` to the model.
+
+    Parameters
+    ----------
+    name : str
+    prior : Prior
+    n : int, optional
+        The number of items, unless ``dims`` or ``observed`` gives it. It is fixed from then on.
+    max_clusters : int, optional
+        If given, the prior is conditioned on at most this many clusters, and the sampler warns when
+        that binds. By default there is no such condition: there are ample slots, and filling them
+        is an error.
+    observed : array-like, optional
+        A known partition, from which to learn the prior's parameters. Labels may be of any type.
+    dims : str, optional
+    initval : array of int, optional
+        Labels at which every chain starts. By default, chains start from different partitions.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model() as model:
+    ...     z = bnp.Partition("z", bnp.PitmanYor(1.0, 0.25), n=4)
+    ...     mu = bnp.Atoms("mu", pm.Normal.dist(0, 10), partition=z)
+    ...     y = pm.Cauchy("y", mu[z], 1, observed=[-5.1, -4.8, 3.0, 3.3])
+    >>> model.deterministics
+    [z_n_clusters, z_entropy]
+    """
+
+    rv_type = PartitionRV
+    rv_op = PartitionRV.rv_op
+
+    def __new__(  # type: ignore[misc]
+        cls,
+        name: str,
+        prior: Prior,
+        n: Any = None,
+        *,
+        max_clusters: int | None = None,
+        observed: Any = None,
+        dims: Any = None,
+        initval: Any = None,
+        **kwargs: Any,
+    ) -> TensorVariable:
+        model, dims = pm.modelcontext(None), convert_dims(dims)
+        if observed is not None:
+            observed = _observed_labels(observed, max_clusters)
+        shape = _shape(n, kwargs.pop("shape", None), observed, dims, model)
+        if observed is None and len(shape) > 1:
+            raise ValueError(
+                f"An unobserved Partition is one vector of labels, not of shape {shape}."
+            )
+        law = _law(prior, shape[-1], max_clusters, observed)
+        if initval is not None and not isinstance(initval, str):
+            initval = _initial_labels(initval, law)
+        labels = super().__new__(
+            cls, name, law, shape=shape, observed=observed, dims=dims, initval=initval, **kwargs
+        )
+        if observed is None:
+            claim_hyperparameters(list(prior.symbolic.values()), model)
+            _add_summaries(name, labels, law)
+        return labels
+
+    @classmethod
+    def dist(
+        cls, prior: Any, n: Any = None, *, max_clusters: int | None = None, **kwargs: Any
+    ) -> TensorVariable:
+        """Return an unnamed variable, for ``pm.draw`` and ``pm.logp``."""
+        if isinstance(prior, LabelLaw):
+            law = prior
+        else:
+            law = _law(prior, _shape(n, kwargs.get("shape"), None, None, None)[-1], max_clusters)
+        return super().dist([law, *law.prior.symbolic.values()], **kwargs)
+
+
+def _law(prior: Any, n: int, max_clusters: Any, observed: Any = None) -> LabelLaw:
+    if not isinstance(prior, Prior):
+        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1), not {prior!r}.")
+    if max_clusters is not None:
+        n_slots = as_count(max_clusters, "max_clusters")
+    elif observed is None:
+        n_slots = default_slots(prior, n)
+    else:
+        n_slots = max(default_slots(prior, n), 2 * int(current_value(observed).max()) + 2)
+        n_slots = min(n_slots, MAX_CLUSTERS)
+    if n_slots > MAX_CLUSTERS:
+        raise ValueError(f"max_clusters={n_slots:,} is over the limit of {MAX_CLUSTERS:,}.")
+    return LabelLaw(prior, n, n_slots, capped=max_clusters is not None)
+
+
+def current_value(value: Any) -> np.ndarray:
+    """Return a number, an array, or the value that a graph of data has now."""
+    return np.asarray(value.eval(mode="FAST_COMPILE") if is_symbolic(value) else value)
+
+
+def _shape(n: Any, shape: Any, observed: Any, dims: Any, model: Any) -> tuple[int, ...]:
+    """Return the shape on which all the arguments agree, as numbers."""
+    given = {}
+    if observed is not None:
+        given["observed"] = current_value(observed).shape
+    if dims is not None and all(dim in model.dim_lengths for dim in dims):
+        given["dims"] = tuple(int(current_value(model.dim_lengths[dim])) for dim in dims)
+    if shape is not None:
+        lengths = shape if isinstance(shape, tuple | list) else np.atleast_1d(current_value(shape))
+        given["shape"] = tuple(as_count(current_value(length), "shape") for length in lengths)
+    if n is not None:
+        given["n"] = (as_count(current_value(n)[()], "n"),)
+    if not given:
+        raise TypeError("Partition needs the number of items: give n, dims or observed.")
+    longest = max(given.values(), key=len)
+    if any(longest[-len(other) :] != other for other in given.values()):
+        raise ValueError(f"The arguments disagree on the number of items: {given}.")
+    return longest
+
+
+def _observed_labels(observed: Any, max_clusters: int | None) -> Any:
+    """Keep labels that are slots already, and number any others in order of appearance."""
+    labels = current_value(observed)
+    if labels.size == 0 or labels.ndim == 0:
+        raise ValueError("observed must hold a label for each item.")
+    codes, levels = pd.factorize(labels.ravel() if is_symbolic(observed) else _objects(observed))
+    if (codes < 0).any() or np.ma.is_masked(observed):
+        entry = ((codes < 0) | np.ma.getmaskarray(observed).ravel()).argmax()
+        raise ValueError(f"observed has no label at entry {entry}.")
+    limit = MAX_CLUSTERS if max_clusters is None else as_count(max_clusters, "max_clusters")
+    if len(levels) > limit:
+        raise ValueError(f"observed has {len(levels)} clusters, more than max_clusters={limit}.")
+    slots = range(limit if max_clusters or is_symbolic(observed) else min(limit, 10 * labels.size))
+    if all(isinstance(level, int | np.integer) and int(level) in slots for level in levels):
+        return observed if is_symbolic(observed) else labels.astype(np.int16)
+    if is_symbolic(observed):
+        raise ValueError(f"As a variable, observed must hold integers from 0 to {limit - 1}.")
+    return codes.reshape(labels.shape).astype(np.int16)
+
+
+def _objects(values: Any) -> np.ndarray:
+    return np.asarray(values, dtype=object).ravel()
+
+
+def _initial_labels(initval: Any, law: LabelLaw) -> np.ndarray:
+    labels = np.asarray(initval)
+    if labels.shape != (law.n,) or labels.dtype.kind not in "iuf" or np.any(labels % 1):
+        raise ValueError(f"initval must hold {law.n} integer labels, one for each item.")
+    if labels.min() < 0 or labels.max() >= law.n_slots or (labels == unset_label(law)).all():
+        labels = pd.factorize(labels)[0]
+    if labels.max() >= law.n_slots:
+        raise ValueError(f"initval has more than max_clusters={law.n_slots} clusters.")
+    return labels.astype(np.int16)
+
+
+def unset_label(law: LabelLaw) -> int:
+    """Return the label of every item at the support point.
+
+    It is not 0, so that the sampler can tell it from a user's wish to start with one cluster.
+    """
+    return law.n_slots - 1
+
+
+def _add_summaries(name: str, labels: TensorVariable, law: LabelLaw) -> None:
+    sizes = SlotSizes(law.n_slots)(labels)
+    pm.Deterministic(f"{name}_n_clusters", (sizes > 0).sum())
+    log_shares = pt.log(pt.maximum(sizes, 1) / np.float64(law.n))
+    pm.Deterministic(f"{name}_entropy", (sizes * log_shares).sum() / np.float64(-law.n) + 0.0)
+
+
+@register_support_point(PartitionRV)
+def _partition_support_point(op: PartitionRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
+    return pt.full(rv.shape, unset_label(op.law), dtype=rv.dtype)
+
+
+@register_logp(PartitionRV)
+def _partition_logp(
+    op: PartitionRV,
+    values: Sequence[TensorVariable],
+    rng: Any,
+    size: Any,
+    *parameters: Any,
+    **_: Any,
+) -> TensorVariable:
+    [labels] = values
+
+    def logp(labels: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
+        return _logp_of_vector(op.law, labels, parameters)
+
+    if labels.ndim == 1 and not any(parameter.ndim for parameter in parameters):
+        return logp(labels, *parameters)
+    # One vector at a time: the number of blocks, and so some shapes, differ between them.
+    shape = pt.broadcast_shape(labels[..., 0], pt.constant(0), *parameters)
+    flat = [pt.broadcast_to(parameter, shape).ravel() for parameter in parameters]
+    vectors = pt.broadcast_to(labels, (*shape, op.law.n)).reshape((-1, op.law.n))
+    return pytensor.scan(logp, [vectors, *flat], return_updates=False).reshape(shape)
+
+
+def _logp_of_vector(law: LabelLaw, labels: TensorVariable, parameters: Sequence[Any]) -> Any:
+    if not labels.dtype.startswith("int"):
+        labels = pt.switch(pt.eq(labels, pt.floor(labels)), labels, -1).astype("int64")
+    sizes, prior = SlotSizes(law.n_slots)(labels), law.prior.bind(*parameters)
+    # The j-th block has n_slots - j slots to choose from.
+    by_count = -np.r_[0.0, np.log(np.arange(law.n_slots, 0, -1)).cumsum()]
+    if law.is_conditioned and not parameters:
+        by_count -= law.log_mass()
+    if tables := law.tables():
+        by_count += tables[0]
+        logp = pt.as_tensor(tables[1])[sizes].sum()
+    elif (logp := prior.symbolic_log_eppf(sizes)) is None:
+        logp = NumericOp(law.log_prob, n_fixed=1)(labels, *parameters)
+        if conditions := [held for held in prior.constraints().values() if is_symbolic(held)]:
+            logp = check_parameters(logp, *conditions, msg=", ".join(prior.constraints()))
+    if law.is_conditioned and parameters:
+        logp -= NumericOp(law.log_mass)(*parameters)
+    logp += pt.as_tensor(by_count)[(sizes > 0).sum()]
+    return pt.switch(pt.eq(sizes.sum(), law.n), logp, -np.inf)

@@ -1,0 +1,134 @@
+"""Many partitions of the same items, held compactly and free of label order."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pymc_bnp.posterior.search import loops
+
+CHUNK_SIZE = 2**23
+"""How many labels to handle at a time."""
+ROWS_IN_CACHE = 32
+
+
+def renumber(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number each row's clusters from 0 in order of first appearance, and count them."""
+    low, high = int(draws.min()), int(draws.max())
+    if low < 0 or high > draws.size:
+        draws = np.unique(draws, return_inverse=True)[1].reshape(draws.shape)
+        high = int(draws.max())
+    codes = np.array(draws, dtype=np.int32, order="C")
+    return codes, loops.recode(codes, high + 1)
+
+
+def by_size(labels: np.ndarray) -> np.ndarray:
+    """Number one partition's clusters from the largest down, and equals by first appearance."""
+    codes = renumber(labels[None])[0][0]
+    return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Draws of a partition. Their clusters, numbered across all draws, are called blocks."""
+
+    codes: np.ndarray
+    """(item, draw) labels, from 0, in the smallest unsigned type that holds them."""
+    n_clusters: np.ndarray
+
+    @classmethod
+    def from_chunks(cls, chunks: Iterable[np.ndarray], n_draws: int, n_items: int) -> Self:
+        """Collect (draw, item) arrays of any integer labels."""
+        codes = np.empty((n_items, n_draws), np.uint8)
+        n_clusters = np.empty(n_draws, np.int64)
+        done = 0
+        for chunk in chunks:
+            rows = slice(done, done + len(chunk))
+            chunk_codes, n_clusters[rows] = renumber(chunk)
+            needed = np.min_scalar_type(n_clusters[rows].max() - 1)
+            codes = codes.astype(np.promote_types(codes.dtype, needed), copy=False)
+            codes[:, rows] = chunk_codes.T
+            done = rows.stop
+        return cls(codes, n_clusters)
+
+    @classmethod
+    def from_array(cls, labels: np.ndarray) -> Self:
+        """Take a (draw, item) array of any integer labels."""
+        step = max(CHUNK_SIZE // labels.shape[1], 1)
+        chunks = (labels[start : start + step] for start in range(0, len(labels), step))
+        return cls.from_chunks(chunks, *labels.shape)
+
+    @property
+    def n_items(self) -> int:
+        return self.codes.shape[0]
+
+    @property
+    def n_draws(self) -> int:
+        return self.codes.shape[1]
+
+    @property
+    def n_blocks(self) -> int:
+        return int(self.n_clusters.sum())
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """The number of each draw's first block."""
+        return (np.cumsum(self.n_clusters) - self.n_clusters).astype(np.uint32)
+
+    @cached_property
+    def block_sizes(self) -> np.ndarray:
+        return self.overlaps(np.zeros(self.n_items, np.int64))[0]
+
+    def select(self, items: np.ndarray) -> "Draws":
+        """Keep some of the items. Blocks keep their numbers, and may be left empty."""
+        return Draws(self.codes[items], self.n_clusters)
+
+    def overlaps(self, labels: np.ndarray) -> np.ndarray:
+        """Count the items in each (cluster of ``labels``, block)."""
+        overlaps = np.zeros((labels.max() + 1, self.n_blocks), np.uint32)
+        loops.count_overlaps(self.codes, self.offsets, labels, overlaps)
+        return overlaps
+
+    def average(self, values: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+        """Average (block,) values over each item's blocks, or its row of (cluster, block) ones."""
+        if labels is None:
+            values, labels = values[None], np.zeros(self.n_items, np.int64)
+        values = np.ascontiguousarray(values, dtype=float)
+        return loops.average_over_blocks(self.codes, self.offsets, labels, values)
+
+    def sum_by_draw(self, values: np.ndarray) -> np.ndarray:
+        """Sum a (..., block) array over each draw's blocks."""
+        return np.add.reduceat(values, self.offsets.astype(np.intp), axis=-1)
+
+    def similarity(self, report: Callable[[float], None] = lambda share_done: None) -> np.ndarray:
+        """Return the share of the draws that join each pair, reporting the share done."""
+        n = self.n_items
+        matrix = np.empty((n, n))
+        for start in range(0, n, ROWS_IN_CACHE):
+            loops.co_clustering(self.codes, matrix, start, min(start + ROWS_IN_CACHE, n))
+            report((start / n) ** 2)
+        matrix /= self.n_draws
+        return matrix
+
+    def frequencies(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the first draw and the count of each distinct partition, commonest first."""
+        seen: dict[bytes, int] = {}
+        equals = [seen.setdefault(draw.tobytes(), s) for s, draw in enumerate(self.codes.T)]
+        first, counts = np.unique(equals, return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        return first[order], counts[order]
+
+    def twins(self) -> tuple[np.ndarray, np.ndarray]:
+        """Group the items that no draw separates: return each group's first, and the groups."""
+        multipliers = np.random.default_rng(0).integers(2**64, size=self.n_draws, dtype=np.uint64)
+        hashes = loops.hash_rows(self.codes, multipliers)
+        _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+        leader = first[group]
+        # Equal hashes all but prove equality. This proves it.
+        followers = np.flatnonzero(leader != np.arange(self.n_items))
+        for items in np.array_split(followers, len(followers) * self.n_draws // CHUNK_SIZE + 1):
+            strangers = items[(self.codes[items] != self.codes[leader[items]]).any(axis=1)]
+            leader[strangers] = strangers
+        return np.unique(leader, return_inverse=True)

@@ -1,0 +1,1 @@
+"""How draws are stored, and the random measures that they stand for."""

@@ -1,0 +1,248 @@
+"""The state of one chain, and its bookkeeping.
+
+A cluster lives in a slot, a row of the per-cluster arrays. ``slots[:k]`` are the occupied ones,
+and the rest are free. The arrays double when they fill, so there is no cap.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.experimental import structref
+
+from pymc_bnp._numba.blocks import block_length, clear, copy
+from pymc_bnp._numba.family import Family
+from pymc_bnp._numba.jit import inlined, jit, jitable
+from pymc_bnp._numba.lanes import WIDTH
+from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
+from pymc_bnp.samplers.allocation import CompiledUrn
+
+
+@structref.register
+class ChainType(types.StructRef):
+    pass
+
+
+class Chain(structref.StructRefProxy):
+    """Held by Python between draws, since handing over its parts would cost more than a draw."""
+
+
+structref.define_proxy(
+    Chain,
+    ChainType,
+    [
+        "family",
+        "hyper",
+        "urn",
+        "rng",
+        "n",
+        "x",  # (block, column, WIDTH)
+        "filled",  # x with its gaps drawn, where the kernel needs that, and otherwise x itself
+        "gaps",  # the points that have such gaps
+        "labels",  # (block, WIDTH): the slot of each point
+        "log_prior_predictive",  # (block, WIDTH)
+        "k",
+        "slots",
+        "sizes",
+        "stats",
+        "atoms",
+        "log_weights",
+        "scores",  # (slot, WIDTH): log densities of one block
+        "odds",  # (slot, WIDTH): its unnormalised label probabilities
+        "block_singles",
+        "block_choices",
+        "line",  # (2, n): the work space of a split or a merge
+    ],
+)
+
+
+@jit
+def new_chain(
+    family: Family,
+    hyper: np.ndarray,
+    n_stats: int,
+    n_atom: int,
+    urn: CompiledUrn,
+    rng: np.random.Generator,
+    x: np.ndarray,
+    filled: np.ndarray,
+    gaps: np.ndarray,
+    labels: np.ndarray,
+) -> Chain:
+    """Start from labels that take every value from 0 to k - 1."""
+    k = 0
+    blocked_labels = np.zeros((len(x), WIDTH), np.int32)
+    for i in range(len(labels)):
+        blocked_labels[i // WIDTH, i % WIDTH] = labels[i]
+        k = max(k, labels[i] + 1)
+    room = k + 8
+    chain: Any = Chain(
+        family,
+        hyper,
+        urn,
+        rng,
+        len(labels),
+        x,
+        filled,
+        gaps,
+        blocked_labels,
+        np.empty((len(x), WIDTH)),
+        k,
+        np.empty(room, np.int32),
+        np.zeros(room, np.int64),
+        np.zeros((room, n_stats)),
+        np.zeros((room, n_atom)),
+        np.zeros(room),
+        np.zeros((room, WIDTH)),
+        np.zeros((room, WIDTH), np.float32),
+        np.zeros((2, WIDTH), np.float32),
+        np.zeros((1, WIDTH), np.int32),
+        np.empty((2, max(len(labels), 2)), np.int32),
+    )
+    for slot in range(room):
+        chain.slots[slot] = slot
+    for label in labels:
+        chain.sizes[label] += 1
+    refresh_stats(chain)
+    set_hyper(chain, hyper)
+    return chain
+
+
+@jit
+def set_urn(chain: Any, urn: CompiledUrn) -> None:
+    chain.urn = urn
+
+
+@jit
+def set_hyper(chain: Any, hyper: np.ndarray) -> None:
+    chain.hyper = hyper
+    x, out = unowned(chain.x), unowned(chain.log_prior_predictive).reshape(-1)
+    # Several blocks at once, since each call works out the predictive law anew.
+    empty, batch = np.zeros(chain.stats.shape[1]), np.empty((x.shape[1], MOST_AT_ONCE))
+    for start in range(0, len(out), MOST_AT_ONCE):
+        scores = out[start : start + MOST_AT_ONCE]
+        for place in range(0, len(scores), WIDTH):
+            for column in range(len(batch)):
+                copy(x[(start + place) // WIDTH, column], unowned(batch)[column, place:])
+        chain.family.log_predictive(chain.hyper, empty, batch, scores)
+
+
+@jitable
+def refresh_stats(chain: Any) -> None:
+    """Recompute the sufficient statistics, so that rounding errors never pile up."""
+    add_up_blocks(chain, 0, len(chain.x), unowned(chain.stats))
+
+
+@inlined
+def add_up_blocks(chain: Any, start: int, stop: int, stats: np.ndarray) -> None:
+    """Fill ``stats`` with each cluster's statistics over a range of blocks."""
+    x, labels, n = unowned(chain.filled), unowned(chain.labels), chain.n
+    hyper, accumulate = unowned(chain.hyper), chain.family.accumulate
+    for slot in chain.slots[: chain.k]:
+        clear(stats[slot])
+    for block in range(start, stop):
+        accumulate(hyper, stats, x[block], labels[block], 0, block_length(n, block), 1.0)
+
+
+@jitable
+def fill_gaps(chain: Any) -> None:
+    """Draw the missing values, given the labels and the atoms."""
+    fill, hyper, rng = chain.family.fill, chain.hyper, chain.rng
+    x, filled, labels, atoms = chain.x, chain.filled, chain.labels, chain.atoms
+    for point in chain.gaps:
+        block, i = divmod(point, WIDTH)
+        fill(hyper, atoms[labels[block, i]], x[block], i, filled[block], rng)
+
+
+@jitable
+def _doubled(array: np.ndarray) -> np.ndarray:
+    larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
+    copy(array.reshape(array.size), larger.reshape(larger.size))
+    return larger
+
+
+@jitable
+def make_room(chain: Any, n_free: int) -> None:
+    """Ensure that many free slots. Arrays read from the chain before this are stale after it."""
+    while chain.k + n_free > len(chain.slots):
+        room = len(chain.slots)
+        chain.slots = _doubled(chain.slots)
+        for slot in range(room, 2 * room):
+            chain.slots[slot] = slot
+        chain.sizes = _doubled(chain.sizes)
+        chain.stats = _doubled(chain.stats)
+        chain.atoms = _doubled(chain.atoms)
+        chain.log_weights = _doubled(chain.log_weights)
+        chain.scores = _doubled(chain.scores)
+        chain.odds = _doubled(chain.odds)
+
+
+@jitable
+def open_slot(slots: np.ndarray, k: int, sizes: np.ndarray, stats: np.ndarray) -> int:
+    """Empty the first free slot and put it at the front. The caller adds 1 to k."""
+    slot = slots[k]
+    for position in range(k, 0, -1):
+        slots[position] = slots[position - 1]
+    slots[0], sizes[slot] = slot, 0
+    clear(stats[slot])
+    return slot
+
+
+@jitable
+def close_slot(slots: np.ndarray, k: int, slot: int) -> None:
+    """Make a slot the first free one. The caller takes 1 from k."""
+    for position in range(k - 1):
+        if slots[position] == slot:
+            slots[position], slots[position + 1] = slots[position + 1], slot
+
+
+@jitable
+def flat_labels(chain: Any) -> np.ndarray:
+    return chain.labels.reshape(chain.labels.size)[: chain.n]
+
+
+@jit
+def export(chain: Any, n_labels: int) -> tuple[np.ndarray, float, np.ndarray]:
+    """Number the clusters in order of first appearance.
+
+    Returns a row for each cluster (size, first member, sufficient statistics), the entropy, and
+    the first ``n_labels`` labels.
+    """
+    labels, sizes, stats, n = flat_labels(chain), chain.sizes, chain.stats, chain.n
+    table = np.empty((chain.k, 2 + stats.shape[1]))
+    rank = np.zeros(len(sizes), np.int32)
+    seen, entropy = 0, 0.0
+    for i in range(n):
+        slot = labels[i]
+        if rank[slot] == 0:
+            table[seen, 0], table[seen, 1] = sizes[slot], i
+            copy(stats[slot], table[seen, 2:])
+            entropy += sizes[slot] / n * np.log(n / sizes[slot])
+            seen += 1
+            rank[slot] = seen
+            if seen == len(table):
+                break
+    ranked = np.empty(n_labels, np.uint32)
+    for i in range(n_labels):
+        ranked[i] = rank[labels[i]] - 1
+    return table, entropy, ranked
+
+
+@jit
+def snapshot(chain: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels and the atoms, with clusters numbered as in ``slots``."""
+    position = np.empty(len(chain.slots), np.int32)
+    atoms = np.empty((chain.k, chain.atoms.shape[1]))
+    for j in range(chain.k):
+        position[chain.slots[j]] = j
+        copy(chain.atoms[chain.slots[j]], atoms[j])
+    labels = flat_labels(chain).copy()
+    for i in range(len(labels)):
+        labels[i] = position[labels[i]]
+    return labels, atoms
+
+
+@jit
+def restore_atoms(chain: Any, atoms: np.ndarray) -> None:
+    for slot in range(len(atoms)):
+        copy(atoms[slot], chain.atoms[slot])

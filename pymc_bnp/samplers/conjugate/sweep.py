@@ -1,0 +1,205 @@
+r"""The default Gibbs sweep, for any Gibbs-type prior.
+
+Give each cluster an atom from its posterior and a weight g ~ Gamma(size - discount). The joint law
+is then proportional to
+
+.. math::
+
+    V_k \prod_j g_j^{n_j - \text{discount} - 1} e^{-g_j} G_0(\theta_j)
+    \prod_i f(y_i \mid \theta_{z_i}),
+
+so a point joins cluster j with odds :math:`g_j f(y \mid \theta_j)`, and opens a cluster with odds
+:math:`V_{k+1} / V_k` times its prior predictive density. That is Neal's algorithm 2 with weights
+in place of counts, and like it needs no truncation. The odds change only when a cluster opens or
+closes, so a whole block of labels is drawn at once, and drawn again from any such point onwards.
+
+Weights, labels and some kernels' atoms overshoot on purpose, which carries points between
+overlapping clusters faster than a random walk would.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pymc_bnp._numba.blocks import block_length
+from pymc_bnp._numba.jit import inlined, jit, jitable
+from pymc_bnp._numba.lanes import WIDTH, exp_single, load, store
+from pymc_bnp._numba.memory import unowned
+from pymc_bnp._numba.numerics import log_gamma_draw, random_key, reflect_log_gamma, uniform
+from pymc_bnp._numba.odds import (
+    NEW,
+    NEW_ODDS,
+    UNIFORM,
+    choose_opposite,
+    draw_uniforms,
+    weigh,
+)
+from pymc_bnp.samplers.allocation import log_new_weight
+from pymc_bnp.samplers.conjugate.chain import (
+    close_slot,
+    fill_gaps,
+    make_room,
+    open_slot,
+    refresh_stats,
+)
+
+
+@jit
+def sweep(chain: Any, repeats: int) -> None:
+    """Draw the atoms and weights, then every label."""
+    for repeat in range(repeats):
+        key = begin_sweep(chain, repeat > 0)
+        draw_labels(chain, key, 0, len(chain.x), chain.block_choices[:0], False)
+        fill_gaps(chain)
+        refresh_stats(chain)
+
+
+@jit
+def draw_labels(
+    chain: Any, key: int, start: int, stop: int, guesses: np.ndarray, only_guess: bool
+) -> None:
+    """Draw the labels of a range of blocks.
+
+    With ``only_guess``, change nothing and fill ``guesses`` with the choices that the points would
+    make if no cluster opened or closed. Otherwise use any guesses for as long as they hold.
+    """
+    while start < stop:
+        if chain.k + WIDTH > len(chain.slots) and not only_guess:
+            make_room(chain, 2 * WIDTH)
+        work = chain.scores, chain.odds, chain.block_singles, chain.block_choices
+        if only_guess:  # other threads are doing the same
+            work = work[0].copy(), work[1].copy(), work[2].copy(), work[3].copy()
+        start = _draw_while_room(chain, work, np.uint64(key), start, stop, guesses, only_guess)
+        guesses = guesses[:0]
+
+
+@jit
+def begin_sweep(chain: Any, reflect: bool) -> int:
+    """Renew the atoms and weights, and return the key of the labels' random numbers.
+
+    They may be reflected only straight after a sweep: other moves integrate them out.
+    """
+    if chain.k + WIDTH > len(chain.slots):
+        make_room(chain, 2 * WIDTH)
+    rng, discount, family = unowned(chain.rng), chain.urn.discount, chain.family
+    slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
+    hyper, stats, atoms = unowned(chain.hyper), unowned(chain.stats), unowned(chain.atoms)
+    log_weights = unowned(chain.log_weights)
+    renew_atoms = family.reflect_atoms if reflect else family.draw_atoms
+    renew_atoms(hyper, stats, slots, atoms, rng)
+    for slot in slots:
+        shape = sizes[slot] - discount
+        if reflect:
+            log_weights[slot] = reflect_log_gamma(log_weights[slot], shape, rng)
+        else:
+            log_weights[slot] = log_gamma_draw(shape, rng)
+    _sort_by_weight(slots, log_weights)
+    return int(np.int64(random_key(rng)))
+
+
+@inlined
+def _sort_by_weight(slots: np.ndarray, log_weights: np.ndarray) -> None:
+    """An insertion sort: the order hardly changes. Sizes would not do, as they follow labels."""
+    for last in range(1, len(slots)):
+        slot, position = slots[last], last
+        while position > 0 and log_weights[slots[position - 1]] > log_weights[slot]:
+            slots[position] = slots[position - 1]
+            position -= 1
+        slots[position] = slot
+
+
+@jitable
+def _draw_while_room(
+    chain: Any,
+    work: Any,
+    key: np.uint64,
+    first: int,
+    last: int,
+    guesses: np.ndarray,
+    only_guess: bool,
+) -> int:
+    """Go through the blocks for as long as there is room, and return the next one."""
+    family, urn, rng, n = chain.family, chain.urn, unowned(chain.rng), chain.n
+    hyper, x, labels = unowned(chain.hyper), unowned(chain.x), unowned(chain.labels)
+    slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
+    atoms, log_weights = unowned(chain.atoms), unowned(chain.log_weights)
+    prior_scores, filled = unowned(chain.log_prior_predictive), unowned(chain.filled)
+    scores, odds = unowned(work[0]), unowned(work[1])
+    singles, choices, guesses = unowned(work[2]), unowned(work[3]), unowned(guesses)
+    k = chain.k
+    log_new = log_new_weight(urn, k)
+    guesses_hold = len(guesses) > 0 and not only_guess
+    for block in range(first, last):
+        if k + WIDTH > len(slots) and not only_guess:
+            return block
+        i, stop, fresh, seated = 0, block_length(n, block), True, True
+        if guesses_hold:
+            i, seated = _commit(i, stop, seated, guesses[block], slots, sizes, labels[block])
+            guesses_hold = i == stop
+            if guesses_hold:
+                continue
+        draw_uniforms(key, block, singles[UNIFORM])
+        dither = uniform(key, -1 - block)
+        family.log_densities(hyper, atoms, slots[:k], x[block], scores)
+        top = load(prior_scores, block)
+        while i < stop:
+            new_scores = load(prior_scores, block) + log_new
+            if fresh:
+                top = weigh(slots[:k], scores, log_weights, new_scores, odds)
+            store(singles, NEW_ODDS, exp_single(new_scores - top))
+            choose_opposite(slots[:k], odds, singles, load(labels, block), dither, fresh, choices)
+            if only_guess:
+                store(guesses, block, load(choices, 0))
+                break
+            i, seated = _commit(i, stop, seated, choices[0], slots, sizes, labels[block])
+            if i == stop:
+                break
+            fresh = False
+            if seated:
+                close_slot(slots, k, labels[block, i])
+                k, seated = k - 1, False
+            elif choices[0, i] == NEW:
+                slot = open_slot(slots, k, sizes, stats)
+                labels[block, i], sizes[slot] = slot, 1
+                family.fill_new(hyper, x[block], i, filled[block], rng)
+                family.accumulate(hyper, stats, filled[block], labels[block], i, i + 1, 1.0)
+                family.draw_atoms(hyper, stats, slots[:1], atoms, rng)
+                family.log_densities(hyper, atoms, slots[:1], x[block], scores)
+                log_weights[slot] = log_gamma_draw(1 - urn.discount, rng)
+                store(odds, slot, exp_single(load(scores, slot) + log_weights[slot] - top))
+                _sort_by_weight(slots[: k + 1], log_weights)
+                i, k, seated = i + 1, k + 1, True
+            else:
+                fresh = True
+            chain.k = k
+            log_new = log_new_weight(urn, k)
+    return last
+
+
+@inlined
+def _commit(
+    start: int,
+    stop: int,
+    seated: bool,
+    choices: np.ndarray,
+    slots: np.ndarray,
+    sizes: np.ndarray,
+    labels: np.ndarray,
+) -> tuple[int, bool]:
+    """Move points up to the first that needs more than a new label, and return that one.
+
+    It is still seated if it is alone in its cluster, and otherwise has left it.
+    """
+    for position in range(start, stop):
+        i = np.uint64(position)  # spares the test for a negative index
+        if seated:
+            old = np.uint32(labels[i])
+            if sizes[old] == 1:
+                return position, True
+            sizes[old] -= 1
+        if choices[i] <= NEW:
+            return position, False
+        labels[i] = slots[np.uint32(choices[i] - 1)]
+        sizes[np.uint32(labels[i])] += 1
+        seated = True
+    return stop, True

@@ -1,0 +1,187 @@
+"""A self-tuning chain on a partition and its atoms."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from pymc_bnp.samplers.allocation import CompiledUrn
+from pymc_bnp.samplers.general.atoms import Geometry
+from pymc_bnp.samplers.general.components import Components
+from pymc_bnp.samplers.general.density import Density, State, new_stream
+from pymc_bnp.samplers.general.jumps import Jumps
+from pymc_bnp.samplers.general.run import (
+    ACCEPTED,
+    BASE_DRAWS,
+    CLUSTERS,
+    MOST_CLUSTERS,
+    Schedule,
+    run,
+)
+
+LONGEST_WINDOW = 100
+"""In draws, between two adaptations."""
+
+LEAST_AUXILIARIES = 3.0
+
+LARGE = 6.0
+"""The least mass of a cluster that jumps. One of that mass is left empty once in 400 times."""
+
+MOST_JUMPING = 24
+"""Further clusters earn no more jumps, since the cost of each grows with their number too."""
+
+
+class Moves(NamedTuple):
+    """The part of a `Schedule` that is not tuned."""
+
+    sweeps: int
+    split_merges: int
+    launched: float = 0.1
+    scans: int = 1
+    in_order: bool = False
+    jumps: int = 0
+    """For each large cluster, the number of moves with the labels summed out. See `can_jump`."""
+
+
+class Report(NamedTuple):
+    """What happened in a draw."""
+
+    n_clusters: int
+    most_clusters: int
+    accepted: int
+
+
+@dataclasses.dataclass
+class Memory:
+    """What a chain has learned while tuning, and the draws of the base measure that it holds."""
+
+    spread: np.ndarray
+    """Of each coordinate under the base measure. Zero for one that is not to be slice-sampled."""
+    directions: np.ndarray
+    reach: np.ndarray
+    jumps: np.ndarray
+    base_draws: np.ndarray
+    used: int = 0
+    auxiliaries: float = LEAST_AUXILIARIES
+    large_clusters: float = 6.0
+    draws: int = 0
+    window: int = 4
+
+    @classmethod
+    def start(cls, spread: np.ndarray) -> "Memory":
+        geometry, count = _geometry(np.diag(spread[spread > 0]), spread), len(spread)
+        return cls(spread, *geometry, np.zeros((count, count)), np.empty((count, 0)))
+
+    def discard_base_draws(self) -> None:
+        """Call this when the base measure changes."""
+        self.used = self.base_draws.shape[1]
+
+
+def _geometry(factor: np.ndarray, spread: np.ndarray) -> Geometry:
+    """Complete the Cholesky factor of the coordinates that move."""
+    moves = spread > 0
+    directions = np.zeros((len(spread), len(spread)))
+    directions[np.ix_(moves, moves)] = factor.T
+    lengths = np.linalg.norm(directions / np.where(moves, spread, 1), axis=1)
+    return Geometry(directions, 6 / np.where(moves, lengths, 1))
+
+
+def advance(
+    density: Density,
+    urn: CompiledUrn,
+    state: State,
+    memory: Memory,
+    moves: Moves,
+    draw_base: Callable[[int], np.ndarray],
+    rng: np.random.Generator,
+    tune: bool,
+) -> Report:
+    """Make one draw, in place.
+
+    ``draw_base(count)`` returns at least that many draws of the base measure, as a contiguous
+    (coordinate, draw) array.
+    """
+    sweeps, split_merges, launched, scans, in_order, jumps = moves
+    n_slots, has_density = len(state.sizes), np.count_nonzero(memory.spread) == len(memory.spread)
+    chance = min(memory.auxiliaries / n_slots, 1.0)
+    schedule = Schedule(
+        sweeps, split_merges * has_density, launched, scans, chance, not has_density, in_order
+    )
+    accepted = _jump(density, urn, state, memory, jumps, draw_base, rng) if jumps else 0
+    fixed = density, urn, Geometry(memory.directions, memory.reach), schedule, state
+    tally, stream = np.array([0, memory.used, 0, accepted, 0]), new_stream(rng)
+    drift = np.zeros(state.atoms.shape)
+    while not run(*fixed, memory.base_draws, tally, drift, stream):
+        expected = round(sweeps * (memory.auxiliaries + 1))
+        memory.base_draws, tally[BASE_DRAWS] = draw_base(3 * n_slots + expected), 0
+    counts = tally.tolist()
+    memory.used = counts[BASE_DRAWS]
+    if tune:
+        _adapt(memory, state, drift)
+    return Report(counts[CLUSTERS], counts[MOST_CLUSTERS], counts[ACCEPTED])
+
+
+def can_jump(urn: CompiledUrn, memory: Memory) -> bool:
+    """Tell whether the prior is of Gibbs type, and there are atoms with a density."""
+    return not math.isnan(urn.discount) and len(memory.spread) > 0 and bool(memory.spread.all())
+
+
+def _jump(
+    density: Density,
+    urn: CompiledUrn,
+    state: State,
+    memory: Memory,
+    per_cluster: int,
+    draw_base: Callable[[int], np.ndarray],
+    rng: np.random.Generator,
+) -> int:
+    """Move the large clusters with the labels summed out, and count the splits and merges."""
+    components = Components(density, urn, memory.directions, state, LARGE, rng)
+    if not components.is_finite:
+        return 0
+    count = math.ceil(per_cluster * min(memory.large_clusters, MOST_JUMPING))
+
+    def draw_atom() -> np.ndarray:
+        if memory.used == memory.base_draws.shape[1]:
+            # The sweep that follows needs three for each slot.
+            memory.base_draws, memory.used = draw_base(count + 3 * len(state.sizes)), 0
+        memory.used += 1
+        return memory.base_draws[:, memory.used - 1]
+
+    accepted = Jumps(components, draw_atom, rng).run(count)
+    return accepted if components.commit() else 0
+
+
+def _adapt(memory: Memory, state: State, drift: np.ndarray) -> None:
+    """Learn the atoms' covariance from their moves, and offer as many atoms as get taken."""
+    singletons = np.count_nonzero(state.sizes == 1)
+    memory.auxiliaries += 0.05 * (LEAST_AUXILIARIES + singletons - memory.auxiliaries)
+    memory.large_clusters += 0.05 * (np.count_nonzero(state.sizes > LARGE) - memory.large_clusters)
+    # Two independent draws differ by twice the variance.
+    memory.jumps += drift @ drift.T / (2 * state.sizes.sum())
+    memory.draws += 1
+    if memory.draws < memory.window:
+        return
+    moving = np.ix_(memory.spread > 0, memory.spread > 0)
+    estimate = memory.jumps[moving] / memory.draws
+    if estimate.size and np.isfinite(estimate).all():
+        factor = _refined(memory.directions[moving].T, estimate, memory.draws)
+        memory.directions, memory.reach = _geometry(factor, memory.spread)
+    memory.jumps, memory.draws = np.zeros_like(memory.jumps), 0
+    memory.window = min(round(1.2 * memory.window), LONGEST_WINDOW)
+
+
+def _refined(factor: np.ndarray, covariance: np.ndarray, draws: int) -> np.ndarray:
+    """Move a Cholesky factor towards that of a noisy estimate of the covariance."""
+    whitened = solve_triangular(
+        factor, solve_triangular(factor, covariance, lower=True).T, lower=True
+    )
+    trust = draws / (draws + 2 * len(factor))
+    variances, axes = np.linalg.eigh(trust * whitened + (1 - trust) * np.diag(np.diag(whitened)))
+    # A move is at most as long as its interval, so one that nearly fills it calls for a leap.
+    growth = np.sqrt(np.maximum(variances, 1e-3))
+    growth = np.where(growth > 1.5, np.minimum(growth**3, 10), growth)
+    return factor @ np.linalg.cholesky((axes * growth**2) @ axes.T)

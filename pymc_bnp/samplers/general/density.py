@@ -1,0 +1,128 @@
+"""The state of a chain, and its log density as compiled code reaches it.
+
+The model's density arrives as the address of a C function. The moves are therefore compiled once
+and cached, and a new model pays only for its own graph.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from pymc_bnp._numba.jit import jit, subroutine
+from pymc_bnp._numba.numerics import uniform
+
+_INTEGERS, _FLOATS = types.CPointer(types.int64), types.CPointer(types.float64)
+
+SIGNATURE = types.int32(_INTEGERS, _FLOATS, _INTEGERS, _FLOATS)
+"""Of ``function(labels, atoms, constants, terms)``, which returns 1 unless it failed.
+
+It adds each item's log likelihood to ``terms[item]``, and each atom's log density under the base
+measure to ``terms[n_items + slot]``. One more entry takes whatever belongs to neither.
+"""
+
+
+class Density(NamedTuple):
+    """A function of `SIGNATURE`, with its own memory."""
+
+    address: int
+    constants: np.ndarray
+    terms: np.ndarray
+
+
+class State(NamedTuple):
+    """A partition, with an atom in each slot that a cluster may occupy.
+
+    ``atoms`` is (coordinate, slot). The atom of an empty slot counts as integrated out: a move
+    draws it anew before using it.
+    """
+
+    labels: np.ndarray
+    atoms: np.ndarray
+    sizes: np.ndarray
+
+
+def new_stream(rng: np.random.Generator) -> np.ndarray:
+    """Return a key and a position for `draw`. Passing in a Generator would cost a sweep's time."""
+    return np.array([rng.random() * 2.0**53, 0], np.int64)
+
+
+@subroutine
+def draw(stream: np.ndarray) -> float:
+    """Return the next number in [0, 1)."""
+    stream[1] += 1
+    return uniform(np.uint64(stream[0]), stream[1])
+
+
+@intrinsic
+def _call(context: Any, address: Any, labels: Any, atoms: Any, constants: Any, terms: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointers = [
+            context.make_array(kind)(context, builder, array).data
+            for kind, array in zip(signature.args[1:], arguments[1:], strict=True)
+        ]
+        kind = ir.FunctionType(ir.IntType(32), [pointer.type for pointer in pointers])
+        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), pointers)
+
+    return types.int32(address, labels, atoms, constants, terms), generate
+
+
+@subroutine
+def evaluate(density: Density, labels: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    """Return the terms of the log density, each finite or -inf. The next call overwrites them."""
+    terms = density.terms
+    for i in range(len(terms)):
+        terms[i] = 0.0
+    if not _call(density.address, labels, atoms, density.constants, terms):
+        raise RuntimeError("The likelihood raised the exception shown above.")
+    for i in range(len(terms)):
+        terms[i] = terms[i] if terms[i] < np.inf else -np.inf
+    return terms
+
+
+@subroutine
+def score_clusters(
+    density: Density, state: State, items: np.ndarray, scores: np.ndarray
+) -> np.ndarray:
+    """Fill ``scores`` with each slot's log density: of its atom, and of those ``items`` in it."""
+    labels = state.labels
+    terms = evaluate(density, labels, state.atoms)
+    for slot in range(len(scores)):
+        scores[slot] = terms[len(labels) + slot]
+    for item in items:
+        scores[labels[item]] += terms[item]
+    return scores
+
+
+@subroutine
+def score_items(density: Density, state: State, slots: np.ndarray) -> np.ndarray:
+    """Return the (slot, item) log likelihood of every item in each of ``slots``."""
+    n_items = len(state.labels)
+    table, labels = np.empty((len(slots), n_items)), np.empty(n_items, np.int64)
+    for row in range(len(slots)):
+        for item in range(n_items):
+            labels[item] = slots[row]
+        terms = evaluate(density, labels, state.atoms)
+        for item in range(n_items):
+            table[row, item] = terms[item]
+    return table
+
+
+@jit
+def score_labelings(density: Density, labelings: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    """Return the log likelihood of every item under each row of labels."""
+    table = np.empty(labelings.shape)
+    for row in range(len(labelings)):
+        terms = evaluate(density, labelings[row], atoms)
+        for item in range(labelings.shape[1]):
+            table[row, item] = terms[item]
+    return table
+
+
+@subroutine
+def copy_atom(source: np.ndarray, column: int, atoms: np.ndarray, slot: int) -> None:
+    """Copy one column of coordinates."""
+    for coordinate in range(len(atoms)):
+        atoms[coordinate, slot] = source[coordinate, column]

@@ -1,0 +1,118 @@
+"""A Gibbs sweep over the labels, with auxiliary atoms standing in for the base measure.
+
+As in Neal's (2000) algorithm 8, an item opens a new cluster by taking an atom drawn from the base
+measure. Here all the items of a sweep share those atoms, so that one table of likelihoods serves
+it. Each empty slot is offered with probability p. Given the slots on offer, a labelling with K
+clusters among S slots has probability proportional to its posterior times p^(-K) (S - K)! / S!,
+so each empty slot has the urn's weight for a new cluster divided by p (S - K). A cluster that
+empties stays on offer with its atom, and none needs replacing.
+"""
+
+import math
+
+import numpy as np
+
+from pymc_bnp._numba.jit import subroutine
+from pymc_bnp._numba.numerics import exp
+from pymc_bnp.samplers.allocation import CompiledUrn, log_block_cohesion
+from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw, score_items
+
+
+@subroutine
+def offer_slots(
+    state: State, chance: float, base_draws: np.ndarray, used: np.ndarray, stream: np.ndarray
+) -> np.ndarray:
+    """Return the occupied slots and a random few of the others, to which it gives new atoms."""
+    sizes = state.sizes
+    offered, count = np.empty(len(sizes), np.int64), 0
+    for slot in range(len(sizes)):
+        if not sizes[slot]:
+            if draw(stream) >= chance:
+                continue
+            copy_atom(base_draws, used[0], state.atoms, slot)
+            used[0] += 1
+        offered[count] = slot
+        count += 1
+    return offered[:count]
+
+
+@subroutine
+def _to_likelihood_ratios(table: np.ndarray) -> None:
+    """Turn log likelihoods into ratios to each item's largest."""
+    n_slots, n_items = table.shape
+    top = np.empty(n_items)
+    for item in range(n_items):
+        top[item] = table[0, item]
+    for row in range(n_slots):
+        for item in range(n_items):
+            top[item] = table[row, item] if table[row, item] > top[item] else top[item]
+    for row in range(n_slots):
+        for item in range(n_items):
+            table[row, item] = exp(table[row, item] - top[item])
+
+
+@subroutine
+def log_cohesion_of_slot(urn: CompiledUrn, labels: np.ndarray, slot: int) -> float:
+    """Return the log cohesion of the items in a slot."""
+    members, count = np.empty(len(labels), np.int64), 0
+    for item in range(len(labels)):
+        members[count] = item
+        count += labels[item] == slot
+    return log_block_cohesion(urn, members[:count])
+
+
+@subroutine
+def sweep_labels(
+    density: Density,
+    urn: CompiledUrn,
+    join_weights: np.ndarray,
+    state: State,
+    offered: np.ndarray,
+    chance: float,
+    scans: int,
+    stream: np.ndarray,
+) -> int:
+    """Redraw each label among the slots on offer, and return the most clusters met on the way.
+
+    ``join_weights[m]`` is the gain in cohesion as an item joins m others, or 1 if that depends on
+    who they are.
+    """
+    labels, sizes = state.labels, state.sizes
+    ratios = score_items(density, state, offered)
+    _to_likelihood_ratios(ratios)
+    cumulative, n_clusters = np.empty(len(offered)), 0
+    for slot in offered:
+        n_clusters += sizes[slot] > 0
+    most_clusters, known, new_weight = n_clusters, -1, 0.0
+    item = -1
+    for _ in range(scans * len(labels)):
+        item = item + 1 if item + 1 < len(labels) else 0
+        chosen = labels[item]
+        sizes[chosen] -= 1
+        n_clusters -= sizes[chosen] == 0
+        if known != n_clusters < len(sizes):
+            known = n_clusters
+            share = join_weights[0] / (chance * (len(sizes) - n_clusters))
+            new_weight = math.exp(urn.log_new[n_clusters]) * share
+        total = 0.0
+        for row in range(len(offered)):
+            slot = offered[row]
+            weight = join_weights[sizes[slot]] if sizes[slot] else new_weight
+            if urn.by_members:
+                labels[item] = slot
+                gain = log_cohesion_of_slot(urn, labels, slot)
+                labels[item] = -1
+                weight *= math.exp(gain - log_cohesion_of_slot(urn, labels, slot))
+            total += weight * ratios[row, item]
+            cumulative[row] = total
+        # The item stays if its block is impossible without it, or if every weight underflows.
+        if 1e-280 < total < np.inf:
+            level, row = draw(stream) * total, 0
+            for other in range(len(offered) - 1):
+                row += cumulative[other] <= level
+            chosen = offered[row]
+        labels[item] = chosen
+        n_clusters += sizes[chosen] == 0
+        sizes[chosen] += 1
+        most_clusters = max(most_clusters, n_clusters)
+    return most_clusters

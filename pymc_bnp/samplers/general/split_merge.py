@@ -1,0 +1,233 @@
+"""A split-merge move that needs no conjugacy, after Jain and Neal (2007).
+
+Two items are picked. If they share a cluster it is split between them; otherwise their clusters
+merge. Items are allocated one at a time given a pair of launch atoms (Dahl, 2003). Where Jain and
+Neal then draw each coordinate of an atom from its conditional, this fits a logistic law to that
+conditional by finite differences. Every proposal can also replay a given outcome, to return its
+density.
+"""
+
+import math
+
+import numpy as np
+
+from pymc_bnp._numba.jit import subroutine
+from pymc_bnp.samplers.allocation import CompiledUrn
+from pymc_bnp.samplers.general.atoms import Geometry, shift_atom, slice_atoms
+from pymc_bnp.samplers.general.density import (
+    Density,
+    State,
+    copy_atom,
+    draw,
+    score_clusters,
+    score_items,
+)
+from pymc_bnp.samplers.general.labels import log_cohesion_of_slot
+
+LOGISTIC_SCALE = 0.6
+"""Of the logistic law that is nearest to a standard normal one."""
+
+EMPHASIS = 16
+"""Half of the launches count each of the two items this often, to pull it from the base measure."""
+
+NARROWEST = 1e-3
+"""The least scale of a proposal, in lengths of its direction."""
+
+
+@subroutine
+def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tuple[float, float]:
+    """Return a location and a scale, from three evenly spaced values of a log density."""
+    curvature = 2 * at - below - above
+    if not 1e-2 < curvature < np.inf:
+        return 0.0, 2 * spacing
+    scale = LOGISTIC_SCALE * spacing / math.sqrt(curvature)
+    return spacing * (above - below) / (2 * curvature), max(scale, NARROWEST * spacing)
+
+
+@subroutine
+def _propose_atoms(
+    density: Density,
+    geometry: Geometry,
+    state: State,
+    members: np.ndarray,
+    slots: np.ndarray,
+    outcome: State,
+    replay: bool,
+    stream: np.ndarray,
+) -> float:
+    """Draw the atoms of ``slots`` from near their posterior, and return the log density."""
+    atoms, log_density = state.atoms, 0.0
+    scores = np.empty((3, len(state.sizes)))
+    for coordinate in range(len(atoms)):
+        line, origin = geometry.directions[coordinate], atoms.copy()
+        for side in range(3):
+            for slot in slots:
+                shift_atom(atoms, slot, origin, line, (side - 1) / math.sqrt(state.sizes[slot]))
+            score_clusters(density, state, members, scores[side])
+        for slot in slots:
+            spacing = 1 / math.sqrt(state.sizes[slot])
+            mode, scale = _fit_logistic(scores[0, slot], scores[1, slot], scores[2, slot], spacing)
+            if replay:
+                step = (outcome.atoms[coordinate, slot] - origin[coordinate, slot]) / line[
+                    coordinate
+                ]
+            else:
+                u = draw(stream)
+                step = mode + scale * math.log(u / (1 - u))
+            shift_atom(atoms, slot, origin, line, step)
+            distance = abs(step - mode) / scale
+            log_density -= distance + 2 * math.log(1 + math.exp(-distance))
+            log_density -= math.log(scale * line[coordinate])
+    return log_density
+
+
+@subroutine
+def _allocate(
+    density: Density,
+    state: State,
+    shuffled: np.ndarray,
+    pair: np.ndarray,
+    outcome: State,
+    replay: bool,
+    stream: np.ndarray,
+) -> float:
+    """Share out the members after the first two, and return the log probability of the result."""
+    table = score_items(density, state, pair)
+    first, second, log_probability, probability = 1, 1, 0.0, 1.0
+    for item in shuffled[2:]:
+        odds = second / first * math.exp(table[1, item] - table[0, item])
+        chance = 1 / (1 + odds) if odds >= 0 else 0.5
+        stays = outcome.labels[item] == pair[0] if replay else draw(stream) < chance
+        state.labels[item] = pair[0] if stays else pair[1]
+        first, second = first + stays, second + 1 - stays
+        probability *= chance if stays else 1 - chance
+        if probability < 1e-100:
+            log_probability, probability = log_probability + math.log(probability), 1.0
+    state.sizes[pair[0]], state.sizes[pair[1]] = first, second
+    return log_probability + math.log(probability)
+
+
+@subroutine
+def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
+    """Return a copy with the pair merged at their mean atom, or with the two anchors set apart."""
+    labels, atoms, sizes = before.labels.copy(), before.atoms.copy(), before.sizes.copy()
+    first, second = pair[0], pair[1]
+    if sizes[second]:
+        for coordinate in range(len(atoms)):
+            gap = atoms[coordinate, second] - atoms[coordinate, first]
+            atoms[coordinate, first] += gap * sizes[second] / len(members)
+        for item in members:
+            labels[item] = first
+        sizes[first], sizes[second] = len(members), 0
+    else:
+        copy_atom(atoms, first, atoms, second)
+        labels[members[1]] = second
+        sizes[first] = sizes[second] = 1
+    return State(labels, atoms, sizes)
+
+
+@subroutine
+def _log_posterior(
+    density: Density, urn: CompiledUrn, state: State, members: np.ndarray, slots: np.ndarray
+) -> float:
+    scores = score_clusters(density, state, members, np.empty(len(state.sizes)))
+    total = 0.0
+    for slot in slots:
+        total += scores[slot] + log_cohesion_of_slot(urn, state.labels, slot)
+    return total
+
+
+@subroutine
+def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Pick two items. Return them and their clusters' others, the same shuffled, and two slots.
+
+    Only the allocation needs the shuffled order, in which a long array is slow to read.
+    """
+    labels = state.labels
+    members, pair = np.empty(len(labels), np.int64), np.empty(2, np.int64)
+    shuffled = np.empty(len(labels), np.int64)
+    members[0] = shuffled[0] = i = int(draw(stream) * len(labels))
+    members[1] = shuffled[1] = j = (i + 1 + int(draw(stream) * (len(labels) - 1))) % len(labels)
+    pair[0], pair[1], count = labels[i], labels[j], 2
+    for item in range(len(labels)):
+        if item != i and item != j and (labels[item] == pair[0] or labels[item] == pair[1]):
+            place = 2 + int(draw(stream) * (count - 1))
+            members[count], shuffled[count], shuffled[place] = item, shuffled[place], item
+            count += 1
+    if pair[0] == pair[1]:
+        skip = int(draw(stream) * n_empty)
+        for slot in range(len(state.sizes)):
+            if state.sizes[slot] == 0:
+                pair[1] = slot if skip == 0 else pair[1]
+                skip -= 1
+    return members[:count], shuffled[:count], pair
+
+
+@subroutine
+def split_or_merge(
+    density: Density,
+    urn: CompiledUrn,
+    geometry: Geometry,
+    state: State,
+    scans: int,
+    stream: np.ndarray,
+) -> bool:
+    """Propose one split or merge, and tell whether it was made.
+
+    A split takes an empty slot at random, which cancels the count of labellings.
+    """
+    n_clusters = 0
+    for size in state.sizes:
+        n_clusters += size > 0
+    members, shuffled, pair = _pick(state, len(state.sizes) - n_clusters, stream)
+    if pair[0] == pair[1]:
+        return False
+    merging = state.sizes[pair[1]] > 0
+    threshold = math.log(1 - draw(stream))
+    log_ratio = -urn.log_new[n_clusters - 1] if merging else urn.log_new[n_clusters]
+    anchors = np.empty(2 * EMPHASIS if draw(stream) < 0.5 else 2, np.int64)
+    for place in range(len(anchors)):
+        anchors[place] = members[place % 2]
+    # The first pass proposes. The second starts from the proposal and replays the way back.
+    proposed = origin = state
+    for turn in range(2):
+        replay, splits = turn == 1, merging == (turn == 1)
+        slots = pair[: 1 + splits]
+        fitted = anchors if splits else members
+        moved, log_density = _start(origin, members, pair), 0.0
+        # With no launch scans the halves of a split are alike; with some, they part.
+        rounds = max(scans, 1) if splits else scans // 2
+        for scan in range(rounds):
+            if scans:
+                slice_atoms(density, geometry, moved, fitted, slots, scans > 0, stream)
+            if splits:
+                forced, fitted = replay and scan == rounds - 1, members
+                log_density = _allocate(density, moved, shuffled, pair, state, forced, stream)
+        log_density += _propose_atoms(
+            density, geometry, moved, members, slots, state, replay, stream
+        )
+        log_ratio += log_density if replay else -log_density
+        if not replay:
+            proposed = origin = moved
+            log_ratio += _log_posterior(density, urn, moved, members, slots)
+            log_ratio -= _log_posterior(density, urn, state, members, pair[: 2 - splits])
+            # Most merges fail whatever the density of the split, which is costly to replay.
+            if merging and not threshold < log_ratio + 2 * _log_peak(geometry, len(members)):
+                return False
+    if not threshold < log_ratio:
+        return False
+    for item in members:
+        state.labels[item] = proposed.labels[item]
+    for slot in pair:
+        state.sizes[slot] = proposed.sizes[slot]
+        copy_atom(proposed.atoms, slot, state.atoms, slot)
+    return True
+
+
+@subroutine
+def _log_peak(geometry: Geometry, size: int) -> float:
+    """Return a bound on the log density of proposing the atom of a cluster of at most this size."""
+    bound = 0.0
+    for coordinate in range(len(geometry.directions)):
+        bound -= math.log(4 * NARROWEST * geometry.directions[coordinate, coordinate] / size**0.5)
+    return bound
