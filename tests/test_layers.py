@@ -7,7 +7,7 @@ import pymc_bnp
 
 ROOT = Path(pymc_bnp.__file__).parent
 LAYERS = [
-    {"compat", "parameters", "tables", "datasets", "_numba"},
+    {"arguments", "compat", "parameters", "tables", "datasets", "_numba"},
     {"priors", "scalar"},
     {"kernels"},
     {"samplers", "results"},

@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
+from pymc_bnp.arguments import as_count, check_reach
 from pymc_bnp.priors import Prior, ProductPartition
-from pymc_bnp.priors.checks import as_count, check_reach
 from pymc_bnp.priors.cohesions import subsets
 from pymc_bnp.tables import read_table
 

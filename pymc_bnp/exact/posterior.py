@@ -8,8 +8,8 @@ import pandas as pd
 import pymc as pm
 from numpy.typing import ArrayLike
 
+from pymc_bnp.arguments import as_credibility
 from pymc_bnp.exact.losses import Estimate, Loss, decide
-from pymc_bnp.priors.checks import as_credibility
 from pymc_bnp.scalar import regions
 from pymc_bnp.scalar.floats import Function, thin
 from pymc_bnp.scalar.quadrature import Quadrature

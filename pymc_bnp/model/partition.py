@@ -14,6 +14,7 @@ from pymc.distributions.shape_utils import convert_dims, rv_size_is_none
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
+from pymc_bnp.arguments import as_count
 from pymc_bnp.compat import register_logp, register_support_point
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
@@ -21,7 +22,6 @@ from pymc_bnp.model.numeric import NumericOp
 from pymc_bnp.model.slot_sizes import SlotSizes
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors import Prior
-from pymc_bnp.priors.checks import as_count
 
 
 class PartitionRV(SymbolicRandomVariable):

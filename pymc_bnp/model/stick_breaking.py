@@ -17,9 +17,9 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.random.utils import normalize_size_param
 
+from pymc_bnp.arguments import as_count, check_fraction
 from pymc_bnp.compat import default_transform
 from pymc_bnp.parameters import is_symbolic
-from pymc_bnp.priors.checks import as_count, check_fraction
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily
 from pymc_bnp.priors.sticks import expected_leftovers
 

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from pymc.blocking import PointType
 
+from pymc_bnp.arguments import as_credibility
 from pymc_bnp.exact.draws import scalar_draws
 from pymc_bnp.exact.posterior import ExactPosterior
 from pymc_bnp.plots.style import NEUTRAL, axes, name_axes, percent
-from pymc_bnp.priors.checks import as_credibility
 from pymc_bnp.scalar.quadrature import Quadrature
 
 if TYPE_CHECKING:

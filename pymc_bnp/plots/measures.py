@@ -6,8 +6,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from pymc_bnp.arguments import as_count
 from pymc_bnp.priors import DiscreteMeasure, MeasurePosterior, Prior
-from pymc_bnp.priors.checks import as_count
 from pymc_bnp.priors.conjugate import as_numbers
 from pymc_bnp.priors.measure import base_cdf, draw_atoms
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily

@@ -8,13 +8,13 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
+from pymc_bnp.arguments import as_count
 from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.search.minimize import minimize
 from pymc_bnp.posterior.workload import check_fits, optional_count, progress
-from pymc_bnp.priors.checks import as_count
 
 SLOW_SEARCH = 3_000_000
 SLOW_SIMILARITY = 10**10

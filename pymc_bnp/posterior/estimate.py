@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_bnp.arguments import as_credibility
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
@@ -14,7 +15,6 @@ from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.search.membership import certainty, membership
 from pymc_bnp.posterior.workload import check_fits, evenly
-from pymc_bnp.priors.checks import as_credibility
 
 SUMMARY_DRAWS = 1000
 

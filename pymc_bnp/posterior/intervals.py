@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.stats import rankdata
 
-from pymc_bnp.priors.checks import as_credibility
+from pymc_bnp.arguments import as_credibility
 
 SAMPLE_DIMS = ("chain", "draw")
 

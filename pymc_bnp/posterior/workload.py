@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
-from pymc_bnp.priors.checks import as_count
+from pymc_bnp.arguments import as_count
 
 MAX_RESULT_BYTES = 4 * 2**30
 

@@ -9,8 +9,8 @@ import numpy as np
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.arguments import as_count, as_labels, as_sizes, check_fraction, occupied
 from pymc_bnp.parameters import Parameter, Parameterized, is_symbolic
-from pymc_bnp.priors.checks import as_count, as_labels, as_sizes, check_fraction, occupied
 from pymc_bnp.priors.measure import DiscreteMeasure, draw_atoms
 from pymc_bnp.priors.sticks import TOLERANCE, Resolution
 from pymc_bnp.priors.urn import Urn

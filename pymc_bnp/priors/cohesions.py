@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from pymc_bnp.priors.checks import check_reach
+from pymc_bnp.arguments import check_reach
 from pymc_bnp.priors.quadrature import log_sum_exp
 
 MAX_ITEMS = 20_000

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from pymc_bnp.priors.checks import as_count, as_credibility
+from pymc_bnp.arguments import as_count, as_credibility
 from pymc_bnp.priors.measure import DiscreteMeasure, base_cdf, draw_atoms, is_discrete
 from pymc_bnp.tables import read_table
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from pymc_bnp.arguments import as_count
 from pymc_bnp.priors.base import Prior
-from pymc_bnp.priors.checks import as_count
 from pymc_bnp.priors.finite import Gnedin, MixtureOfFiniteMixtures
 from pymc_bnp.priors.generalized_gamma import NormalizedGeneralizedGamma
 from pymc_bnp.priors.levy import NormalizedLevy

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from pymc_bnp.arguments import as_count, as_sizes
 from pymc_bnp.parameters import Parameter
-from pymc_bnp.priors.checks import as_count, as_sizes
 from pymc_bnp.priors.components import ComponentLaw
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.pitman_yor import sample_openings

@@ -9,9 +9,9 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.arguments import check_reach
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.priors.base import Prior
-from pymc_bnp.priors.checks import check_reach
 from pymc_bnp.priors.special import NUMPY, log_stirling
 from pymc_bnp.priors.urn import Urn
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from pymc_bnp.arguments import check_reach
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.priors.base import Prior
-from pymc_bnp.priors.checks import check_reach
 from pymc_bnp.priors.cohesions import MAX_ITEMS, SizeCohesions
 from pymc_bnp.priors.jumps import normalize_jumps
 from pymc_bnp.priors.levy_measure import REACH, LevyMeasure

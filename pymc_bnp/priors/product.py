@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from pymc_bnp.arguments import as_labels, as_sizes, check_reach
 from pymc_bnp.priors.base import Prior
-from pymc_bnp.priors.checks import as_labels, as_sizes, check_reach
 from pymc_bnp.priors.cohesions import (
     MAX_ITEMS,
     MAX_MEMBERS,

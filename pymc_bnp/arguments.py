@@ -1,4 +1,4 @@
-"""Arguments of the priors' methods, as users hold them, turned into clean values."""
+"""Arguments as users hold them, checked and turned into clean values."""
 
 import numbers
 from typing import Any
