@@ -7,7 +7,7 @@ import pymc_bnp
 
 ROOT = Path(pymc_bnp.__file__).parent
 LAYERS = [
-    {"arguments", "compat", "parameters", "tables", "datasets", "_numba"},
+    {"arguments", "bands", "compat", "parameters", "tables", "datasets", "_numba"},
     {"priors", "scalar"},
     {"kernels"},
     {"samplers", "results"},

@@ -13,6 +13,7 @@ from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
+from pymc_bnp.posterior.search.membership import membership
 from pymc_bnp.posterior.search.minimize import minimize
 from pymc_bnp.posterior.workload import check_fits, optional_count, progress
 
@@ -41,6 +42,9 @@ def cluster(
 
     The search covers all partitions, sampled or not. It is exact for up to 12 observations, where
     those that no draw separates count as one. Past that it is a local search from many starts.
+
+    A row of a fit that has no values is never left as a cluster of its own, although the loss may
+    favour that. It joins the cluster that it most often lies with.
 
     Parameters
     ----------
@@ -85,7 +89,20 @@ def cluster(
         labels = _most_frequent(draws, max_clusters)
     else:
         labels = search(draws, loss, max_clusters, effort, random_seed, progressbar)
+        labels = _place_empty_rows(labels, draws, source)
     return Clustering(labels, loss, draws, source)
+
+
+def _place_empty_rows(labels: np.ndarray, draws: Draws, source: Partitions) -> np.ndarray:
+    """Dissolve the clusters that hold no data: the losses isolate a row that could lie anywhere."""
+    if source.fit is None or np.bincount(labels).min() > 1 or source.fit.data is None:
+        return labels
+    has_data = np.bincount(labels, source.fit.data.notna().any(axis=1)) > 0
+    if has_data.all() or not has_data.any():
+        return labels
+    real, strays = np.flatnonzero(has_data), ~has_data[labels]
+    labels[strays] = real[membership(draws, labels)[np.ix_(strays, real)].argmax(axis=1)]
+    return by_size(labels)
 
 
 def search(

@@ -11,6 +11,10 @@ from pymc import Model, modelcontext
 from scipy.special import entr
 
 from pymc_bnp.compat import group
+from pymc_bnp.model.atoms import AtomsRV
+from pymc_bnp.model.partition import PartitionRV
+from pymc_bnp.model.stick_breaking import StickBreakingRV
+from pymc_bnp.posterior.angles import angle_names, unwrapped
 from pymc_bnp.posterior.clustering import search
 from pymc_bnp.posterior.counts import chosen_cap
 from pymc_bnp.posterior.densities import density_of, single_column
@@ -28,6 +32,9 @@ MIN_DRAWS = 8
 N_PROBES = 5
 COMPARED_ITEMS = 1000
 COMPARED_DRAWS = 2000
+MAX_ELEMENTS = 10
+"""How many elements of one variable the table shows."""
+BATCHES_PER_CHAIN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,9 +73,9 @@ def diagnose(
     """Check the mixing of a clustered variable, and say what to do about any trouble.
 
     It reports R-hat and ESS for the number of clusters, the entropy, the largest cluster's share,
-    the density at five observations and the model's free scalars. It compares the chains'
-    partitions on up to 1,000 observations, and looks for divergences and for a truncation or a
-    cap that binds.
+    the density at five observations and the model's free parameters, other than those of single
+    clusters. It compares the chains' partitions on up to 1,000 observations, and looks for
+    divergences and for a truncation or a cap that binds.
 
     Parameters
     ----------
@@ -86,15 +93,16 @@ def diagnose(
     >>> diagnosis.ok
     True
     """
+    model = modelcontext(model)
     fit = find_fit(idata, model, var_name)
     shape = len(fit.chains), len(fit.draws)
     if shape[1] < MIN_DRAWS:
         raise ValueError(f"idata has {shape[1]} draws in a chain; diagnose needs {MIN_DRAWS}.")
-    quantities = _partition_summaries(fit) | _free_scalars(idata, modelcontext(model))
+    quantities = _partition_summaries(fit) | _free_parameters(idata, model)
     table = pd.DataFrame({name: _row(x.reshape(shape)) for name, x in quantities.items()}).T
     distances, partition_r_hat = _compare_chains(fit, progressbar)
     problems = [
-        *_mixing_advice(table, partition_r_hat, *shape),
+        *_mixing_advice(table, partition_r_hat, _remedy(model[fit.name].owner.op), *shape),
         *_divergence_advice(idata),
         *_cap_advice(fit, quantities["n_clusters"]),
         *getattr(fit, "truncation_advice", list)(),
@@ -139,13 +147,38 @@ def _decimals(values: np.ndarray) -> int:
     return 1 - int(np.floor(np.log10(gap)))
 
 
-def _free_scalars(idata: Any, model: Model) -> dict[str, np.ndarray]:
-    bookkeeping = ("_draw_id", "_n_clusters", "_entropy")
-    return {
-        rv.name: idata.posterior[rv.name].transpose("chain", "draw").values
-        for rv in model.free_RVs
-        if rv.ndim == 0 and rv.name in idata.posterior and not rv.name.endswith(bookkeeping)
-    }
+def _free_parameters(idata: Any, model: Model) -> dict[str, np.ndarray]:
+    """Return the (chain, draw) values of the elements of the variables that labels do not index."""
+    posterior, angles = idata.posterior, angle_names(model)
+    variables = [rv for rv in model.free_RVs if rv.name in posterior]
+    draws = {rv: posterior[rv.name].transpose("chain", "draw", ...) for rv in variables}
+    # Only its length shows that an axis runs over the components of a StickBreaking.
+    truncations = {draws[rv].shape[-1] for rv in draws if isinstance(rv.owner.op, StickBreakingRV)}
+    quantities = {}
+    for rv, array in draws.items():
+        if (
+            isinstance(rv.owner.op, PartitionRV | AtomsRV)
+            or rv.name.endswith(("_draw_id", "_n_clusters", "_entropy"))
+            or not truncations.isdisjoint(array.shape[2:])
+            or not array.size
+        ):
+            continue
+        values = array.values.reshape(*array.shape[:2], -1)
+        if rv.name in angles:
+            values = unwrapped(np.concatenate(values)).reshape(values.shape)
+        for j in _slowest_elements(values):
+            index = zip(array.dims[2:], np.unravel_index(j, array.shape[2:]), strict=True)
+            suffix = ", ".join(str(array.get_index(dim)[i]) for dim, i in index)
+            quantities[f"{rv.name}[{suffix}]" if rv.ndim else rv.name] = values[..., j]
+    return quantities
+
+
+def _slowest_elements(values: np.ndarray) -> np.ndarray:
+    """Pick the elements of (chain, draw, element) values whose means drift the most, in order."""
+    batches = np.array_split(values, BATCHES_PER_CHAIN, axis=1)
+    between = np.concatenate([batch.mean(axis=1) for batch in batches]).var(axis=0)
+    drift = between / np.maximum(values.var(axis=(0, 1)), np.finfo(float).tiny)
+    return np.sort(np.argsort(-drift, kind="stable")[:MAX_ELEMENTS])
 
 
 def _row(values: np.ndarray) -> dict[str, float]:
@@ -186,8 +219,21 @@ def _compare_chains(fit: Fit, progressbar: bool) -> tuple[pd.DataFrame, float]:
     return pd.DataFrame(distances, fit.chains, fit.chains), max(r_hats)
 
 
+def _remedy(op: Any) -> str:
+    """Say what helps this form of model when its chains stay with different partitions."""
+    if isinstance(op, StickBreakingRV):
+        return (
+            "NUTS cannot split or merge clusters, so a longer run seldom helps. Write the model "
+            "with Mixture or Partition, whose samplers can."
+        )
+    return (
+        "Sample with more tune and draws. If that is not enough, propose more splits and merges "
+        "with step=bnp.MacEachern(split_merges=...)."
+    )
+
+
 def _mixing_advice(
-    table: pd.DataFrame, partition_r_hat: float, n_chains: int, n_draws: int
+    table: pd.DataFrame, partition_r_hat: float, remedy: str, n_chains: int, n_draws: int
 ) -> list[str]:
     advice = []
     if n_chains == 1:
@@ -195,9 +241,7 @@ def _mixing_advice(
     if partition_r_hat > STUCK_R_HAT:
         advice.append(
             f"The chains disagree about the partition (R-hat {partition_r_hat:.2f}), so do not "
-            "rely on the clustering yet. Sample with more tune and draws. If that is not enough, "
-            "propose more splits and merges with step=bnp.MacEachern(split_merges=...), or use "
-            "Mixture or Partition in place of StickBreaking."
+            "rely on the clustering yet. " + remedy
         )
     r_hat = table["r_hat"][table["r_hat"] > MAX_R_HAT]
     if len(r_hat):

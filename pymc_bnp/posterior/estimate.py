@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from pymc_bnp.arguments import as_credibility
+from pymc_bnp.posterior.angles import angle_names, circular_mean, unwrapped
 from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
@@ -61,6 +62,7 @@ class Clustering:
 
     def __init__(self, labels: np.ndarray, loss: str, draws: Draws, source: Partitions) -> None:
         self.draws, self._items, self.fit = draws, source.items, source.fit
+        self._model = source.model
         self.labels = xr.DataArray(labels, [source.items], name="cluster")
         self.n_clusters = int(labels.max()) + 1
         self.loss = loss
@@ -127,6 +129,8 @@ class Clustering:
 
         Only a `Mixture` gives the exact law of the parameters. For the other forms, a cluster
         takes in each draw the atom that holds the most of its observations.
+
+        An angle has its mean direction, and an interval around that, whose ends may pass ±π.
         """
         ci_prob, labels = as_credibility(ci_prob), self.labels.values
         sizes = np.bincount(labels)
@@ -135,8 +139,12 @@ class Clustering:
             "certainty": np.bincount(labels, self.certainty.values) / sizes,
             "weight": sizes / len(labels),
         }
+        angles = set() if self._model is None else angle_names(self._model)
         for name, values in self._parameter_draws.items():
-            table[name] = values.mean(axis=0)
+            if name.partition("[")[0] in angles:
+                table[name], values = circular_mean(values), unwrapped(values)
+            else:
+                table[name] = values.mean(axis=0)
             table[f"{name}_lower"], table[f"{name}_upper"] = interval(values, ci_prob, ci_kind)
         return pd.DataFrame(table).rename_axis("cluster")
 

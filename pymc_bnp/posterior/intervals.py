@@ -2,9 +2,9 @@
 
 import numpy as np
 import xarray as xr
-from scipy.stats import rankdata
 
 from pymc_bnp.arguments import as_credibility
+from pymc_bnp.bands import simultaneous_band
 
 SAMPLE_DIMS = ("chain", "draw")
 
@@ -29,8 +29,8 @@ def band(
         ``rcParams["stats.ci_kind"]``, or "eti" where it has none.
     simultaneous : bool
         If False, the band holds the curve at any one point with probability ``ci_prob``. If
-        True, it holds the whole curve with that probability: it is the narrowest equal-tailed
-        band that contains that share of the draws at every point at once.
+        True, it holds the whole curve with that probability: it is the equal-tailed band whose
+        width, by cross-validation, contains that share of fresh draws at every point at once.
 
     Examples
     --------
@@ -45,7 +45,9 @@ def band(
         raise ValueError('ci_kind: a simultaneous band is equal-tailed, so it cannot be "hdi".')
     mean = draws.mean(SAMPLE_DIMS, skipna=False)
     values = draws.transpose(*SAMPLE_DIMS, ...).values.reshape(-1, mean.size)
-    edges = _envelope(values, ci_prob) if simultaneous else interval(values, ci_prob, ci_kind)
+    edges = (
+        simultaneous_band(values, ci_prob) if simultaneous else interval(values, ci_prob, ci_kind)
+    )
     lower, upper = (mean.copy(data=edge.reshape(mean.shape)) for edge in edges)
     return xr.Dataset({"mean": mean, "lower": lower, "upper": upper}, attrs={"ci_prob": ci_prob})
 
@@ -61,14 +63,3 @@ def interval(values: np.ndarray, ci_prob: float, ci_kind: str | None) -> np.ndar
         dataset = xr.Dataset({"values": ((*SAMPLE_DIMS, "column"), values[None])})
         return az.hdi(dataset, ci_prob)["values"].transpose(..., "column").values
     raise ValueError(f'ci_kind must be "eti" or "hdi", not {ci_kind!r}.')
-
-
-def _envelope(values: np.ndarray, ci_prob: float) -> np.ndarray:
-    """Cut as many draws from both tails at every point as leaves ``ci_prob`` of them whole."""
-    known = values[:, ~np.isnan(values).any(axis=0)]
-    # A draw's depth is the least number of draws that are at least as extreme, at any point.
-    ranks = np.minimum(rankdata(known, "max", axis=0), rankdata(-known, "max", axis=0))
-    depths = np.sort(ranks.min(axis=1, initial=len(values)))[::-1]
-    depth = min(int(depths[int(np.ceil(ci_prob * len(values))) - 1]), (len(values) + 1) // 2)
-    edges = np.sort(values, axis=0)[[depth - 1, -depth]]
-    return np.where(np.isnan(values).any(axis=0), np.nan, edges)

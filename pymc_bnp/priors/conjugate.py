@@ -7,6 +7,7 @@ import xarray as xr
 from scipy import special
 
 from pymc_bnp.arguments import as_count, as_credibility
+from pymc_bnp.bands import simultaneous_band
 from pymc_bnp.priors.measure import DiscreteMeasure, base_cdf, draw_atoms, is_discrete
 from pymc_bnp.tables import read_table
 
@@ -137,25 +138,6 @@ class MeasurePosterior:
         # The discount takes from the variance that a Dirichlet process with this mean would have.
         spread = mean * (1 - mean) - self.prior.discount * unseen * level * (1 - level)
         return mean, np.maximum(spread, 0) / (self.prior.concentration + self.counts.sum() + 1)
-
-
-def simultaneous_band(draws: np.ndarray, ci_prob: float) -> np.ndarray:
-    """Return the pointwise band that holds this share of whole curves.
-
-    Half of the draws give the quantiles and the others choose their level, since curves fit a
-    band made from themselves too well.
-    """
-    ordered, others = np.sort(draws[::2], axis=0), draws[1::2]
-    depths = np.full(len(others), len(ordered))
-    for column, values in zip(ordered.T, others.T, strict=True):
-        below, above = (
-            column.searchsorted(values, "right"),
-            len(column) - column.searchsorted(values),
-        )
-        depths = np.minimum(depths, np.minimum(below, above))
-    depth = min(int(np.quantile(depths, 1 - ci_prob)), len(ordered) // 2)
-    limits = np.vstack([np.zeros(draws.shape[1]), ordered, np.ones(draws.shape[1])])
-    return limits[[depth, -depth - 1]]
 
 
 def as_numbers(values: Any, name: str) -> np.ndarray:

@@ -91,9 +91,22 @@ def test_a_pointwise_band_holds_new_curves_at_each_point(ci_kind):
 
 def test_a_simultaneous_band_holds_whole_curves():
     edges = band(random_walks(0), 0.8, simultaneous=True)
-    assert 0.8 <= inside(random_walks(0), edges).all("point").mean() < 0.801
     held = inside(random_walks(1), edges).all("point")
     assert_mean(held, 0.8, reference_error=np.sqrt(0.16 / 20_000))
+
+
+@pytest.mark.parametrize(("n_draws", "repeats"), [(60, 1), (600, 1), (300, 10)])
+def test_a_simultaneous_band_from_few_or_sticky_draws_holds_fresh_curves(n_draws, repeats):
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(30):
+        curves = rng.dirichlet(np.full(41, 0.5), n_draws + 1000).cumsum(axis=1)[:, :-1]
+        curves = xr.DataArray(curves[None], dims=("chain", "draw", "point"))
+        edges = band(curves[:, np.arange(n_draws).repeat(repeats)], 0.9, simultaneous=True)
+        assert 0 <= edges["lower"].min() < edges["upper"].max() <= 1
+        shares.append(inside(curves[:, n_draws:], edges).all("point").mean())
+    error = 5 * np.std(shares) / np.sqrt(len(shares))
+    # Whole draws are cut from the tails, so the band errs on the wide side.
+    assert 0.9 - error < np.mean(shares) < 0.95
 
 
 def test_constant_and_unknown_points_leave_a_simultaneous_band_alone():
