@@ -122,7 +122,7 @@ def test_size_limit(monkeypatch):
         read_table(COLUMN, "y")
 
 
-@settings(derandomize=True, max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(arrays(float, (3, 2), elements=st.floats(-1e50, 1e50) | st.just(np.nan)))
 def test_a_table_survives_its_frame(values):
     again = read_table(read_table(values, "y").to_frame(), "y")

@@ -8,14 +8,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
-import cloudpickle
-import numba
 import numpy as np
 from numba import types
 from numba.experimental import structref
 
-from pymc_bnp._numba.jit import OPTIONS, fingerprint, jit, jitable
+from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.memory import unowned
+from pymc_bnp._numba.snapshot import snapshot
 
 Array = np.ndarray
 
@@ -82,6 +81,10 @@ class Routines(NamedTuple):
     def fills_gaps(self) -> bool:
         return self.fill is not _no_fill
 
+    def snapshot(self) -> "Routines":
+        """Return the routines as they are now, with the helpers and constants that they use."""
+        return Routines(*map(snapshot, self))
+
 
 @structref.register
 class FamilyType(types.StructRef):
@@ -124,18 +127,25 @@ def _new_family(
     return Family(add, combine, marginal, predictive, draw, densities, fill, fill_new, reflect)
 
 
-@cache
 def compile_family(routines: Routines) -> Family:
     """Compile a kernel's routines, or load them from the disk cache."""
-    # The cache's files, and the compiled symbols, are told apart by name alone.
-    content = cloudpickle.dumps(routines)
-    suffix = fingerprint(compile_family, *filter(None, routines), content=content)
-    pointers = {}
-    for name, function in _over_many(routines).items():
-        function.__qualname__ = f"{name}_{suffix}"
-        pointers[name] = numba.cfunc(_SIGNATURES[name], cache=True, **OPTIONS)(function)
-    pointers.setdefault("reflect_atoms", pointers["draw_atoms"])
-    return _new_family(*pointers.values())
+    return _compile(routines.snapshot())
+
+
+@cache
+def _compile(routines: Routines) -> Family:
+    pointers = tuple(map(types.FunctionType, _SIGNATURES.values()))
+    return _new_family.compile(pointers)(*_compiled_loops(routines))
+
+
+@cache  # which keeps alive what a family points to
+def _compiled_loops(routines: Routines) -> list[Any]:
+    # Unlike C callbacks, these hand an exception on to their caller.
+    loops = {name: jit(f, no_cpython_wrapper=True) for name, f in _over_many(routines).items()}
+    loops.setdefault("reflect_atoms", loops["draw_atoms"])
+    for name, signature in _SIGNATURES.items():
+        loops[name].compile(signature)
+    return list(loops.values())
 
 
 def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:

@@ -1,55 +1,69 @@
-"""Numba's options, in one place."""
+"""The decorators of compiled code, and its cache on disk."""
 
-import hashlib
-import sys
+import logging
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache, NullCache
 from numba.extending import register_jitable
 
-OPTIONS = {
-    "error_model": "numpy",
-    # Reordering lets sums vectorise. Infinities and NaN keep their meaning.
-    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
-}
+from pymc_bnp._numba.snapshot import OPTIONS, fingerprint
 
 
-def _dependencies(name: str, found: set[str]) -> set[str]:
-    """Add a module, and the modules of this package whose functions it imports, to ``found``."""
-    found.add(name)
-    for value in vars(sys.modules[name]).values():
-        origin = value.__module__ if callable(value) and hasattr(value, "__module__") else None
-        if origin and origin.startswith("pymc_bnp.") and origin not in found:
-            _dependencies(origin, found)
-    return found
+class _Files(FunctionCache):
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        # Numba adds the pickle of a closure, which differs between processes. The name has it all.
+        return signature, codegen.magic_tuple()
 
 
-def fingerprint(*functions: Callable[..., Any], content: bytes = b"") -> str:
-    """Return a short hash of the source files that the functions depend on, and of ``content``.
+class _Cache(NullCache):
+    """Keeps compiled code under its fingerprint. If the disk fails, that costs only time."""
 
-    Numba notices edits only to the file that defines a cached function, not to those that it
-    calls into. Its cache files are named after the function, so the name carries this hash.
-    """
-    names: set[str] = set()
-    for function in functions:
-        _dependencies(function.__module__, names)
-    return hashlib.sha256(content + b"".join(map(_source_hash, sorted(names)))).hexdigest()[:10]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def _files(self) -> Any:
+        # Not before the first call, by when all that the function reaches is defined.
+        self._function.__qualname__ = f"{self._function.__name__}_{fingerprint(self._function)}"
+        try:
+            return _Files(self._function)
+        except (OSError, RuntimeError):  # numba found no folder to write to
+            _report_unwritable()
+            return NullCache()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        files = self._files
+        try:
+            return files.load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                files.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            self._files.save_overload(signature, compiled)
+        except Exception:  # saving reads the index, which may be damaged and beyond repair
+            _report_unwritable()
 
 
 @cache
-def _source_hash(module: str) -> bytes:
-    # A notebook has no file.
-    path = Path(getattr(sys.modules[module], "__file__", None) or "")
-    return hashlib.sha256(path.read_bytes()).digest() if path.is_file() else b""
+def _report_unwritable() -> None:
+    logging.getLogger("pymc").warning(
+        "pymc-bnp cannot save its compiled code, so each process compiles it again. "
+        "Set NUMBA_CACHE_DIR to a folder that can be written."
+    )
 
 
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., Any], **options: bool) -> Any:
     """Compile an entry point at its first call, and cache it on disk."""
-    function.__qualname__ += "_" + fingerprint(function)
-    return numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+    compiled = numba.njit(**{"nogil": True, **OPTIONS, **options})(function)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def direct(function: Any, *examples: Any) -> Callable[..., Any]:

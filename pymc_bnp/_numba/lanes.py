@@ -10,7 +10,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,7 +19,7 @@ from pymc_bnp._numba.jit import inlined
 
 WIDTH = 32
 
-# The Taylor series of 2^x, good to 1.3e-7 on [-1/2, 1/2].
+# The Taylor series of 2^x, good to a relative 1.7e-7 on [-1/2, 1/2].
 _EXP2_TERMS = tuple(math.log(2) ** k / math.factorial(k) for k in range(6, -1, -1))
 
 
@@ -150,8 +149,11 @@ _define(operator.lt, _less)
 
 @inlined
 def exp_single(x: Any) -> Any:
-    """Return e^x in single precision, to a relative (3 + |x|) 1e-7, within 2^-100 and 2^100."""
-    exponent = minimum(maximum(single(x) * np.float32(1 / math.log(2)), -100), 100)
+    """Return e^x in single precision, to a relative (3 + |x|) 1e-7, within 2^-100 and 2^100.
+
+    Rounding the exponent costs 0.6e-7 |x|, cutting the series 1.7e-7, and summing it 1.3e-7.
+    """
+    exponent = minimum(maximum(single(x * (1 / math.log(2))), -100), 100)
     power = _rint(exponent)
     fraction = exponent - power
     value = fraction * _EXP2_TERMS[0] + _EXP2_TERMS[1]

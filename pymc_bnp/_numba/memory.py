@@ -32,6 +32,10 @@ def scratch(typing: Any, length: Any) -> Any:
     vector = types.float64[::1]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        too_long = builder.icmp_unsigned(">", arguments[0], cgutils.intp_t(MOST_AT_ONCE))
+        with builder.if_then(too_long, likely=False):
+            message = f"A kernel's routine takes at most {MOST_AT_ONCE} points at once."
+            context.call_conv.return_user_exc(builder, ValueError, (message,))
         data = cgutils.alloca_once(builder, context.get_value_type(vector.dtype), MOST_AT_ONCE)
         array, size = context.make_array(vector)(context, builder), cgutils.intp_t(8)
         layout = {"shape": arguments, "strides": [size], "itemsize": size}

@@ -41,7 +41,12 @@ def _polynomial(terms: tuple[float, ...], x: float) -> float:
 
 @jitable
 def exp(x: float) -> float:
-    """Return e^x to a relative 1e-13. It is 0 below -708 and stops growing at 709."""
+    """Return e^x to a relative 1e-13. It is 0 below -708 and stops growing at 709.
+
+    With x = p log 2 + t and |p| <= 1023, t is off by 2.4e-14 through the rounding of `LOG_2`, and
+    by 5.7e-14 through that of the product. Cutting the series at |t| <= 0.347 costs 0.9e-14, and
+    summing it less than 0.1e-14.
+    """
     clipped = min(max(x, -708.0), 709.0)
     power = np.rint(clipped * (1 / LOG_2))
     scale = _reinterpret((np.int64(np.int32(power)) + 1023) << 52)
@@ -50,7 +55,13 @@ def exp(x: float) -> float:
 
 @jitable
 def log(x: float) -> float:
-    """Return the logarithm of a positive, normal, finite number, to a relative 1e-15."""
+    """Return the logarithm of a positive, normal, finite number, to a relative 1e-15.
+
+    With x = 2^p m and m within √2 of 1, log m = 2 atanh((m - 1) / (m + 1)). In units of 2^-53, the
+    ratio costs 3.1 (m - 1 is exact), cutting the series 0.3, summing it 2.2 and the product 1.
+    The worst case is |p| = 1, where log x can be as small as log m: `LOG_2` then adds 0.6 and the
+    last sum 1. That makes 8.2, and 1e-15 is 9.
+    """
     bits = _reinterpret(x)
     biased_power = (bits - _SQRT_HALF_BITS + (1023 << 52)) >> 52 & 0xFFF
     mantissa = _reinterpret(bits - ((biased_power - 1023) << 52))

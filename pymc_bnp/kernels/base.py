@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
-from types import FunctionType
 from typing import Any, Self
 
 import numpy as np
 
 from pymc_bnp._numba.blocks import in_blocks
 from pymc_bnp._numba.family import Family, Routines, compile_family
-from pymc_bnp._numba.jit import jitable
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.parameters import Parameterized, is_symbolic
 from pymc_bnp.tables import Table, read_table
@@ -22,19 +20,6 @@ SETTING = {"setting": True}
 @cache
 def _parameter_names(kind: Any) -> tuple[str, ...]:
     return tuple(each.name for each in fields(kind) if "setting" not in each.metadata)
-
-
-@cache
-def _register_again(function: FunctionType) -> None:
-    """Let numba compile a notebook's function, and those that it calls, in a spawned worker.
-
-    They arrive there as copies, which `jitable` has never seen.
-    """
-    if function.__module__ == "__main__":
-        jitable(function)
-        for called in map(function.__globals__.get, function.__code__.co_names):
-            if isinstance(called, FunctionType) and called is not function:
-                _register_again(called)
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,12 +227,6 @@ class Kernel(Parameterized, ABC):
         kernel = object.__new__(type(self))
         vars(kernel).update(vars(self), **values)
         return kernel
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if isinstance(routines := type(self).routines, Routines):
-            for function in filter(None, routines):
-                _register_again(function)
 
     def with_hyper(self, hyper: np.ndarray) -> Self:
         """Return the kernel of a stored draw. Once scaled, a kernel reads only ``hyper``."""

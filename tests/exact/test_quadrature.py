@@ -29,7 +29,7 @@ def test_known_distributions(name):
         assert_allclose(found.std(), known.std(), rtol=1e-6)
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
+@settings(max_examples=25)
 @given(
     location=st.floats(-1e6, 1e6),
     log_scale=st.integers(-60, 60),
@@ -45,7 +45,7 @@ def test_any_location_and_scale(location, log_scale, nu, prob):
     assert abs(found.mode() / scale - location) < 1e-5
 
 
-@settings(derandomize=True, deadline=None, max_examples=25)
+@settings(max_examples=25)
 @given(seed=st.integers(0, 10**6), log_sd=st.floats(-5, 0))
 def test_narrow_modes_are_found_without_landmarks(seed, log_sd):
     rng = np.random.default_rng(seed)

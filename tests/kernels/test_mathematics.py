@@ -117,7 +117,7 @@ def test_distribution_functions_match_sampled_rows(kernel):
     assert_average((np.transpose(below) - kernel.cdf(atoms, at)).round(10), 0.0)
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.integers(1, 7), st.integers(1, 70), st.integers(0, 1000))
 def test_mv_normal_scores_any_pattern_of_gaps(d, n, seed):
     rng = np.random.default_rng(seed)

@@ -15,6 +15,7 @@ from scipy import special, stats
 
 import pymc_bnp as bnp
 from pymc_bnp import kernels
+from pymc_bnp._numba.snapshot import fingerprint
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.plots.columns import plot_contours, plot_pairs
 from pymc_bnp.posterior.missing import impute
@@ -329,13 +330,13 @@ def test_a_table_is_simulated_without_data():
 def test_a_product_is_found_in_the_cache_by_another_process():
     kernel = TABLE_KERNEL.scaled_to(TABLE)
     code = (
-        "import pickle, sys, cloudpickle; kernel = pickle.load(sys.stdin.buffer); "
-        "sys.stdout.buffer.write(cloudpickle.dumps(kernel.routines))"
+        "import pickle, sys; from pymc_bnp._numba.snapshot import fingerprint; "
+        "print(fingerprint(pickle.load(sys.stdin.buffer).routines))"
     )
     other = subprocess.run(
         [sys.executable, "-c", code], input=pickle.dumps(kernel), capture_output=True, check=True
     )
-    assert other.stdout == cloudpickle.dumps(kernel.routines)
+    assert other.stdout.decode().strip() == fingerprint(kernel.routines)
 
 
 def test_a_notebooks_kernel_survives_pickling_and_follows_edits():

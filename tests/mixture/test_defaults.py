@@ -31,7 +31,7 @@ def test_units_change_nothing():
     assert first.equals(second)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(max_examples=60)
 @given(
     st.lists(st.integers(-40, 40), min_size=2, max_size=60).filter(lambda y: len(set(y)) > 1),
     st.floats(1e-9, 1e9),

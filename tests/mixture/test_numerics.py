@@ -1,5 +1,6 @@
 """The compiled arithmetic against NumPy, and the stated bounds on its errors."""
 
+from decimal import Decimal
 from unittest.mock import Mock
 
 import numpy as np
@@ -21,15 +22,32 @@ WIDTH = lanes.WIDTH
 def elementary(x):
     single = np.empty((1, WIDTH), np.float32)
     lanes.store(single, 0, lanes.exp_single(lanes.load(np.full((1, WIDTH), x), 0)))
-    return numerics.exp(x), numerics.log(np.exp(x)), single[0, 0]
+    return numerics.exp(x), single[0, 0]
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.floats(-700, 700))
-def test_exp_and_log_keep_their_bounds(x):
-    exp, log, single = elementary(x)
-    assert exp == pytest.approx(np.exp(x), rel=1e-13, abs=0)
-    assert log == pytest.approx(np.log(np.exp(x)), rel=1e-15, abs=1e-30)
+@jit
+def logarithms(x):
+    return np.array([numerics.log(each) for each in x])
+
+
+def relative_error(found, exact):
+    return abs(Decimal(found) / exact - 1) if exact else abs(found)
+
+
+def test_log_keeps_its_bound():
+    """It is at its worst where the power of 2 changes, beside √2 and 1/√2."""
+    rng = np.random.default_rng(0)
+    near = np.outer([0.5**0.5, 1, 2**0.5], rng.normal(1, 0.01, 1000))
+    x = np.r_[near.ravel(), 1, 1 + 2**-52, 1 - 2**-53, np.exp(rng.uniform(-708, 709, 1000))]
+    exact = (Decimal(each).ln() for each in x)
+    assert max(map(relative_error, logarithms(x), exact)) < 1e-15
+
+
+@settings(max_examples=300)
+@given(st.floats(-707, 709))
+def test_exp_keeps_its_bounds(x):
+    exp, single = elementary(x)
+    assert relative_error(exp, Decimal(x).exp()) < 1e-13
     clipped = np.clip(np.exp(x), 2.0**-100, 2.0**100)
     assert single == pytest.approx(clipped, rel=(3 + abs(x)) * 1e-7, abs=0)
 
@@ -92,7 +110,6 @@ def test_tuned_slices_are_nearly_independent_in_few_evaluations(mean, sd):
     assert log_density.call_count < 2.5 * 2000
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.integers(1, 5), st.integers(0, 9), st.sampled_from([np.uint8, np.uint32]))
 def test_a_record_survives_numpy_strings(k, n, dtype):
     numbers = np.arange(3.0 * k)[::-1].reshape(k, 3).copy()

@@ -9,9 +9,10 @@ from scipy import stats
 from scipy.special import gammaln, softmax
 
 import pymc_bnp as bnp
+from pymc_bnp._numba.linking import SIGNATURE, Density
 from pymc_bnp.samplers.allocation import UrnLink
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance
-from pymc_bnp.samplers.general.density import SIGNATURE, Density, State
+from pymc_bnp.samplers.general.density import State
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
 from tests.partition.enumeration import posterior
 
@@ -43,7 +44,7 @@ def density_of(y, x, n_slots, offsets=0.0):
     n, per_item, width = x.shape
     numbers = np.r_[np.broadcast_to(offsets, n_slots), np.dstack([y, x]).ravel()]
     constants = np.r_[n, n_slots, width, per_item, numbers.view(np.int64)]
-    return Density(regression.address, constants, np.empty(n + n_slots + 1))
+    return Density(regression.address, constants, np.empty(n + n_slots + 1), n, width, n_slots)
 
 
 def sample(prior, y, x, moves, *, n_slots=12, draws=4000, offsets=0.0, labels=None, spread=1.0):
@@ -202,7 +203,7 @@ def test_one_item():
 
 
 def test_a_failure_of_the_likelihood_is_raised():
-    density = Density(regression.address, np.array([1, 1, 1, -1]), np.empty(3))
+    density = Density(regression.address, np.array([1, 1, 1, -1]), np.empty(3), 1, 1, 1)
     state = State(np.zeros(1, np.int64), np.zeros((1, 1)), np.ones(1, np.int64))
     prior, rng = bnp.DirichletProcess(1.0), np.random.default_rng(0)
     urn = UrnLink(lambda k: prior.urn([1], k, rng), 1).compiled

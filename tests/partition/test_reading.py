@@ -210,7 +210,7 @@ def test_a_vector_shorter_than_the_slots_is_refused():
         read(lambda m: normal(pm.Normal("v", shape=3)[m.z]))
 
 
-@settings(max_examples=15, deadline=None, derandomize=True)
+@settings(max_examples=15)
 @given(st.lists(st.integers(-N, N - 1), min_size=1, max_size=6), st.booleans())
 def test_rows_belong_to_their_subjects(subject, index_first):
     def likelihood(m):

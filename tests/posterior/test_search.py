@@ -12,7 +12,7 @@ from pymc_bnp.posterior.search.losses import LOSSES
 from tests.posterior import slow
 
 both_losses = pytest.mark.parametrize("loss", ["vi", "binder"])
-quick = settings(derandomize=True, deadline=None, max_examples=40, database=None)
+quick = settings(max_examples=40)
 
 
 def label_draws(max_items):

@@ -293,7 +293,7 @@ priors = st.one_of(
 )
 
 
-@settings(derandomize=True, max_examples=80, deadline=None, database=None)
+@settings(max_examples=80)
 @given(priors, st.lists(st.integers(1, 500), min_size=1, max_size=6))
 def test_addition_rule_and_symmetry_hold_everywhere(prior, sizes):
     assert prior.log_eppf(sizes) == pytest.approx(prior.log_eppf([0, *sizes[::-1]]))

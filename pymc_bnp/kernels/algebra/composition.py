@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from pymc_bnp._numba.blocks import clear
 from pymc_bnp._numba.family import Routines
-from pymc_bnp._numba.jit import fingerprint, inlined
+from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.memory import scratch, unowned
 
 Array = np.ndarray
@@ -39,44 +38,25 @@ def _take(array: Array, length: float) -> tuple[Array, Array]:
     return array[: int(length)], array[int(length) :]
 
 
-@cache
 def compose(kinds: tuple[Routines, ...]) -> Routines:
     """Return routines that run each part's own on its share of the arrays."""
-    functions = [function for kind in kinds for function in kind if function]
-    suffix = fingerprint(compose, *functions, content=cloudpickle.dumps(kinds))
-    by_field = zip(Routines._fields, zip(*kinds, strict=True), strict=True)
-    switches = [
-        _switch(choices, f"{field}_{suffix}")
-        for field, choices in by_field
-        if field != "reflect_atom"
-    ]
-    loops = _over_parts(switches)
-    if not any(kind.fills_gaps for kind in kinds):
-        loops = loops[:-2]
-    return Routines(*(_publish(loop, f"{loop.__name__}_{suffix}") for loop in loops))
+    return _compose(tuple(kind.snapshot() for kind in kinds))
 
 
-def _publish(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """Make a closure a compilable function of this module.
-
-    It then pickles as its name, which is the same in every process and keys the disk cache.
-    """
-    function.__qualname__ = name
-    globals()[name] = function
-    return inlined(function)
+@cache
+def _compose(kinds: tuple[Routines, ...]) -> Routines:
+    *by_routine, _reflections = zip(*kinds, strict=True)
+    loops = _over_parts(list(map(_switch, by_routine)))
+    return Routines(*(loops if any(kind.fills_gaps for kind in kinds) else loops[:-2])).snapshot()
 
 
-def _switch(choices: tuple[Callable[..., Any], ...], name: str) -> Callable[..., Any]:
+def _switch(choices: tuple[Callable[..., Any], ...]) -> Callable[..., Any]:
     """Return a function that calls the choice of a kind, with a tuple of arguments."""
-    first, name = choices[0], f"{name}_{len(choices)}"
+    first = choices[0]
     if len(choices) == 1:
-        return _publish(lambda kind, arguments: first(*arguments), name)
-    rest = _switch(choices[1:], name)
-
-    def either(kind: float, arguments: Any) -> Any:
-        return first(*arguments) if kind == 0 else rest(kind - 1, arguments)
-
-    return _publish(either, name)
+        return lambda kind, arguments: first(*arguments)
+    rest = _switch(choices[1:])
+    return lambda kind, arguments: first(*arguments) if kind == 0 else rest(kind - 1, arguments)
 
 
 def _over_parts(switches: list[Callable[..., Any]]) -> tuple[Callable[..., Any], ...]:

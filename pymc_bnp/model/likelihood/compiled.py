@@ -1,24 +1,23 @@
 """Terms of a log density, compiled into the C function that the engine calls."""
 
 import math
+import pickle
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
-from numba.extending import intrinsic
 from pytensor.graph import Constant, Variable, rewrite_graph
 from pytensor.tensor import TensorType, TensorVariable
 
-from pymc_bnp._numba.jit import jitable
+from pymc_bnp._numba.linking import Density, link
 from pymc_bnp.compat import numba_function
 from pymc_bnp.model.likelihood.coordinates import Coordinates
 from pymc_bnp.model.likelihood.graphs import Interpreted, free_inputs, nodes, rebuild
 from pymc_bnp.model.likelihood.speedups import before_lookups, with_faster_ops
-from pymc_bnp.samplers.general.density import SIGNATURE, Density
+from pymc_bnp.samplers.general.density import evaluate
 
 LONGEST_SHAPE = 8
 
@@ -102,51 +101,19 @@ class CompiledDensity:
 
     def terms(self, labels: np.ndarray, atoms: np.ndarray) -> np.ndarray:
         """Evaluate from Python, at the point last set: return the items' terms, then the slots'."""
-        density, function = self._linked
-        terms = np.zeros(len(density.terms))
-        arrays = labels.astype(np.int64), np.ascontiguousarray(atoms), density.constants, terms
-        kinds = function.ctypes.argtypes
-        function.ctypes(*(a.ctypes.data_as(kind) for a, kind in zip(arrays, kinds, strict=True)))
-        return np.where(terms < np.inf, terms, -np.inf)[:-1]
+        density = self._linked[0]
+        return evaluate(density, labels.astype(np.int64), np.ascontiguousarray(atoms))[:-1].copy()
 
     @cached_property
     def _linked(self) -> tuple[Density, Any]:
-        """Return the density, and the C function, which has to be kept alive."""
-        scope = {
-            "graph": numba_function(self._function),
-            "carray": numba.carray,
-            "address_of": _address_of,
-            "pointer": _pointer,
-            "add_by_owner": _add_by_owner,
-            "add_from": _add_from,
-            "np": np,
-        }
-        exec(self._source(), scope)
-        function = numba.cfunc(SIGNATURE, error_model="numpy")(scope["log_density"])
-        addresses = np.array([a.ctypes.data for a in (*self._buffers, *self._owners)], np.int64)
-        terms = np.empty(self._n_items + self._coordinates.n_slots + 1)
-        return Density(function.address, addresses, terms), function
-
-    def _source(self) -> str:
-        """Write the function of `SIGNATURE` that turns pointers into the graph's arguments."""
-        arguments = [f"carray(labels, ({self._n_items},))"]
-        for block, shape in zip(self._coordinates.blocks, self._rows, strict=True):
-            offset = 8 * block.rows.start * self._coordinates.n_slots
-            arguments.append(f"carray(pointer(address_of(atoms) + {offset}), {shape}, np.float64)")
-        for i, buffer in enumerate(self._buffers):
-            dtype = buffer.dtype.name.replace("bool", "bool_")
-            arguments.append(f"carray(pointer(constants[{i}]), {buffer.shape}, np.{dtype})")
-        lines = [f"logps = graph({', '.join(arguments)})"]
-        for i, owners in enumerate(self._owners):
-            if np.all(np.diff(owners) == 1):
-                lines.append(f"add_from(logps[{i}], np.int64({owners[0]}), terms)")
-                continue
-            array = (
-                f"carray(pointer(constants[{len(self._buffers) + i}]), {owners.shape}, np.int64)"
-            )
-            lines.append(f"add_by_owner(logps[{i}], {array}, terms)")
-        body = "\n    ".join([*lines, "return 1"])
-        return f"def log_density(labels, atoms, constants, terms):\n    {body}"
+        graph, shape = numba_function(self._function), (self._n_items, self._coordinates.n_slots)
+        try:
+            return link(graph, *shape, self._rows, self._buffers, self._owners)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            raise OSError(
+                f"PyTensor's cache in {pytensor.config.base_compiledir} is damaged or cannot be "
+                "written. Delete that folder, or set PYTENSOR_FLAGS=numba__cache=False."
+            ) from error
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_linked"}
@@ -191,32 +158,3 @@ def _is_literal(variable: Variable) -> bool:
         return False
     is_shape = variable.ndim == 1 and variable.dtype == "int64"
     return math.prod(variable.data.shape) <= (LONGEST_SHAPE if is_shape else 1)
-
-
-@jitable
-def _add_by_owner(logp: np.ndarray, owners: np.ndarray, terms: Any) -> None:
-    for i in range(len(owners)):
-        terms[owners[i]] += logp[i]
-
-
-@jitable
-def _add_from(logp: np.ndarray, first_owner: int, terms: Any) -> None:
-    """Do `_add_by_owner` for consecutive owners, in a loop that vectorises."""
-    for i in range(len(logp)):
-        terms[first_owner + i] += logp[i]
-
-
-@intrinsic
-def _pointer(context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
-
-    return numba.types.voidptr(address), generate
-
-
-@intrinsic
-def _address_of(context: Any, pointer: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ptrtoint(arguments[0], context.get_value_type(numba.types.int64))
-
-    return numba.types.int64(pointer), generate

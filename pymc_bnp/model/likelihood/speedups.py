@@ -11,8 +11,9 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 
-from pymc_bnp._numba.jit import OPTIONS, fingerprint, inlined
+from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import exp, log
+from pymc_bnp._numba.snapshot import OPTIONS, fingerprint
 
 _TINY = np.finfo(float).tiny
 

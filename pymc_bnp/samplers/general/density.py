@@ -1,35 +1,12 @@
-"""The state of a chain, and its log density as compiled code reaches it.
+"""The state of a chain, and its log density as compiled code reaches it."""
 
-The model's density arrives as the address of a C function. The moves are therefore compiled once
-and cached, and a new model pays only for its own graph.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from pymc_bnp._numba.jit import jit, subroutine
+from pymc_bnp._numba.linking import Density, add_terms
 from pymc_bnp._numba.numerics import uniform
-
-_INTEGERS, _FLOATS = types.CPointer(types.int64), types.CPointer(types.float64)
-
-SIGNATURE = types.int32(_INTEGERS, _FLOATS, _INTEGERS, _FLOATS)
-"""Of ``function(labels, atoms, constants, terms)``, which returns 1 unless it failed.
-
-It adds each item's log likelihood to ``terms[item]``, and each atom's log density under the base
-measure to ``terms[n_items + slot]``. One more entry takes whatever belongs to neither.
-"""
-
-
-class Density(NamedTuple):
-    """A function of `SIGNATURE`, with its own memory."""
-
-    address: int
-    constants: np.ndarray
-    terms: np.ndarray
 
 
 class State(NamedTuple):
@@ -56,27 +33,17 @@ def draw(stream: np.ndarray) -> float:
     return uniform(np.uint64(stream[0]), stream[1])
 
 
-@intrinsic
-def _call(context: Any, address: Any, labels: Any, atoms: Any, constants: Any, terms: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointers = [
-            context.make_array(kind)(context, builder, array).data
-            for kind, array in zip(signature.args[1:], arguments[1:], strict=True)
-        ]
-        kind = ir.FunctionType(ir.IntType(32), [pointer.type for pointer in pointers])
-        return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), pointers)
-
-    return types.int32(address, labels, atoms, constants, terms), generate
-
-
-@subroutine
+@jit
 def evaluate(density: Density, labels: np.ndarray, atoms: np.ndarray) -> np.ndarray:
-    """Return the terms of the log density, each finite or -inf. The next call overwrites them."""
+    """Return the terms of the log density, each finite or -inf. The next call overwrites them.
+
+    They are each item's log likelihood, then each slot's log density under the base measure, and
+    last whatever belongs to neither.
+    """
     terms = density.terms
     for i in range(len(terms)):
         terms[i] = 0.0
-    if not _call(density.address, labels, atoms, density.constants, terms):
-        raise RuntimeError("The likelihood raised the exception shown above.")
+    add_terms(density, labels, atoms)
     for i in range(len(terms)):
         terms[i] = terms[i] if terms[i] < np.inf else -np.inf
     return terms

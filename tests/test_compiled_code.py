@@ -1,0 +1,142 @@
+"""Compiled code follows its source, survives its cache, and stays within its arrays."""
+
+import importlib
+import sys
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import pytest
+
+from pymc_bnp._numba.jit import jit
+from pymc_bnp._numba.memory import MOST_AT_ONCE, scratch
+from pymc_bnp._numba.snapshot import fingerprint, snapshot
+from pymc_bnp.kernels import Kernel, Product, Routines, jitable
+
+HELPERS = """
+import numba
+import numpy as np
+from pymc_bnp.kernels import jitable
+
+SHIFT = {shift}
+TABLE = np.array([0.0])
+
+@jitable
+def inner(x):
+    return {factor} * x + TABLE[0]
+
+@numba.njit
+def outer(x):
+    return inner(x)
+"""
+CELL = """
+import edited_helpers
+from edited_helpers import SHIFT
+
+def routine(x):
+    return edited_helpers.outer(x) + SHIFT
+"""
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def compiled(function):
+    """A new entry point each time, so that it goes to the disk as a new process would."""
+    function = snapshot(function)
+    return jit(lambda x: function(x))
+
+
+def test_every_edit_reaches_the_compiled_code(tmp_path, monkeypatch, cache_folder):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source, notebook = tmp_path / "edited_helpers.py", {"__name__": "__main__"}
+    source.write_text(HELPERS.format(shift=0.0, factor=2))
+    exec(CELL, notebook)
+    helpers = sys.modules["edited_helpers"]
+    assert compiled(notebook["routine"])(1.0) == 2
+
+    source.write_text(HELPERS.format(shift=10.0, factor=3))
+    importlib.reload(helpers)
+    assert compiled(notebook["routine"])(1.0) == 3
+    exec(CELL, notebook)
+    assert compiled(notebook["routine"])(1.0) == 13
+    helpers.TABLE[0] = 100
+    assert compiled(notebook["routine"])(1.0) == 113
+
+    before = fingerprint(notebook["routine"])
+    exec(CELL, notebook)
+    again = compiled(notebook["routine"])
+    assert (fingerprint(notebook["routine"]), again(1.0)) == (before, 113)
+    assert again.stats.cache_hits
+    del sys.modules["edited_helpers"]
+
+
+def double(x):
+    return 2 * x
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_cache_is_written_again(cache_folder, suffix):
+    compiled(double)(1.0)
+    [path] = cache_folder.rglob(f"*.{suffix}")
+    path.write_bytes(path.read_bytes()[:50])
+    repairing, later = compiled(double), compiled(double)
+    assert repairing(1.0) == later(1.0) == 2
+    assert later.stats.cache_hits
+    assert not repairing.stats.cache_hits
+
+
+@pytest.mark.parametrize("failing", ["tempfile.TemporaryFile", "os.replace"])
+def test_an_unwritable_cache_is_done_without(cache_folder, monkeypatch, failing):
+    def refuse(*args, **kwargs):
+        raise PermissionError
+
+    monkeypatch.setattr(failing, refuse)
+    assert compiled(double)(1.0) == 2
+    assert not list(cache_folder.rglob("*.nbc"))
+
+
+def test_scratch_checks_its_length():
+    length = jit(lambda n: len(scratch(n)))
+    assert length(MOST_AT_ONCE) == MOST_AT_ONCE
+    for n in -1, MOST_AT_ONCE + 1:
+        with pytest.raises(ValueError, match="at most"):
+            length(n)
+
+
+EVIDENCE = 1.0
+
+
+@jitable
+def add(hyper, stats, x, i, weight):
+    stats[int(x[0, i])] += weight
+
+
+@jitable
+def log_marginal(hyper, stats):
+    return EVIDENCE * stats[1]
+
+
+@jitable
+def nothing(hyper, stats, x, out):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Tally(Kernel):
+    routines = Routines(add, log_marginal, nothing, nothing, nothing)
+    n_stats, n_atom = 2, 1
+    name_atoms = sample = None
+
+
+@pytest.mark.parametrize("kernel", [Tally(), Product({0: Tally()})])
+def test_a_kernel_follows_its_constants_and_checks_its_indices(kernel, monkeypatch):
+    assert kernel.log_marginal([0, 1, 1]) == 2
+    monkeypatch.setitem(globals(), "EVIDENCE", 5.0)
+    assert kernel.log_marginal([0, 1, 1]) == 10
+    with pytest.raises(IndexError):
+        kernel.log_marginal(np.array([0, 2]))
