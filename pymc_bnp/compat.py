@@ -3,7 +3,7 @@
 import inspect
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import xarray as xr
@@ -33,11 +33,18 @@ def numba_function(function: Any) -> Any:
     return function.vm.jit_fn
 
 
-def group(idata: Any, name: str) -> xr.Dataset | None:
-    """Return a group of a DataTree (ArviZ 1) or an InferenceData (ArviZ 0), if it is there."""
-    if name not in idata:
-        return None
-    found = idata[name]
+def group(idata: Any, name: str) -> xr.Dataset:
+    """Return a group of a DataTree (ArviZ 1) or an InferenceData (ArviZ 0), or else an empty one.
+
+    A dataset on its own, as from ``az.extract``, is taken for the posterior.
+    """
+    if isinstance(idata, xr.DataTree) and not idata.children:
+        idata = idata.to_dataset()
+    if isinstance(idata, xr.Dataset):
+        idata = {"posterior": idata}
+    if not isinstance(idata, Mapping):
+        raise TypeError(f"idata must be the result of pm.sample, not a {type(idata).__name__}.")
+    found = idata.get(name, xr.Dataset())
     return found.to_dataset() if isinstance(found, xr.DataTree) else found
 
 

@@ -272,7 +272,7 @@ def _cap_advice(fit: Fit, n_clusters: np.ndarray) -> list[str]:
 
 def _divergence_advice(idata: Any) -> list[str]:
     stats = group(idata, "sample_stats")
-    if stats is None or "diverging" not in stats or not stats["diverging"].any():
+    if "diverging" not in stats or not stats["diverging"].any():
         return []
     return [
         f"NUTS diverged in {int(stats['diverging'].sum())} draws, which can bias the results. "

@@ -38,7 +38,7 @@ class MixtureFit:
             group(idata, name) for name in ("posterior", "sample_stats", "observed_data")
         )
         stat = stat_name(self.spec.archive.mixture)
-        if posterior is None or stats is None or observed is None or stat not in stats:
+        if not observed or stat not in stats:
             raise ValueError(
                 f"idata must be the whole result of pm.sample for {self.name!r}, with its "
                 "posterior, sample_stats and observed_data."
@@ -109,7 +109,7 @@ class MixtureFit:
         return self.spec.measure(decode(self._records.flat[draw]))
 
     def fill_densities(self, draws: slice, points: Points, occupied: bool, out: np.ndarray) -> None:
-        records = RecordBatch(self._records.flat[draws].tolist())
+        records = RecordBatch.of(map(decode, self._records.flat[draws].tolist()))
         fill_densities(records, self.spec.prior, self._kernel, points, occupied, out)
 
     def prior(self, draw: int) -> Prior:
@@ -145,7 +145,7 @@ class MixtureFit:
         labels = np.empty((len(draws), len(self.items)), np.int8)
         for start in range(0, len(draws), BATCH):
             batch = draws[start : start + BATCH]
-            records = RecordBatch(self._records.flat[batch].tolist())
+            records = RecordBatch.of(map(decode, self._records.flat[batch].tolist()))
             needed = np.min_scalar_type(-records.n_clusters.max() - 1)
             labels = labels.astype(np.promote_types(labels.dtype, needed), copy=False)
             rows, data = labels[start : start + BATCH], self.data_points

@@ -143,7 +143,7 @@ def fill_densities(
     With ``occupied``, the weights are the clusters' shares of the data.
     """
     family, n_atom, blocks = kernel.family, kernel.n_atom, points.blocks
-    all_sizes, stats = records.clusters[:, 0].astype(np.int64), records.clusters[:, 2:].copy()
+    all_sizes, stats = records.sizes, records.stats
     stops = records.n_clusters.cumsum().tolist()
     rows = map(slice, [0, *stops], stops)
     samplers = _weight_samplers(prior, records.prior_values)

@@ -1,65 +1,67 @@
-"""Many records of a Mixture, read at once."""
+"""Many records of a Mixture, as arrays."""
 
-import binascii
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
-from pymc_bnp.results.records import HEADER_FIELDS, decode
-
-_HEADER = np.dtype([(name, f"<{code}") for name, code in HEADER_FIELDS.items()])
+from pymc_bnp.results.records import Record, damaged
 
 
 class RecordBatch:
-    """The fields of `Record`, with a first axis for the draws. Each is read when asked for."""
+    """The fields of `Record`, with a first axis for the draws.
 
-    def __init__(self, texts: Sequence[bytes]) -> None:
-        self.first = decode(texts[0])
-        self._contents = list(map(binascii.a2b_base64, texts))
-        self._headers = np.frombuffer(self._join(0, _HEADER.itemsize), _HEADER)
-        layouts = self._headers[["version", "n_prior", "n_hyper", "width"]]
-        if (layouts != layouts[0]).any():
+    ``sizes``, ``first_members`` and ``stats`` hold the clusters of one draw after another: those of
+    draw i run from ``starts[i]`` to ``starts[i + 1]``.
+    """
+
+    def __init__(self, records: list[Record]) -> None:
+        if len({(len(r.prior_values), len(r.hyper), r.clusters.shape[1]) for r in records}) > 1:
             raise ValueError("These draws come from different models.")
-        self.seeds = self._headers["seed"]
-        self.n_clusters = self._headers["n_clusters"].astype(np.int64)
-        self._n_prior, self._width = len(self.first.prior_values), self.first.clusters.shape[1]
-        self._clusters_start = _HEADER.itemsize + 8 * (self._n_prior + len(self.first.hyper))
-        self._labels_starts = (self._clusters_start + 8 * self._width * self.n_clusters).tolist()
+        self._records = records
+        self.seeds = np.array([record.seed for record in records])
+        self.prior_values = np.array([record.prior_values for record in records])
+        self.hyper = np.array([record.hyper for record in records])
+        self.n_clusters = np.array([len(record.clusters) for record in records])
+        self.starts = np.append(0, self.n_clusters.cumsum())
+        self.stats = np.concatenate([record.clusters[:, 2:] for record in records])
+        counts = np.concatenate([record.clusters[:, :2] for record in records])
+        numbers = self.seeds, self.prior_values, self.hyper, self.stats
+        if not (all(np.isfinite(each).all() for each in numbers) and (abs(counts) < 2**53).all()):
+            raise damaged("it holds numbers that are not finite")
+        self.sizes, self.first_members = counts.T.astype(np.int64, order="C")
+        self._check_clusters()
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> Self:
+        return cls(list(records))
+
+    def _check_clusters(self) -> None:
+        """Compiled code indexes by these numbers."""
+        if self.n_clusters.min() < 1 or self.sizes.min() < 1:
+            raise damaged("it has an empty cluster, or none")
+        totals = np.add.reduceat(self.sizes, self.starts[:-1])
+        self.n_rows = int(totals[0])
+        if (totals != self.n_rows).any():
+            raise damaged("its draws differ in their number of rows")
+        if self.first_members.min() < 0 or self.first_members.max() >= self.n_rows:
+            raise damaged("a cluster's first member is not one of the rows")
+        for record in self._records:
+            if len(record.labels) not in (0, self.n_rows):
+                raise damaged("it has more or fewer labels than rows")
 
     def __len__(self) -> int:
-        return len(self._contents)
+        return len(self._records)
 
-    def _join(self, start: int, stop: int) -> bytearray:
-        return bytearray().join([content[start:stop] for content in self._contents])
-
-    @cached_property
-    def _parameters(self) -> np.ndarray:
-        values = np.frombuffer(self._join(_HEADER.itemsize, self._clusters_start), "<f8")
-        return values.reshape(len(self), -1)
-
-    @property
-    def prior_values(self) -> np.ndarray:
-        return self._parameters[:, : self._n_prior]
-
-    @property
-    def hyper(self) -> np.ndarray:
-        return self._parameters[:, self._n_prior :]
-
-    @cached_property
-    def clusters(self) -> np.ndarray:
-        """The rows of all the draws, one draw after another."""
-        pairs = zip(self._contents, self._labels_starts, strict=True)
-        parts = [content[self._clusters_start : stop] for content, stop in pairs]
-        return np.frombuffer(bytearray().join(parts), "<f8").reshape(-1, self._width)
+    def __getitem__(self, draw: int) -> Record:
+        return self._records[draw]
 
     def fill_labels(self, out: np.ndarray) -> np.ndarray:
         """Copy the stored labels into their rows, and return the draws that have none."""
-        pairs = zip(self._contents, self._labels_starts, strict=True)
-        parts = [content[start:] for content, start in pairs]
-        label_bytes = np.where(list(map(len, parts)), self._headers["label_bytes"], 0)
-        for size in set(label_bytes.tolist()) - {0}:
-            rows = np.flatnonzero(label_bytes == size)
-            labels = np.frombuffer(b"".join([parts[row] for row in rows.tolist()]), f"<u{size}")
-            out[rows] = labels.reshape(len(rows), -1)
-        return np.flatnonzero(label_bytes == 0)
+        has_labels = np.array([len(record.labels) > 0 for record in self._records])
+        if has_labels.any():
+            labels = np.array([record.labels for record in self._records if len(record.labels)])
+            if (labels.max(axis=1) >= self.n_clusters[has_labels]).any():
+                raise damaged("a label names no cluster")
+            out[has_labels] = labels
+        return np.flatnonzero(~has_labels)

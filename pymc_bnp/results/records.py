@@ -76,6 +76,10 @@ def decode(text: bytes) -> Record:
     return Record(seed, numbers[:n_prior], numbers[n_prior:n_values], clusters, labels)
 
 
+def damaged(cause: str) -> ValueError:
+    return ValueError(f"This result is damaged, or was edited: {cause}.")
+
+
 def draw_id(text: bytes) -> float:
     """Return the hash of an encoded record, as a number in (0, 1]."""
     return (int.from_bytes(hashlib.sha256(text).digest()[:6]) + 1) * 2.0**-48

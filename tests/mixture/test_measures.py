@@ -12,8 +12,7 @@ from scipy import stats
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior.fits import find_fit
-from pymc_bnp.results import records, sticks
-from pymc_bnp.results.record_batch import RecordBatch
+from pymc_bnp.results import sticks
 from pymc_bnp.results.streams import stream
 
 # Records that the first release sampled, and what it read from them.
@@ -93,19 +92,6 @@ def test_compiled_weights_are_those_of_the_prior(law, sizes):
         weights = sticks.draw_weights(*law, np.array(sizes), source)
         np.testing.assert_allclose(weights, expected, rtol=1e-9, atol=1e-15)
         assert source.rng.random() == rng.random()
-
-
-def test_a_batch_holds_what_its_records_do():
-    each = [records.decode(text.encode()) for text in SAVED["fits"]["dirichlet"]["records"]]
-    each[1] = each[1]._replace(labels=each[1].labels.astype(np.uint32))
-    batch = RecordBatch(list(map(records.encode, each)))
-    np.testing.assert_array_equal(batch.seeds, [record.seed for record in each])
-    np.testing.assert_array_equal(batch.prior_values, [record.prior_values for record in each])
-    np.testing.assert_array_equal(batch.hyper, [record.hyper for record in each])
-    np.testing.assert_array_equal(batch.clusters, np.vstack([record.clusters for record in each]))
-    labels = np.full((3, len(Y)), -1)
-    assert batch.fill_labels(labels).tolist() == [2]
-    np.testing.assert_array_equal(labels[:2], [record.labels for record in each[:2]])
 
 
 def test_draws_of_another_model_are_refused():

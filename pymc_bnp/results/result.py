@@ -1,0 +1,116 @@
+"""The groups of a result of ``pm.sample``, in whichever shape the user holds them."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_observations
+from pymc.model import Model
+from pytensor.compile import SharedVariable
+from pytensor.graph import ancestors
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.compat import group
+
+
+class Result:
+    """The posterior of one clustered variable.
+
+    Its draws are numbered from 0 through all chains, one chain after another. Its data are those of
+    the fit, so a later ``pm.set_data`` is not felt. A posterior alone takes the model's data.
+    """
+
+    def __init__(self, idata: Any, model: Model, variable: TensorVariable) -> None:
+        self.idata, self.model, self.variable = idata, model, variable
+        self.name: str = variable.name
+        posterior = group(idata, "posterior")
+        is_stacked = "sample" in posterior.dims and "draw" not in posterior.dims
+        self.sample_dims = ("sample",) if is_stacked else ("chain", "draw")
+        for dim in self.sample_dims:
+            if dim not in posterior.dims and dim not in posterior.coords:
+                raise ValueError(f"idata must hold the posterior of pm.sample, with its {dim}s.")
+            if dim not in posterior.dims:  # as after idata.sel(chain=0)
+                posterior = posterior.expand_dims(dim)
+        self.posterior = posterior
+        self.sample_shape = tuple(posterior.sizes[dim] for dim in self.sample_dims)
+        if not len(self):
+            raise ValueError("idata has no posterior draws.")
+
+    def __len__(self) -> int:
+        return math.prod(self.sample_shape)
+
+    def attach(self) -> None:
+        """Refuse draws that the model would misread."""
+        for variable in self.model.free_RVs:
+            if variable.name in self.posterior:
+                self._check_shape(variable)
+        for dataset in self.posterior, self.observed, group(self.idata, "constant_data"):
+            self.check_order(dataset)
+
+    def _check_shape(self, variable: TensorVariable) -> None:
+        sizes = self.posterior[variable.name].sizes
+        found = tuple(size for dim, size in sizes.items() if dim not in self.sample_dims)
+        expected = variable.type.shape
+        fits = (length in (None, size) for length, size in zip(expected, found, strict=True))
+        if len(found) != len(expected) or not all(fits):
+            raise ValueError(
+                f"A draw of {variable.name!r} has shape {found} in idata, but {expected} in the "
+                "model. Use the model of the fit, and select from a summary, not from idata."
+            )
+
+    def check_order(self, dataset: xr.Dataset) -> None:
+        """The model's graph knows rows by position, so it would pair them with the wrong data."""
+        for dim, index in dataset.indexes.items():
+            labels = self.model.coords.get(dim)
+            expected = pd.RangeIndex(len(index)) if labels is None else pd.Index(labels)
+            if dim in ("sample", "chain", "draw") or index.equals(expected):
+                continue
+            if set(index) == set(expected):
+                raise ValueError(
+                    f"idata has {dim!r} in another order than the model. Use the model of the fit, "
+                    "and reorder a summary, not idata."
+                )
+
+    def flat(self, name: str) -> np.ndarray:
+        """Return a variable's draws along one axis."""
+        if name not in self.posterior:
+            raise ValueError(f"idata has no posterior draws of {name!r}.")
+        values = self.posterior.variables[name].transpose(*self.sample_dims, ...).values
+        return values.reshape(len(self), *values.shape[len(self.sample_dims) :])
+
+    def labelled(self, values: np.ndarray, coords: Mapping[Any, Any], name: str) -> xr.DataArray:
+        """Give (draw, ...) values the posterior's sample dimensions, and then ``coords``."""
+        shaped = values.reshape(*self.sample_shape, *values.shape[1:])
+        array = xr.DataArray(shaped, coords, [*self.sample_dims, *coords], name=name)
+        for dim in self.sample_dims:
+            array = array.assign_coords(self.posterior[dim].coords)
+        return array
+
+    @cached_property
+    def observed(self) -> xr.Dataset:
+        if saved := group(self.idata, "observed_data"):
+            return saved
+        coords, named = coords_and_dims_for_inferencedata(self.model)
+        observed = {}
+        for name, values in find_observations(self.model).items():
+            given = named.get(name, [None] * values.ndim)
+            dims = [dim or f"{name}_dim_{axis}" for axis, dim in enumerate(given)]
+            observed[name] = xr.DataArray(values, {d: coords[d] for d in dims if d in coords}, dims)
+        return xr.Dataset(observed)
+
+    @cached_property
+    def fitted_data(self) -> dict[Any, Any]:
+        """The values that ``pm.Data`` and the lengths of dimensions had in the fit."""
+        constant = group(self.idata, "constant_data")
+        data: dict[Any, Any] = {**self.posterior.sizes, **constant.sizes, **self.observed.sizes}
+        for rv in self.model.observed_RVs:
+            value = self.model.rvs_to_values[rv]
+            sources = [each for each in ancestors([value]) if isinstance(each, SharedVariable)]
+            is_copy = value.owner is None or "Cast" in str(value.owner.op)
+            if rv.name in self.observed and len(sources) == 1 and is_copy:
+                data[sources[0].name] = self.observed[rv.name].values
+        return data | {name: values.values for name, values in constant.items()}
