@@ -2,15 +2,17 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pymc as pm
 import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy import sparse
 
-from pymc_bnp import tables
-from pymc_bnp.tables import read_table
+from pymc_bnp.tables import frames, read_table
 
 COLUMN = np.array([3.0, 1.0, 4.0, 1.0])
 ROWS = np.array([[3.0, 5.0], [1.0, np.nan], [4.0, 2.0]])
@@ -30,6 +32,10 @@ def as_data(values):
         xr.DataArray,
         pd.Index,
         pd.DataFrame,
+        pl.Series,
+        pa.array,
+        sparse.coo_array,
+        lambda y: pa.chunked_array([y[:1], y[1:]]),
         lambda y: y.astype(int),
         lambda y: y.astype(np.uint8),
         lambda y: y.astype(np.float32),
@@ -58,6 +64,11 @@ def test_one_column(hold):
         pd.DataFrame(ROWS).astype("Int64"),
         pd.DataFrame(ROWS).astype("Float64"),
         {"a": [3, 1, 4], "b": [5, pd.NA, 2]},
+        sparse.csr_matrix(ROWS),
+        pd.DataFrame(ROWS).astype("Sparse[float]"),
+        pl.DataFrame(ROWS),
+        {"a": pl.Series([3, 1, 4]), "b": pa.array([5, None, 2])},
+        pa.table(dict(zip("ab", ROWS.T, strict=True))).to_pandas(types_mapper=pd.ArrowDtype),
         xr.DataArray(ROWS, dims=["row", "column"]),
         xr.Dataset({"a": ("row", ROWS[:, 0]), "b": ("row", ROWS[:, 1])}),
     ],
@@ -84,6 +95,83 @@ def test_categories_are_coded_and_come_back():
     frame = table.to_frame()
     assert frame.isna().equals(MIXED.isna())
     assert frame.loc["x"].tolist() == [1.5, True, "b", 3]
+
+
+WORDS = MIXED.assign(grade=pd.Categorical(["2%", None, "1%"], categories=["3%", "2%", "1%"]))
+POLARS = pl.from_pandas(WORDS).cast({"grade": pl.Enum(["3%", "2%", "1%"])})
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        POLARS,
+        POLARS.lazy(),
+        POLARS.cast({"word": pl.Categorical}),
+        pa.table(WORDS),
+        pa.table(WORDS).to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+)
+def test_other_frames_are_read_like_those_of_pandas(frame):
+    table, expected = read_table(frame, "y"), read_table(WORDS, "y")
+    assert table.columns.tolist() == expected.columns.tolist()
+    assert table.categories[1] is expected.categories[1]
+    assert [list(each) for each in table.categories[2:]] == [["a", "b"], ["3%", "2%", "1%"]]
+    as_new_rows = read_table(frame, "at", like=read_table(WORDS.iloc[:, ::-1], "y"))
+    for values in table.values, as_new_rows.values[:, ::-1]:
+        np.testing.assert_array_equal(values, expected.values)
+
+
+def test_a_huge_sparse_matrix_is_refused_before_it_is_filled_in():
+    with pytest.raises(ValueError, match="y has 1,000,000,000,000 values"):
+        read_table(sparse.coo_array((10**6, 10**6)), "y")
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [
+        (["1,5", "-0,25", "n/a"], "numbers left as text"),
+        (["999", "1,200", "13,000"], "numbers left as text"),
+        (["1\u00a0200,5", "1'300.25", "(2,000)"], "numbers left as text"),
+        (["1.5%", "12 %"], "numbers left as text"),
+        (["$5", "-$7.50", "8,00 €"], "numbers left as text"),
+        (["−1.5", "−2"], "numbers left as text"),
+        ([f"{i}.5 kg" for i in range(30)], "numbers with units"),
+        (["1.5;0", "2.5;1"], "several values"),
+        (["red\t1", "blue\t2"], "several values"),
+        ([f"{i}.5,red" for i in range(30)], "several values"),
+        (["2020-01-31", "2020-02-01T10:00:00Z"], "dates"),
+        (["31.01.2020", "1/2/20"], "dates"),
+        (["5-Jan-20", "March 3, 2021"], "dates"),
+        (["9:30", "10:15 pm"], "dates or times"),
+        ([f"{2000 + i}-01" for i in range(30)], "dates"),
+        (["yes", "no", "Yes "], "two ways, 'yes' and 'Yes '"),
+        (["New York", "New\u00a0 York"], "two ways"),
+        (["caf\u00e9", "cafe\u0301"], "two ways"),
+        (["1", "2", "<0.5"], "not a number"),
+    ],
+)
+def test_text_that_is_not_categories_is_refused_unless_declared(texts, cause):
+    with pytest.raises(ValueError, match=f"column 'c'.*{cause}.*pd.Categorical"):
+        read_table({"c": texts}, "y")
+    assert set(read_table({"c": pd.Categorical(texts)}, "y").categories[0]) == set(texts)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Q1", "Q2", "18-24", "65+"],
+        [f"{5 * i}-{5 * i + 4}" for i in range(25)],
+        ["0", "1", "2", "3+"],
+        ["f", "r", "4"],
+        ["5 mg", "10 mg"],
+        ["1-10%", "$1000 to 2999", "(0,5]"],
+        ["AA", "Aa", "aa"],
+        ["Jan", "May"],
+        [f"E{i}.9" for i in range(30)],
+    ],
+)
+def test_real_categories_pass(texts):
+    assert read_table(texts, "y").categories[0].tolist() == sorted(texts)
 
 
 def test_new_rows_are_matched_by_name_and_coded_like_the_data():
@@ -117,7 +205,7 @@ def test_refusals(data, message):
 
 
 def test_size_limit(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_CELLS", 3)
+    monkeypatch.setattr(frames, "MAX_CELLS", 3)
     with pytest.raises(ValueError, match="4 values, over the limit of 3"):
         read_table(COLUMN, "y")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import special, stats
@@ -10,27 +10,22 @@ from scipy import special, stats
 from pymc_bnp.kernels.algebra.dirichlet import CODES, COUNTS, smoothed_shares
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
-from pymc_bnp.kernels.columns import ColumnsKernel, not_counts, row_input, row_numbers
-from pymc_bnp.parameters import Parameter, is_symbolic
+from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
+from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
 
 @dataclass(frozen=True, eq=False)
-class BetaChances(ColumnsKernel):
+class BetaChances(CountsKernel):
     """Each column is a group of two outcomes: failure, then success."""
 
     alpha: Parameter = None
     beta: Parameter = None
 
-    discrete = True
-
     def __post_init__(self) -> None:
         self.check_numbers(positive=("alpha", "beta"), ndim=1)
         self.check_lengths("alpha", "beta")
-
-    @property
-    def trials(self) -> np.ndarray:
-        return np.ones((1, 1))
+        super().__post_init__()
 
     @property
     def n_atom(self) -> int:
@@ -45,25 +40,26 @@ class BetaChances(ColumnsKernel):
         return self.by_column(2, self.beta, self.alpha)
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        counts = np.nansum([table.values, self.trials - table.values], axis=1)
+        counts = np.nansum([table.values, self.sizes - table.values], axis=1)
         alpha, beta = 2 * smoothed_shares(counts.T).T
         return {"alpha": alpha, "beta": beta}
 
     def outside(self, values: np.ndarray) -> np.ndarray:
-        return not_counts(values) | (values > self.trials)
+        return not_counts(values) | (values > self.sizes)
 
     def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
         return self.name_columns("p", np.exp(atoms[:, 1::2]))
 
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return rng.binomial(self.trials.astype(np.int64), np.exp(atoms[:, 1::2]))
+        trials = np.nan_to_num(self.sizes).astype(np.int64)
+        return self.with_gaps(rng.binomial(trials, np.exp(atoms[:, 1::2])))
 
     def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return stats.binom.cdf(values, self.trials[:, 0], np.exp(atoms[:, 1:]))
+        return stats.binom.cdf(values, self.sizes[:, 0], np.exp(atoms[:, 1:]))
 
     def prior_cdf(self, values: np.ndarray) -> np.ndarray:
         _, beta, alpha = self.hyper
-        return stats.betabinom.cdf(np.floor(values), self.trials[:, 0], alpha, beta)
+        return stats.betabinom.cdf(np.floor(values), self.sizes[:, 0], alpha, beta)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,41 +117,22 @@ class Binomial(BetaChances):
     n: Any = field(default=None, kw_only=True, metadata=SETTING)
 
     routines = COUNTS
+    size_field = "n"
     support = "whole numbers from 0 to n"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.n is None:
             raise TypeError("Binomial needs its number of trials, as in Binomial(n=10).")
-        if not self.row_inputs:
-            object.__setattr__(self, "n", int(_checked_trials(self.n).item()))
-        elif not isinstance(self.n, np.ndarray):
-            object.__setattr__(self, "n", row_input(self.n, "n"))
 
-    @property
-    def row_inputs(self) -> tuple[Any, ...]:
-        return (self.n,) if (self.n.ndim if is_symbolic(self.n) else np.ndim(self.n)) else ()
+    def check_sizes(self, sizes: Table) -> None:
+        sizes.refuse(not_counts(sizes.values), "n must be a whole number from 0")
 
-    @property
-    def trials(self) -> np.ndarray:
-        return np.atleast_2d(self.n)
-
-    def given(self, *covariates: Any) -> Self:
-        if not covariates:
-            return self
-        trials = _checked_trials(covariates[0])
-        if trials.shape[1] not in (1, self.n_columns):
-            raise ValueError(f"n has {trials.shape[1]} columns, for {self.n_columns}.")
-        return self._with(n=trials)
+    def check_data(self, table: Table) -> None:
+        super().check_data(table)
+        check_total(self.sizes + 0 * table.values, "n")
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        failures = self.trials - values
-        log_ways = -np.log1p(self.trials) - special.betaln(values + 1, failures + 1)
+        failures = self.sizes - values
+        log_ways = -np.log1p(self.sizes) - special.betaln(values + 1, failures + 1)
         return encode_pairs(failures, values, log_ways)
-
-
-def _checked_trials(n: Any) -> np.ndarray:
-    trials = row_numbers(n, "n")
-    if len(rows := np.flatnonzero(not_counts(trials).any(axis=1))):
-        raise ValueError(f"n must be a whole number from 0, and is not in row {rows[0]}.")
-    return trials

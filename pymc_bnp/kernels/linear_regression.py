@@ -12,10 +12,10 @@ from pymc_bnp.kernels.algebra import scatter
 from pymc_bnp.kernels.algebra.least_squares import MU, ROUTINES
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, unpack
 from pymc_bnp.kernels.base import SETTING, Kernel
-from pymc_bnp.kernels.columns import length, row_input
+from pymc_bnp.kernels.columns import length, refuse_random
 from pymc_bnp.kernels.defaults.scales import scales
 from pymc_bnp.parameters import Parameter, is_symbolic
-from pymc_bnp.tables import Table, read_table
+from pymc_bnp.tables import Table, read_table, refuse_other_order
 
 MAX_COEFFICIENTS = 200
 NOISE_SHARE = 0.1
@@ -95,7 +95,7 @@ class LinearRegression(Kernel):
         if self.covariates is None:
             raise TypeError("LinearRegression needs covariates, with a row for each observation.")
         if is_symbolic(self.covariates):
-            row_input(self.covariates, "covariates")
+            refuse_random(self.covariates, "covariates")
         known = _complete(read_table(self.covariates, "covariates"))
         is_constant = (np.ptp(known.values, axis=0) == 0) & (known.values[0] != 0)
         is_constant &= [levels is None for levels in known.categories]
@@ -133,6 +133,10 @@ class LinearRegression(Kernel):
     @property
     def row_inputs(self) -> tuple[Any, ...]:
         return (self.covariates,)
+
+    def settings(self, table: Table) -> dict[str, Any]:
+        refuse_other_order(**{table.argument: table}, covariates=self.known)
+        return super().settings(table)
 
     def given(self, *covariates: Any) -> Self:
         [rows] = covariates

@@ -9,7 +9,7 @@ from scipy import special
 
 from pymc_bnp.kernels.algebra.dirichlet import COUNTS, smoothed_shares
 from pymc_bnp.kernels.base import SETTING
-from pymc_bnp.kernels.columns import ColumnsKernel, not_counts
+from pymc_bnp.kernels.columns import ColumnsKernel, check_total, not_counts
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
@@ -76,6 +76,7 @@ class Multinomial(ColumnsKernel):
         gaps = np.isnan(table.values)
         partial = gaps & ~gaps.all(axis=1, keepdims=True)
         table.refuse(partial, "Multinomial needs a row's total. Poisson takes such gaps")
+        check_total(table.values, table.argument)
 
     def outside(self, values: np.ndarray) -> np.ndarray:
         return not_counts(values)

@@ -1,21 +1,21 @@
 """The Poisson kernel."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
-from pymc_bnp.kernels.columns import not_counts, row_input, row_numbers
+from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
 from pymc_bnp.kernels.rates import GammaRates
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.tables import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Poisson(GammaRates):
+class Poisson(CountsKernel, GammaRates):
     r"""Counts, in one column or in several that are independent within a cluster.
 
     .. math:: \lambda \sim \text{Gamma}(\alpha, \beta), \quad y \sim \text{Poisson}(e \lambda)
@@ -37,37 +37,21 @@ class Poisson(GammaRates):
 
     exposure: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
 
-    discrete = True
+    size_field = "exposure"
     support = "whole numbers from 0"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.exposure is not None and not isinstance(self.exposure, np.ndarray):
-            object.__setattr__(self, "exposure", row_input(self.exposure, "exposure"))
+    def check_sizes(self, sizes: Table) -> None:
+        sizes.refuse(sizes.values <= 0, "exposure must be positive")
 
-    @property
-    def row_inputs(self) -> tuple[Any, ...]:
-        return () if self.exposure is None else (self.exposure,)
-
-    def given(self, *covariates: Any) -> Self:
-        if not covariates:
-            return self
-        exposure = row_numbers(covariates[0], "exposure")
-        if exposure.shape[1] not in (1, self.n_columns):
-            raise ValueError(f"exposure has {exposure.shape[1]} columns, for {self.n_columns}.")
-        if len(rows := np.flatnonzero((exposure <= 0).any(axis=1))):
-            raise ValueError(f"exposure must be positive, and is not in row {rows[0]}.")
-        return self._with(exposure=exposure)
-
-    @property
-    def _exposure(self) -> np.ndarray:
-        return np.ones((1, 1)) if self.exposure is None else self.exposure
+    def check_data(self, table: Table) -> None:
+        super().check_data(table)
+        check_total(table.values, table.argument)
 
     def defaults(self, table: Table) -> dict[str, Any]:
         counts = table.values
-        exposure = np.where(np.isnan(counts), 0, self._exposure)
+        exposure = np.where(np.isnan(counts), 0, self.sizes)
         mean = np.maximum(np.nansum(counts, axis=0), 0.5) / exposure.sum(axis=0)
-        alpha = 1 / np.clip(np.nanvar(counts / self._exposure, axis=0) / mean**2, 1, 10)
+        alpha = 1 / np.clip(np.nanvar(counts / self.sizes, axis=0) / mean**2, 1, 10)
         shape = alpha if self.alpha is None or is_symbolic(self.alpha) else self.alpha
         return {"alpha": alpha, "beta": shape / mean}
 
@@ -75,17 +59,17 @@ class Poisson(GammaRates):
         return not_counts(values)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        constants = values * np.log(self._exposure) - special.gammaln(values + 1)
-        return encode_pairs(values, self._exposure, constants)
+        constants = values * np.log(self.sizes) - special.gammaln(values + 1)
+        return encode_pairs(values, self.sizes, constants)
 
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return rng.poisson(self.rates(atoms) * self._exposure)
+        return self.with_gaps(rng.poisson(self.rates(atoms) * np.nan_to_num(self.sizes)))
 
     def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        means = self.rates(atoms) * self._exposure[:, 0]
+        means = self.rates(atoms) * self.sizes[:, 0]
         return special.pdtr(np.floor(np.abs(values)), means) * (values >= 0)
 
     def prior_cdf(self, values: np.ndarray) -> np.ndarray:
         alpha, beta = self.hyper
-        share = beta / (beta + self._exposure[:, 0])
+        share = beta / (beta + self.sizes[:, 0])
         return special.betainc(alpha, np.floor(np.abs(values)) + 1, share) * (values >= 0)

@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.printing import str_for_dist
+from pymc.pytensorf import intX
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.kernels import Kernel, Product
@@ -154,13 +155,19 @@ def _as_tensor(observed: Any, table: Table, kernel: Kernel, dims: Any, name: str
     if is_symbolic(observed):
         if observed.ndim == 0:
             raise ValueError("observed must have a row for each observation, not be a scalar.")
-        return observed
+        is_narrowed = observed.dtype.startswith("int") and not _fit_in_intx(table.values)
+        return observed.astype("float64") if is_narrowed else observed
     is_vector = len(table.columns) == 1 and len(dims or ()) < 2
     values = table.values[:, 0] if is_vector else table.values
-    if kernel.discrete and values.max() < 2**53:  # false if there are gaps
+    if kernel.discrete and _fit_in_intx(values):
         values = values.astype(np.int64)
     # As a constant, missing values reach the kernel and not PyMC's own imputation.
     return pt.constant(values, name=name)
+
+
+def _fit_in_intx(values: np.ndarray) -> bool:
+    """Tell whether there is no gap, and no value that PyMC's cast of observed integers wraps."""
+    return bool(np.abs(values).max() <= np.iinfo(intX(0).dtype).max)
 
 
 def _check_dims(dims: Any, shape: tuple[int, ...], model: pm.Model) -> None:

@@ -12,6 +12,7 @@ from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.workload import evenly, optional_count, tracked
+from pymc_bnp.tables import as_pandas
 
 MAX_LABELS = 250_000_000
 """How many labels to draw from a fit by default. Each takes one byte, or two past 256 clusters."""
@@ -32,6 +33,7 @@ class Partitions:
     @classmethod
     def of(cls, source: Any, model: Model | None, var_name: str | None) -> Self:
         """Take the result of ``pm.sample``, or an array of labels."""
+        source = as_pandas(source, "The label draws")
         if not isinstance(source, np.ndarray | list | tuple | pd.DataFrame | xr.DataArray):
             return cls.of_fit(find_fit(source, model, var_name), modelcontext(model))
         if isinstance(source, xr.DataArray):

@@ -1,5 +1,6 @@
-"""Data as users hold them, read into one array of floats."""
+"""Rows of numbers and categories, and their reader."""
 
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,9 @@ import pandas as pd
 import xarray as xr
 from pytensor.graph.basic import Variable
 
-MAX_CELLS = 2 * 10**8
+from pymc_bnp.tables.frames import as_pandas, check_size, without_arrow
+from pymc_bnp.tables.text import AS_CATEGORIES, are_numerals, check_categories
+
 MAX_MAGNITUDE = 1e100
 """Beyond this, sums of squares could overflow."""
 
@@ -26,6 +29,8 @@ class Table:
     """For each column, its categories, or None if it is numeric."""
     argument: str
     """The name under which the user passed it."""
+    is_labelled: bool = False
+    """Whether the index is the user's, and not just a count of the rows."""
 
     @staticmethod
     def of(data: Any, argument: str) -> "Table":
@@ -49,15 +54,15 @@ class Table:
 
     def name(self, column: Any) -> str:
         """Return how an error message calls the column at a position."""
-        if _is_unnamed_vector(self.columns):
-            return self.argument
-        return f"{self.argument}, column {self.columns.tolist()[column]!r},"
+        return _names(self.argument, self.columns)[column]
 
     def select(self, positions: list[int]) -> "Table":
         """Return some of the columns."""
         categories = tuple(self.categories[position] for position in positions)
         columns = pd.Index(self.columns[positions].tolist(), dtype=object, tupleize_cols=False)
-        return Table(self.values[:, positions], self.index, columns, categories, self.argument)
+        return replace(
+            self, values=self.values[:, positions], columns=columns, categories=categories
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """Return the rows with their names and categories."""
@@ -70,7 +75,7 @@ class Table:
 
 
 def read_table(data: Any, argument: str, like: Table | None = None) -> Table:
-    """Read a list, an array, a Series, a data frame, an xarray object or ``pm.Data``.
+    """Read a list, an array, a sparse matrix, a series, a data frame, xarray or ``pm.Data``.
 
     With ``like``, the data are new rows for that table: columns are matched by name where they
     have one, and categories are coded as there.
@@ -78,32 +83,69 @@ def read_table(data: Any, argument: str, like: Table | None = None) -> Table:
     frame = _as_frame(data, argument, like)
     if frame.size == 0:
         raise ValueError(f"{argument} has no data.")
-    if frame.size > MAX_CELLS:
-        raise ValueError(f"{argument} has {frame.size:,} values, over the limit of {MAX_CELLS:,}.")
+    check_size(frame.shape, argument)
     if like is not None:
         frame = _match_columns(frame, argument, like)
-    columns = [frame.iloc[:, position] for position in range(frame.shape[1])]
-    categories = tuple(map(_categories, columns)) if like is None else like.categories
+    columns = [without_arrow(frame.iloc[:, position]) for position in range(frame.shape[1])]
+    names = _names(argument, frame.columns)
+    categories = tuple(map(_categories, columns, names)) if like is None else like.categories
     values = np.empty(frame.shape)
     for position, (column, levels) in enumerate(zip(columns, categories, strict=True)):
-        coded = pd.to_numeric(column, errors="coerce") if levels is None else _codes(column, levels)
         if column.dtype.kind in "mMc":
-            raise TypeError(f"{argument} has {column.dtype} values: convert them to real numbers.")
+            raise TypeError(
+                f"{names[position]} has {column.dtype} values: convert them to real numbers."
+            )
+        coded = pd.to_numeric(column, errors="coerce") if levels is None else _codes(column, levels)
         values[:, position] = coded.to_numpy(dtype=float, na_value=np.nan)
         if (unread := np.isnan(values[:, position]) & column.notna().to_numpy()).any():
             row = int(np.argmax(unread))
             cause = "not a number" if levels is None else f"not one of {list(levels)}"
             place = _place(frame.index, row, frame.columns, position)
-            raise ValueError(f"{argument} has {column.iloc[row]!r} in {place}: that is {cause}.")
-    table = Table(values, frame.index, frame.columns, categories, argument)
+            advice = f" Convert it, or make it missing. {AS_CATEGORIES}" if like is None else ""
+            raise ValueError(
+                f"{argument} has {column.iloc[row]!r} in {place}: that is {cause}.{advice}"
+            )
+    is_labelled = bool(_row_labels(data)) and not isinstance(data, list | tuple)
+    table = Table(values, frame.index, frame.columns, categories, argument, is_labelled)
     table.refuse(np.isinf(values), "values must be finite")
     table.refuse(np.abs(values) > MAX_MAGNITUDE, f"rescale values beyond {MAX_MAGNITUDE:g}")
     return table
 
 
+def refuse_other_order(**arguments: Any) -> None:
+    """Refuse tables, or dicts and lists of them, that label the same rows in different orders.
+
+    Rows are paired by position. Pairing them by label would be as wrong for a table that was
+    shuffled and then lost its index, and only the user can tell which happened.
+    """
+    labelled = [(name, index) for name, data in arguments.items() for index in _row_labels(data)]
+    for name, index in labelled[1:]:
+        first_name, first = labelled[0]
+        if len(index) == len(first) and not index.equals(first) and set(index) == set(first):
+            raise ValueError(
+                f"{name} has the index of {first_name}, in another order. To pair the rows by "
+                "label, reorder them with .loc[...]. To pair them as they stand, use "
+                ".reset_index(drop=True) on both."
+            )
+
+
+def _row_labels(data: Any) -> list[pd.Index]:
+    """Return the index of each table in ``data`` that has one of its own."""
+    if isinstance(data, pd.Series | pd.DataFrame):
+        return [data.index]
+    if isinstance(data, xr.DataArray):
+        return [data.indexes[dim] for dim in data.dims[:1] if dim in data.indexes]
+    if isinstance(data, Mapping):
+        return [index for column in data.values() for index in _row_labels(column)]
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Sized):
+        return [index for part in data for index in _row_labels(part)]
+    return [data.index] if isinstance(data, Table) and data.is_labelled else []
+
+
 def _as_frame(data: Any, argument: str, like: Table | None) -> pd.DataFrame:
     if isinstance(data, Variable):
         data = data.eval(mode="FAST_COMPILE")
+    data = as_pandas(data, argument)
     if isinstance(data, xr.Dataset):
         data = data.to_dataframe()[list(data.data_vars)]
     if isinstance(data, xr.DataArray) and data.ndim in (1, 2):
@@ -112,8 +154,10 @@ def _as_frame(data: Any, argument: str, like: Table | None) -> pd.DataFrame:
         data = data.to_frame().T.infer_objects()  # one row, as from frame.iloc[0]
     if isinstance(data, dict) and not any(map(np.ndim, data.values())):
         data = {name: [value] for name, value in data.items()}
-    if isinstance(data, pd.DataFrame | dict):
-        return pd.DataFrame(data)
+    if isinstance(data, dict):
+        return pd.DataFrame({name: as_pandas(column, argument) for name, column in data.items()})
+    if isinstance(data, pd.DataFrame):
+        return data
     if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return pd.DataFrame(pd.Series(data))
     # As objects, the numbers of a list stay numbers even if it also holds text.
@@ -141,16 +185,19 @@ def _match_columns(frame: pd.DataFrame, argument: str, like: Table) -> pd.DataFr
     return frame.set_axis(like.columns, axis="columns")
 
 
-def _categories(column: pd.Series) -> pd.Index | None:
+def _categories(column: pd.Series, name: str) -> pd.Index | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.categories
     kind = pd.api.types.infer_dtype(column)
     if kind == "boolean":
         return BOOLEAN
-    # Text among numerals is more likely a slip than a category.
-    if kind == "string" and pd.to_numeric(column, errors="coerce").isna().all():
-        return pd.Categorical(column).categories
-    return None
+    if kind != "string":
+        return None
+    texts = pd.Series(column.dropna().unique(), dtype=object)
+    if are_numerals(texts):
+        return None
+    check_categories(texts, name)
+    return pd.Categorical(column).categories
 
 
 def _codes(column: pd.Series, levels: pd.Index) -> pd.Series:
@@ -163,6 +210,12 @@ def _categorical(codes: np.ndarray, levels: pd.Index) -> pd.Categorical:
 
 def _is_unnamed_vector(columns: pd.Index) -> bool:
     return len(columns) == 1 and isinstance(columns, pd.RangeIndex)
+
+
+def _names(argument: str, columns: pd.Index) -> list[str]:
+    if _is_unnamed_vector(columns):
+        return [argument]
+    return [f"{argument}, column {column!r}," for column in columns.tolist()]
 
 
 def _place(index: pd.Index, row: Any, columns: pd.Index, column: Any) -> str:
