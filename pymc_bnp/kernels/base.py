@@ -61,6 +61,10 @@ class Kernel(Parameterized, ABC):
     takes_gaps = False
     """Whether the routines take missing values."""
 
+    gaps_factorize = False
+    """Whether, under the base measure, the law of any columns that ``fill`` draws, given the rest,
+    is independent of the law of the rest. Their gaps then mix faster."""
+
     support = "any number"
     """The values that are not `outside`, in words."""
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
 from pymc_bnp.kernels.base import Kernel, Points
 
-BURN_IN = 200
+BURN_IN = 40
 THINNING = 5
 
 
@@ -25,10 +26,19 @@ def atoms_given_labels(
     if not len(gaps):
         yield from (kernel.draw_atoms(known, rng) for kernel in kernels)
         return
-    points, labels, atoms = points.select(gaps), labels[gaps], first.draw_atoms(known, rng)
-    for position, kernel in enumerate(kernels):
-        for _ in range(THINNING if position else BURN_IN):
-            stats = known.copy()
-            kernel.accumulate(stats, kernel.fill(points, rng, atoms, labels), labels)
+    sizes, points, labels = np.bincount(labels), points.select(gaps), labels[gaps].astype(np.int32)
+    filled = first.fill(points, rng, first.draw_atoms(known, rng), labels)
+    stats = known.copy()
+    first.accumulate(stats, filled, labels)
+    for position, kernel in enumerate([*[first] * BURN_IN, *kernels]):
+        if kernel.gaps_factorize:
+            clusters = GappedClusters(
+                points.blocks, filled, np.arange(len(gaps)), labels, sizes, known, stats
+            )
+            redraw_sparse_columns(kernel.family, kernel.hyper, kernel.n_atom, clusters, rng)
+        for _ in range(THINNING):
             atoms = kernel.draw_atoms(stats, rng)
-        yield atoms
+            filled, stats = kernel.fill(points, rng, atoms, labels), known.copy()
+            kernel.accumulate(stats, filled, labels)
+        if position >= BURN_IN:
+            yield atoms

@@ -63,6 +63,7 @@ class MvNormal(ColumnsKernel):
     psi: Parameter = None
 
     routines = ROUTINES
+    gaps_factorize = True
 
     def __post_init__(self) -> None:
         self.check_numbers(positive=("kappa", "nu"))

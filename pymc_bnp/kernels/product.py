@@ -113,6 +113,10 @@ class Product(Kernel):
         return all(kernel.takes_gaps for kernel in self.kernels)
 
     @property
+    def gaps_factorize(self) -> bool:  # type: ignore[override]
+        return all(kernel.gaps_factorize for kernel in self.kernels if kernel.routines.fills_gaps)
+
+    @property
     def n_columns(self) -> int:
         return len(self.columns)
 

@@ -44,8 +44,9 @@ class MixtureChain:
         if self._keeps_atoms and state.atoms is None:
             classic.redraw_atoms(self._compiled)
         n, urn = len(points), self._link.compiled
+        gaps_factorize = kernel.gaps_factorize and self._filled is not None
         self._plans = [
-            make_plan(self._compiled, n, urn, tune, *options, kernel.n_stats)
+            make_plan(self._compiled, n, urn, tune, *options, kernel.n_stats, gaps_factorize)
             for tune in (False, True)
         ]
         self._export = direct(chains.export, self._compiled, 0)

@@ -56,7 +56,8 @@ def run(kernel, y, prior=PRIOR, draws=8000, **options):
     link = UrnLink(lambda n_new: prior.urn(np.array([n]), n_new, rng), 64)
     chain, _ = open_chain(State(np.zeros(n, int)), kernel, points, link, rng)
     classic.redraw_atoms(chain)
-    plan = make_plan(chain, n, link.compiled, **options)
+    loosens = len(kernel.gaps(points)) > 0 and options.get("sweeps") != 0
+    plan = make_plan(chain, n, link.compiled, gaps_factorize=loosens, **options)
     labels = np.empty((1, draws, n), int)
     for draw in range(-100, draws):
         plan.run()

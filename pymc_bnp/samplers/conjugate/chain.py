@@ -15,6 +15,7 @@ from pymc_bnp._numba.family import Family
 from pymc_bnp._numba.jit import inlined, jit, jitable
 from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
+from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
 from pymc_bnp.samplers.allocation import CompiledUrn
 
 
@@ -152,6 +153,16 @@ def fill_gaps(chain: Any) -> None:
     for point in chain.gaps:
         block, i = divmod(point, WIDTH)
         fill(hyper, atoms[labels[block, i]], x[block], i, filled[block], rng)
+
+
+@jit
+def loosen_gaps(chain: Any) -> None:
+    """Redraw the columns that much of a cluster lacks. This integrates the atoms out."""
+    labels, known = flat_labels(chain), np.zeros(chain.stats.shape)
+    clusters = GappedClusters(
+        chain.x, chain.filled, chain.gaps, labels, chain.sizes, known, chain.stats
+    )
+    redraw_sparse_columns(chain.family, chain.hyper, chain.atoms.shape[1], clusters, chain.rng)
 
 
 @jitable

@@ -10,6 +10,7 @@ import numpy as np
 from pymc_bnp._numba.jit import direct
 from pymc_bnp.samplers.allocation import CompiledUrn
 from pymc_bnp.samplers.conjugate import classic, large
+from pymc_bnp.samplers.conjugate.chain import loosen_gaps
 from pymc_bnp.samplers.conjugate.split_merge import split_merge
 from pymc_bnp.samplers.conjugate.sweep import sweep
 
@@ -47,10 +48,13 @@ class Plan(NamedTuple):
     split_merge: Callable[[int], int]
     sweep: Callable[[int], None]
     rounds: list[tuple[int, int]]
+    loosen_gaps: Callable[[], None] | None
 
     def run(self) -> int:
         """Make a draw, and return the number of splits and merges accepted."""
         accepted = 0
+        if self.loosen_gaps:
+            self.loosen_gaps()
         for proposals, sweeps in self.rounds:
             if proposals:
                 accepted += self.split_merge(proposals)
@@ -68,6 +72,7 @@ def make_plan(
     split_merges: int | None = None,
     threads: int | None = None,
     n_stats: int = 1,
+    gaps_factorize: bool = False,
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     usual = [round(np.interp(math.log(n), np.log(_EFFORT[:, 0]), _EFFORT[:, j])) for j in (1, 2)]
@@ -95,7 +100,9 @@ def make_plan(
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
     patience = PATIENCE * max(n_stats // _STATS_PER_PATIENCE, 1)
     propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
-    return Plan(partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds))
+    loosens = gaps_factorize and algorithm == "auto"
+    loosen = partial(direct(loosen_gaps, chain), chain) if loosens else None
+    return Plan(partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds), loosen)
 
 
 def _shares(total: int, parts: int) -> list[int]:
