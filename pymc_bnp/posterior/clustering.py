@@ -14,14 +14,11 @@ from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.search.membership import membership
-from pymc_bnp.posterior.search.minimize import minimize
+from pymc_bnp.posterior.search.minimize import default_cap, minimize
 from pymc_bnp.posterior.workload import check_fits, optional_count, progress
 
 SLOW_SEARCH = 3_000_000
 SLOW_SIMILARITY = 10**10
-MAX_TABLE_CELLS = 50_000_000
-MAX_SWEEP_WORK = 2 * 10**10
-MIN_CAP = 64
 
 
 def cluster(
@@ -114,7 +111,7 @@ def search(
     progressbar: bool = False,
 ) -> np.ndarray:
     """Return the labels of the estimate, from draws already read."""
-    cap = max_clusters or _affordable_clusters(draws)
+    cap = max_clusters or default_cap(draws)
     rng = np.random.default_rng(random_seed)
     with progress("Search", progressbar and effort * draws.codes.size > SLOW_SEARCH) as report:
         labels = minimize(draws, LOSSES[loss], cap, rng, effort, report)
@@ -125,12 +122,6 @@ def search(
             stacklevel=3,
         )
     return labels
-
-
-def _affordable_clusters(draws: Draws) -> int:
-    """Bound the memory of the tables and the time of a sweep."""
-    affordable = min(MAX_TABLE_CELLS // draws.n_blocks, MAX_SWEEP_WORK // draws.codes.size)
-    return max(affordable, MIN_CAP, int(draws.n_clusters.max()) + 1)
 
 
 def _most_frequent(draws: Draws, max_clusters: int | None) -> np.ndarray:

@@ -90,7 +90,7 @@ def cluster_densities(
         given = search(draws, progressbar=progressbar)
     names, labels = np.unique(given, return_inverse=True)
     check_fits("The prediction", (len(points), len(names) + 1), "Predict fewer rows at a time.")
-    overlaps = np.split(draws.overlaps(labels), draws.offsets[1:], axis=1)
+    overlaps = np.split(draws.overlaps(labels).toarray(), draws.offsets[1:], axis=1)
 
     totals = np.full((len(names) + 1, len(points)), -np.inf)
     slow = progressbar and len(chosen) * len(points) > SLOW_EVALUATIONS

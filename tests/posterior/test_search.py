@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import pymc_bnp as bnp
-from pymc_bnp.posterior import clustering
 from pymc_bnp.posterior.search import local, loops, minimize, scouted
 from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.search.losses import LOSSES
@@ -95,7 +94,7 @@ def test_the_estimate_may_have_more_clusters_than_any_draw():
 
 
 def test_a_default_cap_that_binds_is_reported(monkeypatch):
-    monkeypatch.setattr(clustering, "MAX_SWEEP_WORK", 0)
+    monkeypatch.setattr(minimize, "MAX_SWEEP_WORK", 0)
     with pytest.warns(UserWarning, match="has 64 clusters.*max_clusters"):
         bnp.cluster(np.random.default_rng(3).integers(4, size=(300, 100)), "binder")
 
@@ -180,3 +179,45 @@ def test_a_search_among_many_clusters_does_without_its_scout(scouting, monkeypat
     monkeypatch.delattr(loops, "draw_costs")
     draws = np.random.default_rng(3).integers(4, size=(300, 100))
     assert bnp.cluster(draws, "binder").n_clusters == 100
+
+
+def scattered(rng, truth, n_draws, noise):
+    strays = rng.integers(truth.max() + 3, size=(n_draws, len(truth)))
+    return np.where(rng.random(strays.shape) < noise, strays, truth)
+
+
+@both_losses
+@pytest.mark.parametrize("n_clusters", [64, 150, 500])
+def test_many_plain_clusters_are_all_found(loss, n_clusters):
+    truth = np.arange(n_clusters).repeat(4)
+    found = bnp.cluster(scattered(np.random.default_rng(7), truth, 60, 0.05), loss)
+    np.testing.assert_array_equal(found.labels, truth)
+    assert found.certainty.min() > 0.7
+
+
+@both_losses
+@pytest.mark.parametrize("max_clusters", [None, 45, 25])
+@pytest.mark.parametrize("pilot_items", [30, 10_000])
+def test_no_draw_beats_the_estimate_of_many_clusters(loss, max_clusters, pilot_items, monkeypatch):
+    """Neighbours on a line share items, and the draws have from 20 to 80 clusters."""
+    monkeypatch.setattr(minimize, "PILOT_ITEMS", pilot_items)
+    rng = np.random.default_rng(8)
+    places = np.arange(80).repeat(3) + rng.normal(0, 0.3, (40, 240))
+    draws = (places.clip(0, 79) * rng.uniform(0.25, 1, (40, 1))).round().astype(int)
+    found = bnp.cluster(draws, loss, max_clusters=max_clusters)
+    allowed = draws[[len(set(draw)) <= (max_clusters or 80) for draw in draws]]
+    assert found.n_clusters <= (max_clusters or 240)
+    assert found.expected_loss < slow.expected_loss(loss, allowed, draws).min()
+
+
+def test_a_search_that_stalls_gives_way_to_a_draw(monkeypatch):
+    """With no budget for restarts, a descent from one cluster cannot part large groups."""
+    monkeypatch.setattr(local.Search, "_sweep", lambda *_, **__: 0)
+    truth = np.arange(5).repeat(20)
+    draws = scattered(np.random.default_rng(9), truth, 50, 0.02)
+    losses = slow.expected_loss("vi", draws, draws)
+    assert bnp.cluster(draws, effort=1e-9).expected_loss <= np.median(losses)
+
+
+def test_a_wide_group_that_every_draw_cuts_at_random_is_one_cluster():
+    assert bnp.cluster(np.random.default_rng(10).integers(40, size=(40, 3000))).n_clusters == 1

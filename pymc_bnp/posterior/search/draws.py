@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from pymc_bnp.posterior.search import loops
 
@@ -30,6 +31,11 @@ def by_size(labels: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
 
 
+def members(labels: np.ndarray) -> list[np.ndarray]:
+    """List the items of each cluster."""
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+
+
 @dataclass(frozen=True, eq=False)
 class Draws:
     """Draws of a partition. Their clusters, numbered across all draws, are called blocks."""
@@ -49,7 +55,7 @@ class Draws:
             chunk_codes, n_clusters[rows] = renumber(chunk)
             needed = np.min_scalar_type(n_clusters[rows].max() - 1)
             codes = codes.astype(np.promote_types(codes.dtype, needed), copy=False)
-            codes[:, rows] = chunk_codes.T
+            codes[:, rows] = chunk_codes.astype(codes.dtype).T  # narrow ones transpose faster
             done = rows.stop
         return cls(codes, n_clusters)
 
@@ -79,24 +85,17 @@ class Draws:
 
     @cached_property
     def block_sizes(self) -> np.ndarray:
-        return self.overlaps(np.zeros(self.n_items, np.int64))[0]
+        return self.overlaps(np.zeros(self.n_items, np.int64)).toarray()[0]
 
-    def select(self, items: np.ndarray) -> "Draws":
-        """Keep some of the items. Blocks keep their numbers, and may be left empty."""
-        return Draws(self.codes[items], self.n_clusters)
+    def select(self, draws: np.ndarray | slice) -> "Draws":
+        """Keep some of the draws."""
+        return Draws(np.ascontiguousarray(self.codes[:, draws]), self.n_clusters[draws])
 
-    def overlaps(self, labels: np.ndarray) -> np.ndarray:
+    def overlaps(self, labels: np.ndarray) -> sparse.csr_array:
         """Count the items in each (cluster of ``labels``, block)."""
-        overlaps = np.zeros((labels.max() + 1, self.n_blocks), np.uint32)
-        loops.count_overlaps(self.codes, self.offsets, labels, overlaps)
-        return overlaps
-
-    def average(self, values: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
-        """Average (block,) values over each item's blocks, or its row of (cluster, block) ones."""
-        if labels is None:
-            values, labels = values[None], np.zeros(self.n_items, np.int64)
-        values = np.ascontiguousarray(values, dtype=float)
-        return loops.average_over_blocks(self.codes, self.offsets, labels, values)
+        items, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+        parts = loops.count_overlaps(self.codes, self.offsets, items, sizes, self.n_blocks)
+        return sparse.csr_array(parts, shape=(len(sizes), self.n_blocks))
 
     def sum_by_draw(self, values: np.ndarray) -> np.ndarray:
         """Sum a (..., block) array over each draw's blocks."""

@@ -79,39 +79,51 @@ def hash_rows(codes: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
 
 @jit
 def count_overlaps(
-    codes: np.ndarray, offsets: np.ndarray, labels: np.ndarray, overlaps: np.ndarray
-) -> None:
-    """Add the (cluster, block) counts of a partition to ``overlaps``."""
-    for i in range(len(codes)):
-        row, item = overlaps[labels[i]], codes[i]
-        for s in range(len(item)):
-            row[offsets[s] + item[s]] += 1
+    codes: np.ndarray, offsets: np.ndarray, items: np.ndarray, sizes: np.ndarray, n_blocks: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the (cluster, block) counts in CSR form, from the items listed cluster by cluster."""
+    room = 0
+    for size in sizes:
+        room += min(size * len(offsets), n_blocks)
+    counts, blocks = np.empty(room, np.int32), np.empty(room, np.int64)
+    starts, row = np.zeros(len(sizes) + 1, np.int64), np.zeros(n_blocks, np.int32)
+    for k, size in enumerate(sizes):
+        stop = starts[k]
+        for i in items[:size]:
+            item = codes[i]
+            for s in range(len(item)):
+                block = offsets[s] + item[s]
+                if row[block] == 0:
+                    blocks[stop] = block
+                    stop += 1
+                row[block] += 1
+        for entry in range(starts[k], stop):
+            counts[entry], row[blocks[entry]] = row[blocks[entry]], 0
+        starts[k + 1], items = stop, items[size:]
+    return counts[: starts[-1]], blocks[: starts[-1]], starts
 
 
 @jit
-def average_over_blocks(
-    codes: np.ndarray, offsets: np.ndarray, labels: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    """For each item, average ``values[its label, its block]`` over the draws."""
+def average_over_blocks(codes: np.ndarray, offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each item, average the values of its blocks."""
     means = np.empty(len(codes))
     for i in range(len(codes)):
-        row, item = values[labels[i]], codes[i]
-        total = 0.0
+        item, total = codes[i], 0.0
         for s in range(len(item)):
-            total += row[offsets[s] + item[s]]
+            total += values[offsets[s] + item[s]]
         means[i] = total / len(item)
     return means
 
 
 @jit
 def tally_over_blocks(
-    codes: np.ndarray, offsets: np.ndarray, labels: np.ndarray, votes: np.ndarray, out: np.ndarray
+    codes: np.ndarray, offsets: np.ndarray, items: np.ndarray, votes: np.ndarray, out: np.ndarray
 ) -> None:
-    """For each item and draw, add one to the column ``votes[its label, its block]``."""
-    for i in range(len(codes)):
-        row, item = votes[labels[i]], codes[i]
+    """For each of the items and each draw, add one to the column that its block votes for."""
+    for i in items:
+        item = codes[i]
         for s in range(len(item)):
-            out[i, row[offsets[s] + item[s]]] += 1
+            out[i, votes[offsets[s] + item[s]]] += 1
 
 
 @jitable

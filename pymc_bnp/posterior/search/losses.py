@@ -24,9 +24,13 @@ class Loss(NamedTuple):
     def distances(self, draws: Draws, labels: np.ndarray) -> np.ndarray:
         """Return the distance from a partition, numbered from 0, to each draw."""
         f = self.table(draws.n_items)
-        shared = sum(f[row] for row in draws.overlaps(labels))
+        overlaps = draws.overlaps(labels)
+        shared = np.bincount(overlaps.indices, f[overlaps.data], draws.n_blocks)
         total = f[np.bincount(labels)].sum() + draws.sum_by_draw(f[draws.block_sizes] - 2 * shared)
         return np.maximum(total, 0) / float(draws.n_items) ** self.power
+
+    def expected(self, draws: Draws, labels: np.ndarray) -> float:
+        return self.distances(draws, labels).mean()
 
 
 LOSSES = {

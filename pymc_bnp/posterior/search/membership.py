@@ -1,40 +1,51 @@
 """Which cluster of an estimate each item lies with, draw by draw."""
 
 import numpy as np
+from scipy import sparse
 
 from pymc_bnp.posterior.search import loops
-from pymc_bnp.posterior.search.draws import Draws
+from pymc_bnp.posterior.search.draws import Draws, members
 
 
 def membership(draws: Draws, labels: np.ndarray) -> np.ndarray:
     """Return the (item, cluster + 1) shares of the draws. The last column is for lying alone."""
-    shares = np.zeros((draws.n_items, labels.max() + 2))
-    loops.tally_over_blocks(draws.codes, draws.offsets, labels, _votes(draws, labels), shares)
-    shares /= draws.n_draws
-    return shares
+    return _tally(draws, labels, own_only=False)
 
 
 def certainty(draws: Draws, labels: np.ndarray) -> np.ndarray:
     """Return the share of the draws in which each item lies with its own cluster."""
-    votes = _votes(draws, labels)
-    return draws.average(votes == np.arange(len(votes))[:, None], labels)
+    return _tally(draws, labels, own_only=True)[:, 1]
 
 
-def _votes(draws: Draws, labels: np.ndarray) -> np.ndarray:
-    """For an item of each (cluster, block), name the cluster with the most of its mates.
+def leaders(overlaps: sparse.coo_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first cluster with the most items of each block, and how many it has."""
+    n_clusters, n_blocks = overlaps.shape
+    keys = np.zeros(n_blocks, np.int64)
+    reversed_rows = n_clusters - 1 - overlaps.row
+    np.maximum.at(keys, overlaps.col, overlaps.data.astype(np.int64) * n_clusters + reversed_rows)
+    return n_clusters - 1 - keys % n_clusters, keys // n_clusters
+
+
+def _tally(draws: Draws, labels: np.ndarray, own_only: bool) -> np.ndarray:
+    """In each draw, an item votes for the cluster with the most of its mates.
 
     Ties go to its own cluster, and then to the first.
     """
-    overlaps = draws.overlaps(labels).astype(np.int32)
-    n_clusters, blocks = len(overlaps), np.arange(draws.n_blocks)
-    leader = overlaps.argmax(axis=0)
-    others = overlaps.copy()
-    others[leader, blocks] = 0
-    runner_up = others.argmax(axis=0)
-    votes = np.empty_like(overlaps)
-    for k, size in enumerate(np.bincount(labels)):
-        rival = np.where(leader == k, runner_up, leader)
-        rival_count = np.where(leader == k, others[runner_up, blocks], overlaps[leader, blocks])
-        votes[k] = np.where(overlaps[k] - 1 >= rival_count, k, rival)
-        votes[k, draws.block_sizes == 1] = k if size == 1 else n_clusters
-    return votes
+    overlaps = draws.overlaps(labels)
+    cells = overlaps.tocoo()
+    leader, lead = leaders(cells)
+    cells.data = np.where(leader[cells.col] == cells.row, 0, cells.data)
+    runner_up, second = leaders(cells)
+    shares = np.zeros((draws.n_items, 2 if own_only else labels.max() + 2))
+    votes = np.empty(draws.n_blocks, np.uint32)
+    for k, items in enumerate(members(labels)):
+        row = slice(*overlaps.indptr[k : k + 2])
+        blocks, counts = overlaps.indices[row], overlaps.data[row]
+        leads = leader[blocks] == k
+        rival = np.where(leads, runner_up[blocks], leader[blocks])
+        choice = np.where(counts > np.where(leads, second[blocks], lead[blocks]), k, rival)
+        choice[draws.block_sizes[blocks] == 1] = k if len(items) == 1 else overlaps.shape[0]
+        votes[blocks] = choice == k if own_only else choice
+        loops.tally_over_blocks(draws.codes, draws.offsets, items, votes, shares)
+    shares /= draws.n_draws
+    return shares

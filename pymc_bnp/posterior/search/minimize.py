@@ -1,10 +1,12 @@
 """Minimise the expected loss: exactly for a few items, and by iterated local search for more."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from pymc_bnp.posterior.search import loops
+from pymc_bnp.posterior.search.batches import refine
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.local import Search, empty_tables
 from pymc_bnp.posterior.search.loops import UNPLACED, Problem
@@ -25,6 +27,11 @@ MIN_LABELS = 50_000
 MIN_SCOUTED_LABELS = 1_000_000
 MIN_SCOUT_DRAWS = 100
 SCOUT_STRIDE = 8
+MAX_TABLE_CELLS = 50_000_000
+MAX_SWEEP_WORK = 2 * 10**10
+MIN_CAP = 64
+MANY_CLUSTERS = 30
+N_STARTS, N_RIVALS, N_JUDGES = 24, 6, 16
 
 
 def minimize(
@@ -36,6 +43,71 @@ def minimize(
     report: Callable[[float], None] = lambda share_done: None,
 ) -> np.ndarray:
     """Return the best partition found, numbered by size. Its work is counted, never timed."""
+
+    def solve(part: Draws, start: np.ndarray, cap: int, share: float) -> np.ndarray:
+        cap = max(min(cap, _affordable_clusters(part)), start.max() + 1)
+        return _search(part, loss, cap, rng, share * effort, start)
+
+    if _has_many_clusters(draws) and max_clusters > MANY_CLUSTERS:
+        start = _best_draw(draws, N_STARTS, draws, loss, draws.n_items, rng)
+        labels = refine(draws, start, draws.n_items, solve, rng, report)
+        if labels.max() >= max_clusters:  # share out the smallest, by draws whose tables fit
+            few = draws.select(slice(0, None, max_clusters * draws.n_blocks // MAX_TABLE_CELLS + 1))
+            labels = _search(few, loss, max_clusters, rng, effort / 1000, labels)
+            labels = refine(draws, labels, max_clusters, solve, rng, report)
+    else:
+        labels = _search(draws, loss, max_clusters, rng, effort, None, report)
+
+    # A local search can stall where a draw does better. A few draws tell if that may be so.
+    judges = draws.select(rng.permutation(draws.n_draws)[:N_JUDGES])
+    rival = _best_draw(draws, N_RIVALS, judges, loss, max_clusters, rng)
+    if all(loss.expected(each, rival) < loss.expected(each, labels) for each in (judges, draws)):
+        return refine(draws, rival, max_clusters, solve, rng, report)
+    return labels
+
+
+def default_cap(draws: Draws) -> int:
+    """Return the most clusters that a search allows unless it is told otherwise."""
+    return draws.n_items if _has_many_clusters(draws) else _affordable_clusters(draws)
+
+
+def _affordable_clusters(draws: Draws) -> int:
+    """Bound the memory of the tables and the time of a sweep."""
+    affordable = min(MAX_TABLE_CELLS // draws.n_blocks, MAX_SWEEP_WORK // draws.codes.size)
+    return max(affordable, MIN_CAP, int(draws.n_clusters.max()) + 1)
+
+
+def _has_many_clusters(draws: Draws) -> bool:
+    """Tell whether to search in batches. Huge data need them only if the tables outgrow them."""
+    k = draws.n_clusters.mean()
+    tables_are_small = k * draws.n_blocks < min(draws.codes.size, MAX_TABLE_CELLS)
+    return k > MANY_CLUSTERS and not (_needs_pilot(*draws.codes.shape) and tables_are_small)
+
+
+def _needs_pilot(n_items: int, n_draws: int) -> bool:
+    return n_items > 2 * PILOT_ITEMS or n_items * n_draws > 2 * PILOT_LABELS
+
+
+def _best_draw(
+    draws: Draws, count: int, judges: Draws, loss: Loss, cap: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Of some draws within the cap, return the nearest to the judges. With none, one cluster."""
+    allowed = rng.permutation(np.flatnonzero(draws.n_clusters <= cap))
+    candidates = draws.select(allowed[:count]).codes.T
+    one_cluster = np.zeros(draws.n_items, np.int64)
+    return by_size(min(candidates, key=partial(loss.expected, judges), default=one_cluster))
+
+
+def _search(
+    draws: Draws,
+    loss: Loss,
+    max_clusters: int,
+    rng: np.random.Generator,
+    effort: float,
+    start: np.ndarray | None,
+    report: Callable[[float], None] = lambda share_done: None,
+) -> np.ndarray:
+    """Search among all the items at once, and end no worse than a start that is within the cap."""
     first, group = draws.twins()
     # The cost is concave in the number of twins moved, so some optimum keeps them together.
     # Leaving them out takes a copy of the draws, which must be worth its memory.
@@ -46,13 +118,16 @@ def minimize(
     if len(first) <= MAX_EXACT_ITEMS:
         return by_size(_solve_exactly(problem, draws.n_blocks, max_clusters)[group])
 
-    if len(first) <= 2 * PILOT_ITEMS and problem.codes.size <= 2 * PILOT_LABELS:
-        passes = PASSES_PER_ITEM_AND_CLUSTER * np.clip(draws.n_clusters.mean(), 1, 30)
-        start, share_of_restarts = np.zeros(len(first), np.int64), SHARE_OF_RESTARTS
-        boost = 1.0
+    passes, share_of_restarts, boost = PASSES_PER_ITEM_AFTER_PILOT, 0.0, 1.0
+    if not _needs_pilot(len(first), draws.n_draws):
+        passes = PASSES_PER_ITEM_AND_CLUSTER * min(draws.n_clusters.mean(), MANY_CLUSTERS)
+        share_of_restarts = SHARE_OF_RESTARTS
+    if start is not None:
+        start = start[first]
+    elif share_of_restarts:
+        start = np.zeros(len(first), np.int64)
     else:
-        passes = PASSES_PER_ITEM_AFTER_PILOT
-        start, share_of_restarts = np.full(len(first), UNPLACED), 0.0
+        start = np.full(len(first), UNPLACED)
         pilot, sample = _sample(draws, rng)
         # A pilot that is a tiny part of the whole looks harder, and the whole less.
         boost = np.clip(PILOTS_SHARE * problem.codes.size / sample.codes.size, 1, MAX_PILOT_BOOST)
@@ -73,7 +148,7 @@ def _scouts_draws(draws: Draws, n_items: int) -> Draws | None:
     stride = min(SCOUT_STRIDE, draws.n_draws // MIN_SCOUT_DRAWS)
     if stride < SCOUT_STRIDE // 2 or n_items * draws.n_draws < MIN_SCOUTED_LABELS:
         return None
-    return Draws(draws.codes[:, ::stride].copy(), draws.n_clusters[::stride])
+    return draws.select(slice(0, None, stride))
 
 
 def _sample(draws: Draws, rng: np.random.Generator) -> tuple[np.ndarray, Draws]:
@@ -88,7 +163,7 @@ def _pose(draws: Draws, loss: Loss, items: np.ndarray, weights: np.ndarray) -> P
         codes=draws.codes if len(items) == draws.n_items else draws.codes[items],
         offsets=draws.offsets,
         weights=weights.astype(np.uint64),
-        mates=draws.average(draws.block_sizes)[items],
+        mates=loops.average_over_blocks(draws.codes, draws.offsets, draws.block_sizes)[items],
         f=f,
         steps=np.diff(f, prepend=0),
         tolerance=1e-13 * f[-1],
