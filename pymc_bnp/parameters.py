@@ -14,6 +14,16 @@ def is_symbolic(value: Parameter) -> bool:
     return isinstance(value, Variable)
 
 
+def has_dims(value: Parameter) -> bool:
+    """Tell whether a parameter is a variable of ``pymc.dims``, which PyMC 5 warns on importing."""
+    return is_symbolic(value) and hasattr(value.type, "dims")
+
+
+def without_dims(value: Parameter) -> Parameter:
+    """Return the plain tensor of a ``pymc.dims`` variable, and anything else as it is."""
+    return value.values if has_dims(value) else value
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Parameterized:
     """Base of priors and kernels: a frozen dataclass that checks itself in ``__post_init__``."""

@@ -91,7 +91,8 @@ class Atoms(Distribution):
         initval: Any = None,
         **kwargs: Any,
     ) -> TensorVariable:
-        model = pm.modelcontext(None)
+        scope = pm.modelcontext(None)
+        model = scope.root  # a nested model lists only its own variables
         _check_arguments(dist, partition, model, kwargs)
         n_slots = partition.owner.op.law.n_slots
         own_shape = _shape_of_one(dist, partition, model)
@@ -104,14 +105,16 @@ class Atoms(Distribution):
         base = _resized(dist, full_shape, partition, model)
         if initval is not None and not isinstance(initval, str):
             initval = np.broadcast_to(initval, full_shape).copy()
-        own_dims = own_dims or [f"{name}_dim_{axis}" for axis in range(len(own_shape))]
+        own_dims = own_dims or [
+            f"{scope.name_for(name)}_dim_{axis}" for axis in range(len(own_shape))
+        ]
         dims = (slot_dim, *own_dims)
         for dim, length in zip(dims, full_shape, strict=True):
             if dim not in model.dim_lengths:
                 model.add_coord(dim, np.arange(length))
         if partition in model.observed_RVs:
             # Known clusters need no special sampler.
-            return model.register_rv(base, name, dims=dims, initval=initval, **kwargs)
+            return scope.register_rv(base, name, dims=dims, initval=initval, **kwargs)
         claim_hyperparameters([base], model)
         one = [dist] if type(dist.owner.op).__name__ in UNBATCHED else []
         inputs = base, partition, *one

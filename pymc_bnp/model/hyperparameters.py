@@ -16,6 +16,7 @@ def claim_hyperparameters(parameters: Sequence[TensorVariable], model: pm.Model)
 
     A copy of the model may lose the marks. PyMC's own steps then sample them, just as correctly.
     """
+    model = model.root  # a nested model lists only its own variables
     for variable in ancestors(parameters, blockers=model.basic_RVs):
         if variable in model.free_RVs and variable.dtype.startswith("float"):
             shape = variable.type.shape

@@ -20,7 +20,7 @@ from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
 from pymc_bnp.model.slot_sizes import SlotSizes
-from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.parameters import is_symbolic, without_dims
 from pymc_bnp.priors import Prior
 
 
@@ -114,7 +114,7 @@ class Partition(Discrete):
     ) -> TensorVariable:
         model, dims = pm.modelcontext(None), convert_dims(dims)
         if observed is not None:
-            observed = _observed_labels(observed, max_clusters)
+            observed = _observed_labels(without_dims(observed), max_clusters)
         shape = _shape(n, kwargs.pop("shape", None), observed, dims, model)
         if observed is None and len(shape) > 1:
             raise ValueError(

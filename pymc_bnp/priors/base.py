@@ -10,7 +10,7 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.arguments import as_count, as_labels, as_sizes, check_fraction, occupied
-from pymc_bnp.parameters import Parameter, Parameterized, is_symbolic
+from pymc_bnp.parameters import Parameter, Parameterized, is_symbolic, without_dims
 from pymc_bnp.priors.measure import DiscreteMeasure, draw_atoms
 from pymc_bnp.priors.sticks import TOLERANCE, Resolution
 from pymc_bnp.priors.urn import Urn
@@ -55,7 +55,7 @@ class Prior(Parameterized, ABC):
 
     def _as_parameter(self, name: str, value: Parameter) -> Parameter:
         if is_symbolic(value):
-            return value
+            return without_dims(value)
         array = np.asarray(value)
         if array.dtype.kind not in "iuf":
             raise TypeError(

@@ -16,6 +16,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.mixture_ops import DrawIdRV, MixturePart
 from pymc_bnp.model.mixture_spec import UNSAMPLED, log_prior
+from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.records import Record
 from pymc_bnp.steps.point_function import point_function
@@ -65,7 +66,7 @@ class HyperparameterUpdater:
                     self.terms[value.name].append(term)
         self.all_terms = list({term: None for terms in self.terms.values() for term in terms})
         relevant = [logp.sum() for logp in logps if values.intersection(ancestors([logp]))]
-        outputs[0] = pt.add(0.0, *relevant)
+        outputs[0] = pt.add(0.0, *map(without_dims, relevant))
         self.function = point_function(outputs, compile_kwargs)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from pymc.model.fgraph import deepcopy_shared_variable
 from pymc.pytensorf import compile
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.mode import Mode
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import Apply, Constant, Variable, ancestors
+from pytensor.graph import Apply, Constant, FunctionGraph, Variable, ancestors, rewrite_graph
 from pytensor.graph.traversal import io_toposort
-from pytensor.tensor import TensorType, TensorVariable, basic, extra_ops, subtensor
+from pytensor.tensor import TensorVariable, basic, extra_ops, subtensor
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Reshape, Shape, Shape_i
+
+from pymc_bnp.parameters import has_dims, without_dims
 
 Rule = Callable[[Apply, list[Variable]], Sequence[Variable] | None]
 
@@ -57,7 +60,7 @@ def rebuild(
     outputs: Sequence[Variable], replace: Mapping[Variable, Variable], rule: Rule | None = None
 ) -> list[Variable]:
     """Copy a graph with some variables replaced. ``rule`` may give a node other outputs."""
-    new = dict(replace)
+    new = {old: with_dims_of(old, variable) for old, variable in replace.items()}
     for node in nodes(outputs, replace):
         inputs = [new.get(variable, variable) for variable in node.inputs]
         made = rule(node, inputs) if rule else None
@@ -66,6 +69,19 @@ def rebuild(
         for old, variable in zip(node.outputs, made or (), strict=False):
             new.setdefault(old, variable)
     return [new.get(output, output) for output in outputs]
+
+
+def with_dims_of(old: Variable, new: Variable) -> Variable:
+    """Let a plain tensor stand for a variable that may be one of ``pymc.dims``."""
+    return old.type.filter_variable(new) if has_dims(old) else new
+
+
+def lower_dims(outputs: Sequence[Variable]) -> list[Variable]:
+    """Restate the operations of ``pymc.dims`` as those of plain tensors."""
+    if not any(map(has_dims, ancestors(outputs))):
+        return list(outputs)
+    graph = FunctionGraph(outputs=list(map(without_dims, outputs)), copy_inputs=False)
+    return rewrite_graph(graph, include=("lower_xtensor",)).outputs
 
 
 def expand_subgraphs(outputs: Sequence[Variable]) -> list[Variable]:
@@ -87,7 +103,7 @@ def expand_subgraphs(outputs: Sequence[Variable]) -> list[Variable]:
 def data_behind(outputs: Sequence[Variable]) -> list[SharedVariable]:
     """Return the ``pm.Data`` and the lengths of dimensions that a graph reads."""
     shared = (v for v in ancestors(outputs) if isinstance(v, SharedVariable))
-    return [variable for variable in shared if isinstance(variable.type, TensorType)]
+    return [variable for variable in shared if not isinstance(variable.type, RandomType)]
 
 
 def freeze_data(outputs: Sequence[Variable], values: Mapping[str, Any]) -> list[Variable]:
@@ -96,7 +112,7 @@ def freeze_data(outputs: Sequence[Variable], values: Mapping[str, Any]) -> list[
         data: pt.constant(values.get(data.name, data.get_value()), data.name, dtype=data.dtype)
         for data in data_behind(outputs)
     }
-    return rebuild(outputs, constants)
+    return lower_dims(rebuild(outputs, constants))
 
 
 def input_like(name: str, value: Any, dtype: str) -> TensorVariable:
@@ -138,7 +154,7 @@ class Simulator:
     def __init__(self, outputs: Sequence[Variable]) -> None:
         roots = (variable for variable in ancestors(outputs) if variable.owner is None)
         streams = {
-            root: pytensor.shared(np.random.default_rng(0))
+            root: deepcopy_shared_variable(root)
             for root in roots
             if isinstance(root.type, RandomType)
         }

@@ -15,7 +15,13 @@ from pytensor.graph import Variable, ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.likelihood.compiled import CompiledDensity, Term
-from pymc_bnp.model.likelihood.graphs import Interpreted, Simulator, input_like, rebuild
+from pymc_bnp.model.likelihood.graphs import (
+    Interpreted,
+    Simulator,
+    input_like,
+    rebuild,
+    with_dims_of,
+)
 from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
 from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.model.likelihood.terms import without_checks
@@ -117,12 +123,13 @@ class NewRows:
         """Return ``pm.logp`` or ``pm.logcdf`` of one variable's new values."""
         reading, law = self.reading, _whole(self.variables[name])
         values = {
-            rv: self._inputs[other]
+            rv: with_dims_of(rv, self._inputs[other])
             for other, rv in self.variables.items()
             if other != name and other in self._inputs and _whole(rv) is rv
         }
         node = law.owner.clone_with_new_inputs(reading.in_values(law.owner.inputs, values), False)
-        factor = function(node.outputs[law.index], self._inputs[name], warn_rvs=False)
+        value = with_dims_of(law, self._inputs[name])
+        factor = function(node.outputs[law.index], value, warn_rvs=False)
         return reading.on_inputs([factor], self._data)[0]
 
     def _terms(self, function: Callable[..., Any]) -> list[Term]:

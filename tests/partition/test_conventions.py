@@ -1,0 +1,34 @@
+"""Partitions and atoms in nested models, and beside variables of ``pymc.dims``."""
+
+import numpy as np
+import pymc as pm
+import pytest
+
+import pymc_bnp as bnp
+from tests.mixture.fitting import sample
+
+Y = np.r_[np.linspace(-1, 1, 6), np.linspace(7, 9, 6)]
+
+
+def test_nested_models_keep_their_own_shapes():
+    with pm.Model():
+        shared = bnp.Partition("z", bnp.DirichletProcess(1.0), n=10)
+        for name, width in ("a", 2), ("b", 3):
+            with pm.Model(name):
+                bnp.Atoms("mu", pm.Normal.dist(shape=width), partition=shared)
+        prior = pm.sample_prior_predictive(3, compile_kwargs={"mode": "FAST_COMPILE"}).prior
+    assert (prior["a::mu"].shape[-1], prior["b::mu"].shape[-1]) == (2, 3)
+
+
+@pytest.mark.filterwarnings("ignore:.*experimental")
+def test_variables_of_pymc_dims_serve_as_data_and_parameters():
+    import pymc.dims as pmd
+
+    with pm.Model(coords={"row": range(12)}):
+        z = bnp.Partition("z", bnp.DirichletProcess(pmd.Gamma("alpha", 2, 10)), dims="row")
+        means = pmd.as_xtensor(bnp.Atoms("mu", pm.Normal.dist(4, 5), partition=z)[z], dims=("row",))
+        pmd.Normal("y", means, pmd.Data("sigma", 1.0), observed=pmd.Data("data", Y, dims="row"))
+        idata = sample(100, chains=1)
+        assert bnp.cluster(idata).labels.values.tolist() == [0] * 6 + [1] * 6
+        assert bnp.cdf(idata, [4.0]).mean() == pytest.approx(0.5, abs=0.1)
+        assert abs(bnp.sample_new_rows(idata, 5, random_seed=1)["y"] - 4).median() > 3
