@@ -10,6 +10,8 @@ import numpy as np
 from pymc_bnp._numba.blocks import in_blocks
 from pymc_bnp._numba.family import Family, Routines, compile_family
 from pymc_bnp.kernels.algebra import components
+from pymc_bnp.kernels.defaults.hyperprior import Hyperprior, Part
+from pymc_bnp.kernels.defaults.learned import Learned, first_guess
 from pymc_bnp.parameters import Parameterized, is_symbolic
 from pymc_bnp.tables import Table, read_table
 
@@ -46,7 +48,8 @@ class Points:
 class Kernel(Parameterized, ABC):
     """A likelihood with its conjugate base measure.
 
-    A parameter is a number, a PyMC variable, or None and then scaled to the data.
+    A parameter is a number, a PyMC variable, or None. It is then scaled to the data, and a
+    `Mixture` learns it.
     """
 
     columns: tuple[Any, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
@@ -54,6 +57,14 @@ class Kernel(Parameterized, ABC):
 
     guessed: tuple[str, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
     """The parameters that were scaled to the data."""
+
+    learned: dict[str, Learned] = field(
+        default_factory=dict, kw_only=True, repr=False, metadata=SETTING
+    )
+    """How some of those depend on learned factors. Their own fields hold the first guess."""
+
+    selects_columns = False
+    """Whether a Mixture learns which of the columns differ between clusters."""
 
     discrete = False
     """Whether the density is a probability mass function."""
@@ -109,17 +120,26 @@ class Kernel(Parameterized, ABC):
         """The parameters as the routines read them. By default, in the order of the signature."""
         return np.array(list(self.parameters.values()), dtype=float)
 
+    @property
+    def places(self) -> dict[str, Any]:
+        """The positions in ``hyper`` of each parameter that may be learned."""
+        return {name: place for place, name in enumerate(self.parameters)}
+
+    @property
+    def determinants(self) -> dict[str, tuple[int, int]]:
+        """For each matrix: the position in ``hyper`` of half its log determinant, and its order."""
+        return {}
+
     def settings(self, table: Table) -> dict[str, Any]:
         """Return the fields marked `SETTING` that follow from the data."""
         return {"columns": tuple(table.columns)}
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        """Return values, scaled to the data, for the parameters that may be left out."""
-        return {}
+        """Return values, scaled to the data, for the parameters that may be left out.
 
-    def learned(self, name: str, table: Table) -> Self:
-        """Replace `guessed` parameters by variables of the model, with names that start so."""
-        return self
+        One that is built from a `factor` is learned.
+        """
+        return {}
 
     def check(self, table: Table) -> None:
         """Refuse columns that the kernel cannot describe. By default: all but numeric ones."""
@@ -218,13 +238,23 @@ class Kernel(Parameterized, ABC):
         settled = {each.name: getattr(self, each.name) for each in fields(self)}
         return settled | {"_checked": settled.keys() - unknown}, unknown
 
-    def is_open(self, name: str) -> bool:
-        """Tell whether the user left a parameter out."""
-        return getattr(self, name) is None or name in self.guessed
+    def given_or(self, name: str, default: Any) -> Any:
+        """Return a parameter if it is a number, for the defaults of others to follow it."""
+        value = getattr(self, name)
+        return default if value is None else first_guess(default) if is_symbolic(value) else value
 
-    def with_guesses(self, values: dict[str, Any]) -> Self:
-        """Return the kernel with other values for the parameters that the user left out."""
-        return replace(self, **{name: values[name] for name in self.guessed})
+    @property
+    def kernels(self) -> list["Kernel"]:
+        """The parts of a product, or else this kernel alone."""
+        return [self]
+
+    @property
+    def parts_in_hyper(self) -> list[Part]:
+        return [Part(self, 0, 0)]
+
+    @cached_property
+    def hyperprior(self) -> Hyperprior:
+        return Hyperprior(self)
 
     def _with(self, **values: Any) -> Self:
         """Return a copy that skips the checks, and keeps `hyper`."""
@@ -250,9 +280,12 @@ class Kernel(Parameterized, ABC):
                 )
 
     def scaled_to(self, y: Any) -> Self:
-        """Return the kernel with its left-out parameters filled in from the data."""
+        """Return the kernel with its left-out parameters at their first guesses.
+
+        A Mixture takes the result as it is, and learns none of them.
+        """
         table = Table.of(y, "y")
-        kernel = replace(self, **self.settings(table))
+        kernel = replace(self, guessed=(), learned={}, **self.settings(table))
         numeric = kernel.given(*kernel.row_inputs)
         numeric.check_data(table)
         if not (names := tuple(self.left_out)):
@@ -261,7 +294,13 @@ class Kernel(Parameterized, ABC):
         defaults = numeric.defaults(table)
         if lacking := [name for name in names if name not in defaults]:
             raise ValueError(f"{type(self).__name__} has no default for {', '.join(lacking)}.")
-        return replace(kernel, guessed=names, **{name: defaults[name] for name in names})
+        learned = {name: defaults[name] for name in names if isinstance(defaults[name], Learned)}
+        guesses = {name: first_guess(defaults[name]) for name in names}
+        return replace(kernel, guessed=names, learned=learned, **guesses)
+
+    def rescaled(self, table: Table) -> Self:
+        """Return a scaled kernel with the same model, but the defaults of other rows."""
+        return replace(self, **dict.fromkeys(self.guessed)).scaled_to(table)
 
     def unobserved(self) -> Self:
         """Return the kernel of a Mixture without data."""

@@ -11,12 +11,14 @@ from pymc_bnp.kernels.algebra.dirichlet import CODES, COUNTS, smoothed_shares
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
+from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.kernels.independent import IndependentColumns, pinned_counts
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
 
 @dataclass(frozen=True, eq=False)
-class BetaChances(CountsKernel):
+class BetaChances(CountsKernel, IndependentColumns):
     """Each column is a group of two outcomes: failure, then success."""
 
     alpha: Parameter = None
@@ -42,7 +44,22 @@ class BetaChances(CountsKernel):
     def defaults(self, table: Table) -> dict[str, Any]:
         counts = np.nansum([table.values, self.sizes - table.values], axis=1)
         alpha, beta = 2 * smoothed_shares(counts.T).T
-        return {"alpha": alpha, "beta": beta}
+        weight = factor("chance_alikeness", 1.5) if len(self.left_out) == 2 else 1.0
+        return {"alpha": weight * alpha, "beta": weight * beta}
+
+    @property
+    def places(self) -> dict[str, Any]:
+        starts = 3 * np.arange(self.n_columns)
+        return {"beta": starts + 1, "alpha": starts + 2}
+
+    def _most_observations(self, table: Table) -> float:
+        return len(table.values) * np.nanmean(self.sizes, axis=0).max()
+
+    def pinned(self, atom: np.ndarray) -> np.ndarray:
+        return self.by_column(2, *pinned_counts(atom).reshape(-1, 2).T)
+
+    def base_weights(self, hyper: np.ndarray) -> np.ndarray:
+        return hyper[:, 1::3] + hyper[:, 2::3]
 
     def outside(self, values: np.ndarray) -> np.ndarray:
         return not_counts(values) | (values > self.sizes)

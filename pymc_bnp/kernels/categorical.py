@@ -8,7 +8,9 @@ import numpy as np
 
 from pymc_bnp.kernels.algebra.dirichlet import CODES, smoothed_shares
 from pymc_bnp.kernels.base import SETTING
-from pymc_bnp.kernels.columns import ColumnsKernel, length, not_counts
+from pymc_bnp.kernels.columns import length, not_counts
+from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.kernels.independent import IndependentColumns, pinned_counts
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
@@ -16,7 +18,7 @@ MAX_CATEGORIES = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Categorical(ColumnsKernel):
+class Categorical(IndependentColumns):
     r"""Categories, in one column or in several: a latent class model.
 
     .. math:: p \sim \text{Dirichlet}(\alpha), \quad y \sim \text{Categorical}(p)
@@ -101,7 +103,23 @@ class Categorical(ColumnsKernel):
         codes = self.encode(table.values)
         counts = np.bincount(codes[codes >= 0].astype(int), minlength=self.n_atom)
         columns = np.split(counts, self._starts[1:])
-        return {"alpha": np.concatenate([len(each) * smoothed_shares(each) for each in columns])}
+        shares = np.concatenate([len(each) * smoothed_shares(each) for each in columns])
+        return {"alpha": factor("category_alikeness", 1.5) * shares}
+
+    @property
+    def places(self) -> dict[str, Any]:
+        return {"alpha": np.arange(self.n_atom) + 1 + np.arange(self.n_columns).repeat(self._sizes)}
+
+    @property
+    def column_edges(self) -> np.ndarray:
+        edges = np.append(self._starts, self.n_atom)
+        return np.array([edges + np.arange(len(edges)), edges])
+
+    def pinned(self, atom: np.ndarray) -> np.ndarray:
+        return np.insert(pinned_counts(atom), self._starts, self._sizes)
+
+    def base_weights(self, hyper: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(hyper[:, self.places["alpha"]], self._starts, axis=1)
 
     def _check_kinds(self, table: Table) -> None:
         pass

@@ -1,6 +1,6 @@
 """Normal columns that are independent within a cluster.
 
-``hyper`` is kappa, a, and each column's mu and b. The statistics are each column's `moments`, and
+``hyper`` is each column's kappa, a, mu and b. The statistics are each column's `moments`, and
 then the sum of the points' last entries, which hold the log Jacobian of their encoding. An atom
 is each column's mean, precision and log peak.
 """
@@ -19,19 +19,15 @@ from pymc_bnp._numba.numerics import log
 from pymc_bnp.kernels.algebra import moments
 from pymc_bnp.kernels.algebra.moments import N_STATS, unless_missing
 from pymc_bnp.kernels.algebra.sums import start_from_constants
-from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.defaults.geometry import (
-    USUAL_ALIKENESS,
-    USUAL_SCALE,
-    learned_factors,
-    measure_geometry,
-)
+from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
+from pymc_bnp.kernels.defaults.learned import first_guess
+from pymc_bnp.kernels.independent import PINNED, IndependentColumns
 from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
 Array = np.ndarray
-KAPPA, A, MU, B = range(4)
+KAPPA, A, MU, B, N_HYPER = range(5)
 
 
 @inlined
@@ -50,36 +46,36 @@ def combine(hyper: Array, stats: Array, other: Array) -> None:
 
 
 @inlined
-def _posterior(hyper: Array, stats: Array, j: int) -> tuple[float, float, float]:
-    """Return a column's count, and its posterior mu and b."""
-    count, mean, squares = moments.moments(stats[N_STATS * j :])
-    prior_share, gap = hyper[KAPPA] / (hyper[KAPPA] + count), mean - hyper[MU + 2 * j]
-    b = hyper[B + 2 * j] + (squares + count * prior_share * gap * gap) / 2
-    return count, (1 - prior_share) * mean + prior_share * hyper[MU + 2 * j], b
+def _posterior(hyper: Array, stats: Array, j: int) -> tuple[float, float, float, float]:
+    """Return a column's posterior kappa, a, mu and b."""
+    own, (count, mean, squares) = hyper[N_HYPER * j :], moments.moments(stats[N_STATS * j :])
+    prior_share, gap = own[KAPPA] / (own[KAPPA] + count), mean - own[MU]
+    b = own[B] + (squares + count * prior_share * gap * gap) / 2
+    return own[KAPPA] + count, own[A] + count / 2, mean - prior_share * gap, b
 
 
 @inlined
 def log_marginal(hyper: Array, stats: Array) -> float:
-    total, a, last_count, by_count = stats[-1], hyper[A], 0.0, 0.0
+    total, last, by_count = stats[-1], (0.0, 0.0, 0.0), 0.0
     for j in range(len(stats) // N_STATS):
-        count, _, b = _posterior(hyper, stats, j)
-        if count != last_count:  # only gaps make the counts differ
-            by_count = math.lgamma(a + count / 2) - math.lgamma(a)
-            by_count -= (math.log1p(count / hyper[KAPPA]) + count * LOG_2_PI) / 2
-            last_count = count
-        total += by_count + a * log(hyper[B + 2 * j]) - (a + count / 2) * log(b)
+        own, count = hyper[N_HYPER * j :], stats[N_STATS * j]
+        _, a, _, b = _posterior(hyper, stats, j)
+        if count != last[0] or own[KAPPA] != last[1] or own[A] != last[2]:  # seldom
+            by_count = math.lgamma(a) - math.lgamma(own[A])
+            by_count -= (math.log1p(count / own[KAPPA]) + count * LOG_2_PI) / 2
+            last = count, own[KAPPA], own[A]
+        total += by_count - own[A] * log(b / own[B]) - count / 2 * log(b)
     return total
 
 
 @inlined
 def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
     start_from_constants(x, out)
-    last_count, by_count = -1.0, 0.0
+    last_a, by_count = 0.0, 0.0
     for j in range(len(x) - 1):
-        count, mu, b = _posterior(hyper, stats, j)
-        a, kappa = hyper[A] + count / 2, hyper[KAPPA] + count
-        if count != last_count:
-            last_count, by_count = count, math.lgamma(a + 0.5) - math.lgamma(a)
+        kappa, a, mu, b = _posterior(hyper, stats, j)
+        if a != last_a:
+            last_a, by_count = a, math.lgamma(a + 0.5) - math.lgamma(a)
         precision = kappa / (2 * b * (kappa + 1))
         log_peak = by_count + log(precision / math.pi) / 2
         for i in range(len(out)):
@@ -90,9 +86,9 @@ def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
 @inlined
 def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
     for j in range(len(atom) // 3):
-        count, mu, b = _posterior(hyper, stats, j)
-        precision = max(rng.standard_gamma(hyper[A] + count / 2) / b, LEAST_PRECISION)
-        atom[3 * j] = mu + rng.standard_normal() / math.sqrt((hyper[KAPPA] + count) * precision)
+        kappa, a, mu, b = _posterior(hyper, stats, j)
+        precision = max(rng.standard_gamma(a) / b, LEAST_PRECISION)
+        atom[3 * j] = mu + rng.standard_normal() / math.sqrt(kappa * precision)
         atom[3 * j + 1] = precision
         atom[3 * j + 2] = (log(precision) - LOG_2_PI) / 2
 
@@ -107,7 +103,7 @@ def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class DiagonalNormal(ColumnsKernel):
+class DiagonalNormal(IndependentColumns):
     r"""Normal columns that are independent within a cluster: `Normal`, for each column.
 
     .. math::
@@ -154,24 +150,33 @@ class DiagonalNormal(ColumnsKernel):
 
     @cached_property
     def hyper(self) -> np.ndarray:
-        return np.concatenate([(self.kappa, self.a), self.by_column(self.mu, self.b)])
+        return self.by_column(self.kappa, self.a, self.mu, self.b)
+
+    def with_hyper(self, hyper: np.ndarray) -> Self:
+        if len(hyper) < N_HYPER * self.n_columns:  # format 1 held kappa and a only once
+            hyper = self.by_column(hyper[KAPPA], hyper[A], hyper[MU::2], hyper[B::2])
+        return super().with_hyper(hyper)
+
+    @property
+    def places(self) -> dict[str, Any]:
+        starts = N_HYPER * np.arange(self.n_columns)
+        return {"kappa": starts + KAPPA, "a": starts + A, "b": starts + B}
+
+    def pinned(self, atom: np.ndarray) -> np.ndarray:
+        return self.by_column(PINNED, PINNED / 2, atom[::3], PINNED / 2 / atom[1::3])
+
+    def base_weights(self, hyper: np.ndarray) -> np.ndarray:
+        return hyper[:, KAPPA::N_HYPER]
 
     def _to_normal(self, values: np.ndarray) -> np.ndarray:
         return values
 
-    def _suited_to(self, table: Table, scale: Any, alikeness: Any) -> dict[str, Any]:
-        geometry = measure_geometry(self._to_normal(table.values), diagonal=True)
-        a = 1 + alikeness / 2 if self.is_open("a") else self.a
-        b = geometry.sums_of_squares(2 * a, scale) / 2
-        return {"mu": geometry.centre, "kappa": geometry.kappa * scale, "a": a, "b": b}
-
     def defaults(self, table: Table) -> dict[str, Any]:
-        return self._suited_to(table, USUAL_SCALE, USUAL_ALIKENESS)
-
-    def learned(self, name: str, table: Table) -> Self:
-        if not self.is_open("b"):
-            return self
-        return self.with_guesses(self._suited_to(table, *learned_factors(name, self.is_open("a"))))
+        geometry = measure_geometry(self._to_normal(table.values), diagonal=True)
+        scale, alikeness = size_factors() if self.b is None else map(first_guess, size_factors())
+        a = self.given_or("a", 1 + alikeness / 2)
+        b = geometry.sums_of_squares(2 * a, scale) / 2
+        return {"mu": geometry.centre, "kappa": geometry.learned_kappa(), "a": a, "b": b}
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([values, np.zeros(len(values))])

@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp.kernels.algebra.sums import encode_pairs
-from pymc_bnp.kernels.rates import GammaRates
-from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.kernels.rates import LEAST_RATE, GammaRates
 from pymc_bnp.tables import Table
-
-# Under a tiny shape, a draw of the rate can round to 0.
-LEAST_RATE = 1e-250
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +36,7 @@ class Exponential(GammaRates):
     def defaults(self, table: Table) -> dict[str, Any]:
         positive = [column[column > 0] for column in table.values.T]
         quartiles = np.array([np.quantile(each, 0.25) if len(each) else 1.0 for each in positive])
-        shape = 0.5 if self.alpha is None or is_symbolic(self.alpha) else self.alpha
-        return {"alpha": 0.5, "beta": shape * quartiles}
+        return self._around(0.5, 1 / quartiles)
 
     def outside(self, values: np.ndarray) -> np.ndarray:
         return values < 0

@@ -1,19 +1,19 @@
 """The linear regression kernel."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pymc as pm
 from scipy import special
 
 from pymc_bnp.kernels.algebra import scatter
-from pymc_bnp.kernels.algebra.least_squares import MU, ROUTINES
-from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, unpack
+from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, ROUTINES, A, B
+from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.base import SETTING, Kernel
 from pymc_bnp.kernels.columns import length, refuse_random
-from pymc_bnp.kernels.defaults.scales import scales
+from pymc_bnp.kernels.defaults.learned import factor, first_guess
+from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table, read_table, refuse_other_order
 
@@ -171,24 +171,33 @@ class LinearRegression(Kernel):
         p = len(self.origin)
         return self._with(hyper=hyper, origin=hyper[-2 * p : -p], level=hyper[-p:])
 
-    def _suited_to(self, table: Table, noise_share: Any) -> dict[str, Any]:
-        centre, spread, _, rounding = scales(table.values[:, 0])
-        spread = spread if self.level.any() else np.hypot(centre, spread)
-        a = 2.0 if self.a is None else self.a
-        b = a * spread**2 * noise_share + rounding / 2
-        noise = (b if self.is_open("b") else self.b) / a
-        squares = ((self._regressors(self.known.values) - self.origin) ** 2).mean(axis=0)
-        kappa = noise * (np.where(squares > 0, squares, 1) / spread**2)
-        return {"mu": centre * self.level, "kappa": kappa, "a": a, "b": b}
+    @property
+    def places(self) -> dict[str, Any]:
+        p = len(self.origin)
+        return {"a": A, "b": B, "kappa": MU + p + np.arange(triangle(p))}
+
+    @property
+    def determinants(self) -> dict[str, tuple[int, int]]:
+        return {"kappa": (HALF_LOG_DET, len(self.origin))}
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        return self._suited_to(table, NOISE_SHARE)
+        response = scales(table.values[:, 0])
+        least, floor = one_column_floors(response)
+        variance = response.spread**2 + (0 if self.level.any() else response.centre**2)
+        share = factor("noise_share", 3.0, NOISE_SHARE) + LEAST_NOISE_SHARE
+        a = 1 + factor("noise_alikeness", 2.0)
+        a = self.given_or("a", a if self.b is None else first_guess(a))
+        b = a * (share * variance + least) + floor / 2
+        if self.b is not None:
+            share = self.given_or("b", first_guess(b)) / a / variance
+        squares = ((self._regressors(self.known.values) - self.origin) ** 2).mean(axis=0)
+        kappa = share * factor("line_alikeness", 2.0) * np.diag(np.where(squares > 0, squares, 1))
+        return {"mu": response.centre * self.level, "kappa": kappa, "a": a, "b": b}
 
-    def learned(self, name: str, table: Table) -> Self:
-        if not self.is_open("b"):
-            return self
-        share = pm.LogNormal(f"{name}_noise_share", np.log(NOISE_SHARE), 2.5)
-        return self.with_guesses(self._suited_to(table, share + LEAST_NOISE_SHARE))
+    def rescaled(self, table: Table) -> Self:
+        rows = replace(self.known, values=self.covariates, index=table.index).to_frame()
+        unscaled = replace(self, covariates=rows, known=None, **dict.fromkeys(self.guessed))
+        return unscaled.scaled_to(table)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([self._design, values])

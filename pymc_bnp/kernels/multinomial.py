@@ -10,6 +10,7 @@ from scipy import special
 from pymc_bnp.kernels.algebra.dirichlet import COUNTS, smoothed_shares
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, check_total, not_counts
+from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
@@ -67,7 +68,12 @@ class Multinomial(ColumnsKernel):
         return super().settings(table) | {"n": n}
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        return {"alpha": self.n_columns * smoothed_shares(np.nansum(table.values, axis=0))}
+        shares = self.n_columns * smoothed_shares(np.nansum(table.values, axis=0))
+        return {"alpha": factor("count_alikeness", 2.0) * shares}
+
+    @property
+    def places(self) -> dict[str, Any]:
+        return {"alpha": 1 + np.arange(self.n_columns)}
 
     def check(self, table: Table) -> None:
         super().check(table)

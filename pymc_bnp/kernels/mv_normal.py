@@ -3,21 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from pymc_bnp.kernels.algebra import scatter
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
-from pymc_bnp.kernels.algebra.wishart import ROUTINES
+from pymc_bnp.kernels.algebra.wishart import HALF_LOG_DET, KAPPA, MU, NU, ROUTINES
 from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.defaults.geometry import (
-    USUAL_ALIKENESS,
-    USUAL_SCALE,
-    learned_factors,
-    measure_geometry,
-)
+from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
+from pymc_bnp.kernels.defaults.learned import first_guess
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table
 
@@ -98,20 +94,21 @@ class MvNormal(ColumnsKernel):
         numbers = self.n_columns, self.kappa, self.nu, half_log_determinant
         return np.concatenate([numbers, self.by_column(self.mu), psi])
 
-    def _suited_to(self, table: Table, scale: Any, alikeness: Any) -> dict[str, Any]:
-        geometry = measure_geometry(table.values)
-        nu = self.n_columns + 1 + alikeness if self.is_open("nu") else self.nu
-        psi = geometry.sums_of_squares(nu, scale)
-        return {"mu": geometry.centre, "kappa": geometry.kappa * scale, "nu": nu, "psi": psi}
+    @property
+    def places(self) -> dict[str, Any]:
+        d = self.n_columns
+        return {"kappa": KAPPA, "nu": NU, "psi": MU + d + np.arange(triangle(d))}
+
+    @property
+    def determinants(self) -> dict[str, tuple[int, int]]:
+        return {"psi": (HALF_LOG_DET, self.n_columns)}
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        return self._suited_to(table, USUAL_SCALE, USUAL_ALIKENESS)
-
-    def learned(self, name: str, table: Table) -> Self:
-        if not self.is_open("psi"):
-            return self
-        factors = learned_factors(name, self.is_open("nu"))
-        return self.with_guesses(self._suited_to(table, *factors))
+        geometry, factors = measure_geometry(table.values), size_factors()
+        scale, alikeness = factors if self.psi is None else map(first_guess, factors)
+        nu = self.given_or("nu", self.n_columns + 1 + alikeness)
+        psi = geometry.sums_of_squares(nu, scale)
+        return {"mu": geometry.centre, "kappa": geometry.learned_kappa(), "nu": nu, "psi": psi}
 
     def _split(self, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return atoms[:, 1 : 1 + self.n_columns], atoms[:, 1 + self.n_columns :]

@@ -12,8 +12,9 @@ from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import log, reflect_log_gamma
 from pymc_bnp.kernels.algebra.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.base import Kernel
-from pymc_bnp.kernels.defaults.scales import scales
-from pymc_bnp.parameters import Parameter, is_symbolic
+from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
+from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
 MU, KAPPA, A, B = range(4)
@@ -23,6 +24,8 @@ LOG_2_PI = math.log(2 * math.pi)
 # Under a tiny shape a, a draw of the precision can round to 0, and its mean to infinity.
 LEAST_PRECISION = 1e-250
 LEAST_LOG_PRECISION = math.log(LEAST_PRECISION)
+
+K = {"a0": 0.0, "am": 2.0, "asd": 2.0, "ssd": 3.0, "ksd": 3.0, "km": 0.5, "kmax": 1.0}
 
 
 @inlined
@@ -144,10 +147,17 @@ class Normal(NormalAtoms):
         self.check_numbers(real=("mu",), positive=("kappa", "a", "b"))
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        centre, spread, width, rounding = scales(table.values[:, 0])
-        a = 2.0 if self.a is None or is_symbolic(self.a) else self.a
-        b = max(a * width**2, rounding / 2)
-        return {"mu": centre, "kappa": (width / spread) ** 2 / 2, "a": a, "b": b}
+        column = scales(table.values[:, 0])
+        least, floor = one_column_floors(column)
+        scale, a = 1.0, self.given_or("a", 2.0)
+        if self.b is None:
+            scale = factor("scale", K["ssd"])
+            a = self.given_or("a", K["a0"] + factor("alikeness", K["asd"], K["am"]))
+        b = a * (scale * column.width**2 + least) + floor / 2
+        kappa = factor(
+            "overlap", K["ksd"], K["km"] * (column.width / column.spread) ** 2, K["kmax"]
+        )
+        return {"mu": column.centre, "kappa": kappa, "a": a, "b": b}
 
     def prior_cdf(self, values: np.ndarray) -> np.ndarray:
         mu, kappa, a, b = self.hyper

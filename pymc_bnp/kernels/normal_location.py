@@ -10,7 +10,8 @@ from scipy import special
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp.kernels.algebra.moments import add, combine, moments, unless_missing
-from pymc_bnp.kernels.defaults.scales import scales
+from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
 from pymc_bnp.kernels.normal import LOG_2_PI, LOG_PEAK, MEAN, PRECISION, NormalAtoms, log_density
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
@@ -96,8 +97,10 @@ class NormalLocation(NormalAtoms):
         self.check_numbers(real=("mu",), positive=("sigma", "mu_sigma"))
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        centre, spread, width, _ = scales(table.values[:, 0])
-        return {"sigma": width, "mu": centre, "mu_sigma": spread}
+        column = scales(table.values[:, 0])
+        sigma = factor("scale", 1.5) * column.width + math.sqrt(one_column_floors(column)[0])
+        mu_sigma = factor("spread", 1.5) * column.spread
+        return {"sigma": sigma, "mu": column.centre, "mu_sigma": mu_sigma}
 
     def prior_cdf(self, values: np.ndarray) -> np.ndarray:
         sigma, mu, mu_sigma = self.hyper

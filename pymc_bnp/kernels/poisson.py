@@ -10,7 +10,6 @@ from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
 from pymc_bnp.kernels.rates import GammaRates
-from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.tables import Table
 
 
@@ -52,8 +51,10 @@ class Poisson(CountsKernel, GammaRates):
         exposure = np.where(np.isnan(counts), 0, self.sizes)
         mean = np.maximum(np.nansum(counts, axis=0), 0.5) / exposure.sum(axis=0)
         alpha = 1 / np.clip(np.nanvar(counts / self.sizes, axis=0) / mean**2, 1, 10)
-        shape = alpha if self.alpha is None or is_symbolic(self.alpha) else self.alpha
-        return {"alpha": alpha, "beta": shape / mean}
+        return self._around(alpha, mean)
+
+    def _most_observations(self, table: Table) -> float:
+        return np.nansum(table.values, axis=0).max()
 
     def outside(self, values: np.ndarray) -> np.ndarray:
         return not_counts(values)

@@ -11,6 +11,7 @@ from pymc_bnp._numba.family import Routines
 from pymc_bnp.kernels.algebra import composition
 from pymc_bnp.kernels.base import SETTING, Kernel
 from pymc_bnp.kernels.defaults.choice import usual_parts
+from pymc_bnp.kernels.defaults.hyperprior import Part
 from pymc_bnp.tables import Table
 
 MOST_LISTED_COLUMNS = 20
@@ -87,12 +88,17 @@ class Product(Kernel):
             widths=tuple(widths),
         )
 
-    def learned(self, name: str, table: Table) -> Self:
-        is_shared = sum(type(kernel).learned is not Kernel.learned for kernel in self.kernels) > 1
-        return self._of(
-            kernel.learned(f"{name}_{j}" if is_shared else name, part)
-            for j, (kernel, part) in enumerate(self._split_table(table))
-        )
+    def rescaled(self, table: Table) -> Self:
+        return self._of(kernel.rescaled(part) for kernel, part in self._split_table(table))
+
+    @property
+    def parts_in_hyper(self) -> list[Part]:
+        parts, first_hyper, first_stat = [], 0, 0
+        for kernel in self.kernels:
+            parts.append(Part(kernel, first_hyper + composition.HEADER, first_stat))
+            first_hyper += composition.HEADER + len(kernel.hyper)
+            first_stat += kernel.n_stats
+        return parts
 
     @property
     def title(self) -> str:
@@ -165,7 +171,7 @@ class Product(Kernel):
 
     def with_hyper(self, hyper: np.ndarray) -> Self:
         shares = zip(self.kernels, composition.split_hyper(hyper), strict=True)
-        return self._of(kernel.with_hyper(share) for kernel, share in shares)._with(hyper=hyper)
+        return self._of(kernel.with_hyper(share) for kernel, share in shares)
 
     @property
     def row_inputs(self) -> tuple[Any, ...]:

@@ -14,8 +14,12 @@ from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import log, log_gamma_draw
 from pymc_bnp.kernels.algebra.sums import add, log_density, log_gamma, start_from_constants
-from pymc_bnp.kernels.columns import ColumnsKernel
+from pymc_bnp.kernels.defaults.learned import factor, first_guess
+from pymc_bnp.kernels.independent import PINNED, IndependentColumns
 from pymc_bnp.parameters import Parameter
+
+# Under a tiny shape, a draw of the rate can round to 0.
+LEAST_RATE = 1e-250
 
 
 @inlined
@@ -58,7 +62,7 @@ def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) 
 
 
 @dataclass(frozen=True, eq=False)
-class GammaRates(ColumnsKernel):
+class GammaRates(IndependentColumns):
     alpha: Parameter = None
     beta: Parameter = None
 
@@ -79,6 +83,23 @@ class GammaRates(ColumnsKernel):
     @cached_property
     def hyper(self) -> np.ndarray:
         return self.by_column(self.alpha, self.beta)
+
+    @property
+    def places(self) -> dict[str, Any]:
+        starts = 2 * np.arange(self.n_columns)
+        return {"alpha": starts, "beta": starts + 1}
+
+    def _around(self, shape: Any, mean: Any) -> dict[str, Any]:
+        """Return the defaults, from guesses at the shape and the mean of the rates' gamma."""
+        shape = shape * factor("rate_alikeness", 1.5)
+        alpha = self.given_or("alpha", shape if self.beta is None else first_guess(shape))
+        return {"alpha": alpha, "beta": alpha * factor("time_scale", 2.0) / mean}
+
+    def pinned(self, atom: np.ndarray) -> np.ndarray:
+        return self.by_column(PINNED, PINNED / np.maximum(-atom[1::2], LEAST_RATE))
+
+    def base_weights(self, hyper: np.ndarray) -> np.ndarray:
+        return hyper[:, ::2]
 
     def rates(self, atoms: np.ndarray) -> np.ndarray:
         return -atoms[:, 1::2]

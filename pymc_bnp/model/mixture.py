@@ -58,7 +58,7 @@ class Mixture:
     >>> with pm.Model() as model:
     ...     y = bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
     >>> model.free_RVs
-    [y_concentration, y_draw_id, y_n_clusters, y_entropy]
+    [y_concentration, y_draw_id, y_n_clusters, y_entropy, y_alikeness, y_scale, y_overlap]
     """
 
     def __new__(  # type: ignore[misc]
@@ -95,14 +95,11 @@ class Mixture:
         add_to_model(name, archive.categories, model)
         if prior is None:
             prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0))
-        if table is not None:
-            kernel = kernel.learned(name, table)
         spec = MixtureSpec(prior, kernel, n_rows, table, archive, initval)
         claim_hyperparameters(spec.parameters, model)
         draw = _register(draw_id_rv(spec), f"{name}_draw_id", model)
-        n_clusters, entropy = summary_rvs(spec, draw)
-        _register(n_clusters, f"{name}_n_clusters", model)
-        _register(entropy, f"{name}_entropy", model)
+        for suffix, summary in summary_rvs(spec, draw).items():
+            _register(summary, f"{name}_{suffix}", model)
         rows = rows_rv(spec, draw, row_shape, _dtype(kernel, observed))
         return _register(rows, name, model, observed=observed, dims=dims)
 

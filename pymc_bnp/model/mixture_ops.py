@@ -10,6 +10,7 @@ rows' log-probability is their density under the draw's random measure. It serve
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -87,8 +88,8 @@ def draw_id_rv(spec: MixtureSpec) -> TensorVariable:
     return DrawIdRV.build(spec, title, lambda uniform, *_: uniform - 1, spec.parameters)
 
 
-def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
-    """Return the number of clusters and the entropy."""
+def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> dict[str, TensorVariable]:
+    """Return the number of clusters, the entropy and what the kernel learns, by name."""
 
     def summary(title: str, function: Callable[..., float], dtype: str) -> TensorVariable:
         def graph(uniform: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
@@ -96,7 +97,14 @@ def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> tuple[TensorVariable
 
         return SummaryRV.build(spec, title, graph, [draw, *spec.parameters])
 
-    return summary("Count", spec.n_clusters, "int64"), summary("Entropy", spec.entropy, "float64")
+    return {
+        "n_clusters": summary("Count", spec.n_clusters, "int64"),
+        "entropy": summary("Entropy", spec.entropy, "float64"),
+        **{
+            name: summary("Learned", partial(spec.learned, position), "float64")
+            for position, name in enumerate(spec.kernel.hyperprior.names)
+        },
+    }
 
 
 def rows_rv(

@@ -9,6 +9,7 @@ from pytensor.tensor import TensorVariable
 from scipy.stats import entropy
 
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.kernels.defaults.hyperprior import Hyperprior
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.categories import CheckedArchive
 from pymc_bnp.results.measure import MixtureMeasure, with_values
@@ -35,6 +36,8 @@ class MixtureSpec:
     def __post_init__(self) -> None:
         self.n_prior_values = len(self.prior.symbolic)
         self.n_covariates = len(self.kernel.row_inputs)
+        self._scaled_to = [] if self.table is None else [self.table.values]
+        self._hyperprior: Hyperprior | None = None
 
     @property
     def parameters(self) -> list[TensorVariable]:
@@ -44,6 +47,28 @@ class MixtureSpec:
     def bind(self, *values: np.ndarray) -> tuple[Prior, Kernel]:
         split = self.n_prior_values
         return self.prior.bind(*values[:split]), self.kernel.bind(*values[split:])
+
+    def follow_data(self, values: np.ndarray, *covariates: np.ndarray) -> None:
+        """Scale the kernel's defaults to the rows about to be fitted, if these have changed."""
+        if not any(part.guessed for part in self.kernel.kernels):
+            return
+        table = self.read_coded(values, "observed")
+        data = [table.values, *covariates]
+        if len(data) == len(self._scaled_to) and all(map(_same, data, self._scaled_to)):
+            return
+        numeric = self.kernel.given(*covariates)
+        numeric.check_data(table)
+        kernel = numeric.rescaled(table)
+        if kernel.hyperprior.names != self.kernel.hyperprior.names:
+            raise ValueError("observed has changed too much for its kernel. Build the model again.")
+        self.kernel, self._scaled_to, self._hyperprior = kernel, data, None
+
+    def log_evidence(self, kernel: Kernel, record: Record) -> float:
+        """Score a record's clusters under a bound kernel, with what the record has learned."""
+        hyperprior = self._hyperprior = self._hyperprior or kernel.hyperprior
+        if hyperprior.names:
+            kernel = kernel.with_hyper(hyperprior.carry_over(record.hyper, kernel.hyper))
+        return kernel.log_marginal_of_stats(record.stats)
 
     def new_points(
         self, data: Any, argument: str, covariates: Sequence[Any], fitted: Kernel
@@ -103,13 +128,24 @@ class MixtureSpec:
         labels = prior.sample_partition(n, random_seed=int(-draw * 2**53))
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
         clusters = np.column_stack([sizes, first_members, np.zeros((len(sizes), kernel.n_stats))])
-        return Record(-draw, prior_values(prior), kernel.hyper, clusters, labels)
+        return Record(
+            -draw,
+            prior_values(prior),
+            kernel.hyperprior.draw_hyper(_learning_rng(draw)),
+            clusters,
+            labels,
+        )
 
     def n_clusters(self, draw: float, *values: np.ndarray) -> int:
         return len(self.record(draw, *values).clusters)
 
     def entropy(self, draw: float, *values: np.ndarray) -> float:
         return entropy(self.record(draw, *values).sizes)
+
+    def learned(self, position: int, draw: float, *values: np.ndarray) -> float:
+        if draw > 0:
+            raise ValueError("What a kernel learns is in the posterior, and cannot be drawn again.")
+        return self.kernel.hyperprior.draw(_learning_rng(draw))[position]
 
     def log_joint(self, draw: float, *values: np.ndarray) -> float:
         """Return the log density of the partition and the data, with the atoms integrated out."""
@@ -120,7 +156,7 @@ class MixtureSpec:
         if draw <= UNSAMPLED:
             return 0.0
         record = self.archive.find(float(draw))
-        return log_prior(prior, record) + kernel.log_marginal_of_stats(record.stats)
+        return log_prior(prior, record) + self.log_evidence(kernel, record)
 
     def log_density(self, draw: float, *data: np.ndarray) -> np.ndarray:
         """Return each row's log density under a draw of the measure, from rows and covariates."""
@@ -148,6 +184,10 @@ class MixtureSpec:
         if draw > 0:
             return kernel.sample(measure.atoms_of_new_rows(int(n), rng), rng)
         return kernel.sample(measure.occupied_atoms[measure.record.labels], rng)
+
+
+def _learning_rng(prior_draw: float) -> np.random.Generator:
+    return np.random.default_rng([int(-prior_draw * 2**53), 7])
 
 
 def _same(old: np.ndarray, new: np.ndarray) -> bool:

@@ -15,19 +15,21 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.mixture_ops import DrawIdRV, MixturePart
-from pymc_bnp.model.mixture_spec import UNSAMPLED, log_prior
+from pymc_bnp.model.mixture_spec import UNSAMPLED, MixtureSpec, log_prior
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.records import Record
+from pymc_bnp.samplers.slice import Guess, slice_step
 from pymc_bnp.steps.point_function import point_function
-from pymc_bnp.steps.slice import Guess, slice_step
 
 
 class Term(NamedTuple):
     """A factor, from a Mixture's prior or kernel, that has no graph and is evaluated in Python."""
 
     draw_name: str
-    part: Any
+    spec: MixtureSpec
+    part: str
+    """The spec's "prior" or its "kernel"."""
     start: int
     stop: int
     """Its parameters are the outputs of the compiled function from ``start`` to here."""
@@ -53,14 +55,14 @@ class HyperparameterUpdater:
                 parameters[: spec.n_prior_values],
                 parameters[spec.n_prior_values :],
             )
-            parts = [(spec.kernel, of_kernel)]
+            parts = [("kernel", of_kernel)]
             log_eppf = spec.prior.bind(*of_prior).symbolic_log_eppf(pt.dvector(_sizes(draw.name)))
             if log_eppf is None:
-                parts.append((spec.prior, of_prior))
+                parts.append(("prior", of_prior))
             else:
                 logps.append(log_eppf)
             for part, graphs in parts:
-                term = Term(draw.name, part, len(outputs), len(outputs) + len(graphs))
+                term = Term(draw.name, spec, part, len(outputs), len(outputs) + len(graphs))
                 outputs += graphs
                 for value in values.intersection(ancestors(graphs)):
                     self.terms[value.name].append(term)
@@ -106,14 +108,14 @@ class HyperparameterUpdater:
             return -np.inf
         for term in changed:
             try:
-                bound = term.part.bind(*outputs[term.start : term.stop])
+                bound = getattr(term.spec, term.part).bind(*outputs[term.start : term.stop])
             except ValueError:  # out of range
                 return -np.inf
             record = records[term.draw_name]
             if isinstance(bound, Prior):
                 latest[term] = log_prior(bound, record)
             else:
-                latest[term] = bound.log_marginal_of_stats(record.stats)
+                latest[term] = term.spec.log_evidence(bound, record)
         return total + sum(latest.values())
 
 

@@ -36,7 +36,7 @@ class MixtureChain:
         self._clusters = np.bincount(state.labels)[:, None]
         # A latent variable is drawn before every draw, so this one must not move the chain.
         self._link = self._link_urn(np.random.default_rng(0))
-        self._compiled, filled = open_chain(state, kernel, points, self._link, rng)
+        self._compiled, filled, self._learner = open_chain(state, kernel, points, self._link, rng)
         self._filled = None if filled is points.blocks else filled
         if options.sweeps == 0 and self._filled is not None:
             raise ValueError("sweeps cannot be 0 here: only a sweep draws the missing values.")
@@ -46,7 +46,16 @@ class MixtureChain:
         n, urn = len(points), self._link.compiled
         gaps_factorize = kernel.gaps_factorize and self._filled is not None
         self._plans = [
-            make_plan(self._compiled, n, urn, tune, *options, kernel.n_stats, gaps_factorize)
+            make_plan(
+                self._compiled,
+                n,
+                urn,
+                tune,
+                *options,
+                kernel.n_stats,
+                gaps_factorize,
+                self._learner and self._learn,
+            )
             for tune in (False, True)
         ]
         self._export = direct(chains.export, self._compiled, 0)
@@ -58,20 +67,28 @@ class MixtureChain:
     @property
     def state(self) -> State:
         labels, atoms = chains.snapshot(self._compiled)
-        return State(labels, atoms, None if self._filled is None else self._filled.copy())
+        filled = None if self._filled is None else self._filled.copy()
+        return State(labels, atoms, filled, self._learner and self._learner.values.copy())
 
-    def draw(self, tune: bool, count: int) -> list[tuple[Record, float, int]]:
-        """Return the next records, each with its entropy and its accepted splits and merges."""
-        run, chain, n_labels = self._plans[tune].run, self._compiled, self._n_stored
-        made = [(run(), self._export(chain, n_labels)) for _ in range(count)]
-        seeds, hyper, draws = self.rng.random(count).tolist(), self.kernel.hyper, []
-        for seed, (accepted, (clusters, entropy, labels)) in zip(seeds, made, strict=True):
+    def draw(self, tune: bool, count: int) -> list[tuple[Record, float, int, list[float]]]:
+        """Return the next records, each with its entropy, accepted proposals and learned values."""
+        run, learner, draws = self._plans[tune].run, self._learner, []
+        for seed in self.rng.random(count).tolist():
+            accepted = run()
+            clusters, entropy, labels = self._export(self._compiled, self._n_stored)
             if len(clusters) <= 256:
                 labels = labels.astype(np.uint8)
+            hyper = learner.hyper.copy() if learner else self.kernel.hyper
             record = Record(seed, self._prior_values, hyper, clusters, labels)
-            draws.append((record, entropy, accepted))
+            draws.append((record, entropy, accepted, learner.values.tolist() if learner else []))
         self._clusters = clusters
         return draws
+
+    def _learn(self) -> None:
+        assert self._learner is not None
+        self._learner.update()
+        if self._keeps_atoms:  # they were integrated out meanwhile
+            classic.redraw_atoms(self._compiled)
 
     def follow(self, prior: Prior, kernel: Kernel) -> None:
         """Take up new values of the parameters, and draw the prior's latent variable."""
@@ -81,7 +98,10 @@ class MixtureChain:
             self._set_urn(self._compiled, self._link.compiled)
         if kernel is not self.kernel:
             self.kernel = kernel
-            chains.set_hyper(self._compiled, kernel.hyper)
+            if self._learner:
+                self._learner.follow(kernel)
+            else:
+                chains.set_hyper(self._compiled, kernel.hyper)
             if self._keeps_atoms:  # they were integrated out meanwhile
                 classic.redraw_atoms(self._compiled)
 

@@ -9,12 +9,14 @@ from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import UrnLink
 from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate.guesses import guess_partitions
+from pymc_bnp.samplers.conjugate.learning import Learner
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 
-MOST_STARTING_CLUSTERS = 10
+PILOT_DRAWS = 20
 
 # Data larger than LARGE start from fits to ever larger subsets.
-LARGE, FIRST_SUBSET, GROWTH, DRAWS_PER_SUBSET = 20_000, 2_000, 4, 25
+LARGE, FIRST_SUBSET, GROWTH, DRAWS_PER_SUBSET = 8_000, 4_000, 4, 25
 
 
 class State(NamedTuple):
@@ -24,12 +26,14 @@ class State(NamedTuple):
     atoms: np.ndarray | None = None
     filled: np.ndarray | None = None
     """The data with their missing values drawn, if any are."""
+    learned: np.ndarray | None = None
+    """The values of the kernel's `Hyperprior`."""
 
 
 def open_chain(
     state: State, kernel: Kernel, points: Points, link: UrnLink, rng: np.random.Generator
-) -> tuple[Any, np.ndarray]:
-    """Return a compiled chain, and the array in which it keeps the completed data."""
+) -> tuple[Any, np.ndarray, Learner | None]:
+    """Return a compiled chain, the array in which it keeps the completed data, and its learner."""
     filled = state.filled
     if filled is None:
         filled = kernel.fill(points, rng, state.atoms, state.labels)
@@ -38,25 +42,24 @@ def open_chain(
     chain = chains.new_chain(kernel.family, kernel.hyper, *sizes, link.compiled, rng, *data)
     if state.atoms is not None:
         chains.restore_atoms(chain, state.atoms)
-    return chain, filled
+    learner = Learner(chain, kernel, state.learned, rng) if kernel.hyperprior.names else None
+    return chain, filled, learner
 
 
 def first_state(
     prior: Prior, kernel: Kernel, points: Points, given: Any, rng: np.random.Generator
 ) -> State:
-    """Start from the user's labels, or else from a random partition that the prior allows."""
+    """Start from the user's labels, or else from the best of several short runs."""
     n = len(points)
     if given is not None and len(given) == n:
         return _first_allowed(prior, [given])
     link = UrnLink(lambda n_new: prior.urn(np.array([n]), n_new, rng), 64)
-    if n > LARGE and not np.isnan(link.compiled.discount):
+    if np.isnan(link.compiled.discount):
+        rough = next(guess_partitions(points.values[:, :8], rng))
+        return _first_allowed(prior, [rough, np.zeros(n, int), np.arange(n)])
+    if n > LARGE:
         return _grow(prior, kernel, points, link, rng)
-    return _random_state(prior, points.values, rng)
-
-
-def _random_state(prior: Prior, values: np.ndarray, rng: np.random.Generator) -> State:
-    n = len(values)
-    return _first_allowed(prior, [_nearest_centres(values, rng), np.zeros(n, int), np.arange(n)])
+    return _best_pilot(prior, kernel, points, link, rng)
 
 
 def _first_allowed(prior: Prior, candidates: list[np.ndarray]) -> State:
@@ -66,18 +69,50 @@ def _first_allowed(prior: Prior, candidates: list[np.ndarray]) -> State:
     raise ValueError(f"initval must be a partition to which {prior} gives some probability.")
 
 
-def _nearest_centres(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Give each row to the nearest of a random number of random rows."""
-    spreads = np.fmax.reduce(values) - np.fmin.reduce(values)
-    labels, nearest = np.zeros(len(values), int), np.full(len(values), np.inf)
-    n_clusters = rng.integers(MOST_STARTING_CLUSTERS) + 1
-    for label, row in enumerate(rng.integers(len(values), size=n_clusters)):
-        gaps = (values - values[row]) / np.where(spreads > 0, spreads, 1)
-        # The jitter settles ties in the same way in any units.
-        distances = np.nansum(gaps**2, axis=1) * rng.uniform(0.99, 1.01)
-        labels[distances < nearest] = label
-        nearest = np.minimum(nearest, distances)
-    return labels
+def _run(
+    state: State,
+    draws: int,
+    kernel: Kernel,
+    points: Points,
+    link: UrnLink,
+    rng: np.random.Generator,
+) -> tuple[State, np.ndarray, float]:
+    """Return the state after some draws, its ``hyper``, and the log density of its data."""
+    chain, _, learner = open_chain(state, kernel, points, link, rng)
+    plan = make_plan(
+        chain,
+        len(points),
+        link.compiled,
+        True,
+        n_stats=kernel.n_stats,
+        learn=learner and learner.update,
+    )
+    for _ in range(draws):
+        plan.run()
+    state = State(*chains.snapshot(chain), learned=learner and learner.values)
+    if learner:
+        return state, learner.hyper, learner.log_posterior()
+    return state, kernel.hyper, kernel.log_marginal_of_stats(chains.occupied_stats(chain))
+
+
+def _best_pilot(
+    prior: Prior, kernel: Kernel, points: Points, link: UrnLink, rng: np.random.Generator
+) -> State:
+    """Run from coarse and from fine partitions, and keep the end of highest posterior density.
+
+    The clusters' learned width follows the partition and holds it in place, so a chain seldom
+    finds its way from a few wide clusters to many narrow ones, or back.
+    """
+    guesses = [
+        each for each in guess_partitions(points.values, rng) if prior.log_prob(each) > -np.inf
+    ]
+    ends = []
+    for labels in guesses or [np.zeros(len(points), int)]:
+        state, _, log_density = _run(
+            _first_allowed(prior, [labels]), PILOT_DRAWS, kernel, points, link, rng
+        )
+        ends.append((log_density + prior.log_prob(state.labels), state))
+    return max(ends, key=lambda end: end[0])[1]
 
 
 def _grow(
@@ -89,19 +124,13 @@ def _grow(
     """
     order = rng.permutation(len(points))
     subset = points.select(order[:FIRST_SUBSET])
-    state = _random_state(prior, subset.values, rng)
+    state = _best_pilot(prior, kernel, subset, link, rng)
     while len(subset) < len(points):
-        chain, _ = open_chain(state, kernel, subset, link, rng)
-        plan = make_plan(chain, len(subset), link.compiled, n_stats=kernel.n_stats)
-        for _ in range(DRAWS_PER_SUBSET):
-            plan.run()
-        labels, atoms = chains.snapshot(chain)
-        _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
+        state, hyper, _ = _run(state, DRAWS_PER_SUBSET, kernel, subset, link, rng)
+        _, first_members, sizes = np.unique(state.labels, return_index=True, return_counts=True)
         subset = points.select(order[: GROWTH * len(subset)])
-        state = State(np.empty(len(subset), np.int32), atoms)
+        state = state._replace(labels=np.empty(len(subset), np.int32))
         key = rng.integers(2**63, dtype=np.uint64)
-        measure = atoms, np.log(sizes), first_members
-        components.draw_labels(
-            kernel.family, kernel.hyper, *measure, subset.blocks, key, state.labels
-        )
+        measure = state.atoms, np.log(sizes), first_members
+        components.draw_labels(kernel.family, hyper, *measure, subset.blocks, key, state.labels)
     return state._replace(labels=state.labels[np.argsort(order)])

@@ -46,8 +46,13 @@ class MixtureUpdater:
             raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
         _refuse_dependents(variable, parts, model)
         self.data = model.rvs_to_values[rows[0]], *rows[0].owner.op.covariates(rows[0].owner)
-        summaries = {rv.dtype: rv.name for rv in parts if isinstance(rv.owner.op, SummaryRV)}
-        self.names = variable.name, summaries["int64"], summaries["float64"]
+        suffixes = "n_clusters", "entropy", *self.spec.kernel.hyperprior.names
+        self.names = variable.name, *(f"{name}_{suffix}" for suffix in suffixes)
+        if fixed := set(self.names) - {rv.name for rv in model.free_RVs}:
+            raise ValueError(
+                f"{fixed.pop()} cannot be fixed, as {name!r} samples it with its clusters. "
+                "Give the prior or the kernel the parameters that you want."
+            )
         self.stats = {
             stat_name(name): object,
             f"{name}_n_clusters": np.int64,
@@ -96,16 +101,13 @@ class MixtureUpdater:
         count = 1 if is_changing else chain.draws_at_once
         return [self._for_pymc(tune, *each) for each in reversed(chain.draw(tune, count))]
 
-    def _for_pymc(self, tune: bool, record: Record, entropy: float, accepted: int) -> Draw:
+    def _for_pymc(
+        self, tune: bool, record: Record, entropy: float, accepted: int, learned: list[float]
+    ) -> Draw:
         text, k = encode(record), len(record.clusters)
         identity = draw_id(text)
-        id_name, count_name, entropy_name = self.names
         text_stat, count_stat, accepted_stat = self.stats
-        values = {
-            id_name: np.array(identity),
-            count_name: np.array(k),
-            entropy_name: np.array(entropy),
-        }
+        values = dict(zip(self.names, map(np.array, (identity, k, entropy, *learned)), strict=True))
         stats = {text_stat: text, count_stat: k, accepted_stat: accepted}
         return Draw(tune, (identity, record), values, stats)
 
@@ -114,7 +116,9 @@ class MixtureUpdater:
 
     def _start(self, point: PointType, rng: np.random.Generator) -> MixtureChain:
         # Read anew for each chain, as pm.set_data may have been called since the step was built.
-        points = self.spec.observed_points(*(each.eval(mode="FAST_COMPILE") for each in self.data))
+        data = [each.eval(mode="FAST_COMPILE") for each in self.data]
+        self.spec.follow_data(*data)
+        points = self.spec.observed_points(*data)
         prior, kernel = self._bind(point)
         state = self._chain_state or first_state(
             prior, kernel, points, self.spec.initial_labels, rng

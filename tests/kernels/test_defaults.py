@@ -73,7 +73,7 @@ def test_one_cluster_splits_within_100_sweeps(d):
     kernel, prior = kernels.MvNormal().scaled_to(y), bnp.DirichletProcess(1.0)
     link = UrnLink(lambda n_new: prior.urn(np.array([400]), n_new, rng), 64)
     for _ in range(5):
-        chain, _ = open_chain(State(0 * labels), kernel, kernel.points(y), link, rng)
+        chain, *_ = open_chain(State(0 * labels), kernel, kernel.points(y), link, rng)
         plan = make_plan(chain, 400, link.compiled, tune=True, n_stats=kernel.n_stats)
         for _ in range(100 // sum(sweeps for _, sweeps in plan.rounds)):
             plan.run()

@@ -12,7 +12,7 @@ from scipy import stats
 from pymc_bnp._numba import lanes, numerics, odds
 from pymc_bnp._numba.jit import jit
 from pymc_bnp.results import records
-from pymc_bnp.steps import slice as slices
+from pymc_bnp.samplers import slice as slices
 from tests.monte_carlo import assert_mean
 
 WIDTH = lanes.WIDTH

@@ -1,5 +1,8 @@
 """The kernels that columns get when the user names none."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
 from pymc_bnp.kernels.base import Kernel
@@ -28,7 +31,7 @@ def usual_parts(table: Table, positions: list[int]) -> list[tuple[list[int], Ker
         (varying, normal if len(varying) <= MOST_CORRELATED_COLUMNS else DiagonalNormal()),
         (boolean, Bernoulli()),
         (categorical, Categorical()),
-        *(([j], _indifferent(table.values[:, j])) for j in constant),
+        *(([j], Constant()) for j in constant),
     ]
     return [(where, kernel) for where, kernel in parts if where]
 
@@ -37,11 +40,19 @@ def _is_constant(column: np.ndarray) -> bool:
     return bool(np.fmin.reduce(column) == np.fmax.reduce(column))
 
 
-def _indifferent(column: np.ndarray) -> Kernel:
-    """Return a kernel under which a constant says nothing about the clusters.
+@dataclass(frozen=True, eq=False)
+class Constant(NormalLocation):
+    """The kernel under which a constant column says nothing about the clusters.
 
     If its variance were learned, a larger cluster would fit it better, and groups would merge.
     """
-    value = np.nanmax(column)
-    sigma = abs(value) / 1000 or 0.001
-    return NormalLocation(sigma=sigma, mu=value, mu_sigma=sigma / 1e6)
+
+    def defaults(self, table: Table) -> dict[str, Any]:
+        if not _is_constant(table.values[:, 0]):
+            raise ValueError(
+                f"{table.name(0)} was constant when the Mixture was built, and now varies. "
+                "Build the model again."
+            )
+        value = np.nanmax(table.values)
+        sigma = abs(value) / 1000 or 0.001
+        return {"sigma": sigma, "mu": value, "mu_sigma": sigma / 1e6}

@@ -9,11 +9,11 @@ Gnanadesikan and Kettenring (1982). All results follow a change of any column's 
 from typing import Any, NamedTuple
 
 import numpy as np
-import pymc as pm
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from pymc_bnp.kernels.defaults.scales import FEWEST_LEVELS_OF_A_GRID, scales
+from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.kernels.defaults.scales import FEWEST_LEVELS_OF_A_GRID, rounding_floors, scales
 
 MOST_ROWS = 800
 N_ROUNDS = 6
@@ -27,7 +27,7 @@ LEAST_VARIANCE = 1e-10
 FLAT_VARIANCE = 0.01
 """As a share of a cluster's, in a direction in which the data have none."""
 
-USUAL_SCALE, USUAL_ALIKENESS = 1.0, 4.0
+K = {"am": 4.0, "asd": 2.0, "ssd": 3.0, "ksd": 3.0, "kmax": 1.0}
 
 
 class Geometry(NamedTuple):
@@ -41,6 +41,9 @@ class Geometry(NamedTuple):
     least: np.ndarray
     """The covariance under which no learned size can take the clusters."""
 
+    def learned_kappa(self) -> Any:
+        return factor("overlap", K["ksd"], self.kappa, K["kmax"])
+
     def sums_of_squares(self, weight: Any, scale: Any) -> Any:
         """Return those of a prior that is worth so many rows."""
         return weight * (scale * self.within + self.least) + self.floor
@@ -48,8 +51,8 @@ class Geometry(NamedTuple):
 
 def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
     """Measure (row, column) values, which may have gaps."""
-    centre, spread, width = np.transpose([scales(column)[:3] for column in values.T])
-    rows = (_some_rows(values) - centre) / spread
+    centre, reach, spread, width, steps, ties, _ = np.transpose(list(map(scales, values.T)))
+    rows = (_some_rows(values) - centre).clip(-reach, reach) / spread
     within = _cluster_covariance(rows, width / spread, diagonal)
     d, filled = len(centre), np.nan_to_num(rows)
     excess = np.trace(np.linalg.solve(within, filled.T @ filled / len(rows))) / d
@@ -59,14 +62,13 @@ def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
     # Where the data do not vary at all, a learned size would shrink without end.
     flat = _flat_directions(rows, diagonal)
     varying = np.eye(d) - flat
-    steps, ties = _grid(values)
-    grain = (steps / spread) ** 2
+    least, floor = rounding_floors(steps / spread, ties)
     if len(rows) < FEWEST_LEVELS_OF_A_GRID:  # so few distinct rows are groups, not a grid
-        grain, ties = (width / spread) ** 2, 0 * ties
-    least = FLAT_VARIANCE * np.trace(within) / d * flat + np.diag(grain / 12 + LEAST_VARIANCE)
+        least, floor = (width / spread) ** 2 / 12, 0 * floor
+    least = FLAT_VARIANCE * np.trace(within) / d * flat + np.diag(least + LEAST_VARIANCE)
     within, floors, least = (
         each.diagonal() * spread**2 if diagonal else (each + each.T) / 2 * np.outer(spread, spread)
-        for each in (varying @ within @ varying, np.diag(ties * grain / 6), least)
+        for each in (varying @ within @ varying, np.diag(floor), least)
     )
     return Geometry(centre, within, float(kappa), floors, least)
 
@@ -82,12 +84,9 @@ def _flat_directions(rows: np.ndarray, diagonal: bool) -> np.ndarray:
     return flat @ flat.T
 
 
-def learned_factors(name: str, with_alikeness: bool) -> tuple[Any, Any]:
-    """Add to the model the clusters' size relative to the guess, and how alike they are."""
-    scale = pm.LogNormal(f"{name}_scale", np.log(USUAL_SCALE), 1.0)
-    if not with_alikeness:
-        return scale, None
-    return scale, pm.LogNormal(f"{name}_alikeness", np.log(USUAL_ALIKENESS), 1.0)
+def size_factors() -> tuple[Any, Any]:
+    """Return the clusters' size relative to the guess, and how alike their shapes are."""
+    return factor("scale", K["ssd"]), factor("alikeness", K["asd"], K["am"])
 
 
 def _some_rows(values: np.ndarray) -> np.ndarray:
@@ -96,19 +95,6 @@ def _some_rows(values: np.ndarray) -> np.ndarray:
     rows = values[order[~np.isnan(values[order]).all(axis=1)]]
     first = np.unique(np.nan_to_num(rows, nan=np.inf), axis=0, return_index=True)[1]
     return rows[np.sort(first)[:MOST_ROWS]]
-
-
-def _grid(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each column's usual step between values, and its most copies of one value."""
-    steps, ties = np.zeros((2, values.shape[1]))
-    for j, column in enumerate(values.T):
-        column = np.sort(column[~np.isnan(column)])
-        gaps = np.diff(column)
-        hair = 1e-6 * (column[3 * len(column) // 4] - column[len(column) // 4])
-        if len(rises := np.flatnonzero(gaps > hair)):  # 0.1 + 0.2 is a tie with 0.3
-            steps[j] = np.median(gaps[rises])
-            ties[j] = np.diff(rises, prepend=-1, append=len(gaps)).max() - 1
-    return steps, ties
 
 
 def _cluster_covariance(rows: np.ndarray, widths: np.ndarray, diagonal: bool) -> np.ndarray:

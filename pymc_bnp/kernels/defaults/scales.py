@@ -3,6 +3,7 @@
 All of them follow a change of units.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,33 +11,53 @@ import numpy as np
 FEWEST_LEVELS_OF_A_GRID = 5
 """Fewer distinct values are taken for groups, not for a rounded measurement."""
 
+WILD = 30
+"""A value is wild at this many times the distance from the centre that holds 90% of the others."""
+
 
 class Scales(NamedTuple):
     centre: float
+    reach: float
+    """The distance from the centre past which a value is wild."""
     spread: float
-    """The root mean square distance from the centre."""
+    """The root mean square distance from the centre, counting none as more than the reach."""
     width: float
     """A guess at the standard deviation of one cluster."""
-    rounding: float
-    """A prior sum of squares at which a cluster on one rounded value no longer pays."""
+    step: float
+    """The usual gap between neighbouring values, or 0 for a constant."""
+    ties: int
+    """The most copies that any value has."""
+    n_levels: int
 
 
 def scales(column: np.ndarray) -> Scales:
     """Measure a column, ignoring missing values."""
     values = np.sort(column[~np.isnan(column)])
     centre = float(np.median(values))
-    # A constant has no scale but its own size.
-    spread = float(np.sqrt(np.mean((values - centre) ** 2))) or abs(centre) / 10 or 1.0
     if hair := 1e-6 * (values[3 * len(values) // 4] - values[len(values) // 4]):
-        values = np.round((values - centre) / hair) * hair  # 0.1 + 0.2 is a tie with 0.3
+        values = np.round((values - centre) / hair) * hair + centre  # 0.1 + 0.2 is a tie with 0.3
     levels, counts = np.unique(values, return_counts=True)
-    if len(levels) < FEWEST_LEVELS_OF_A_GRID:
-        gap = np.diff(levels).min() if len(levels) > 1 else spread
-        return Scales(centre, spread, min(spread, gap) / 2, 0.0)
-    # A cluster of the m points on one value then has a variance of step^2 / 6, at which its
-    # density is below that of the smooth curve that the rounding came from.
-    rounding = (counts.max() - 1) * float(np.median(np.diff(levels))) ** 2 / 6
-    return Scales(centre, spread, min(_local_width(values), spread), rounding)
+    if len(levels) == 1:
+        size = abs(centre) / 10 or 1.0  # a constant has no other scale
+        return Scales(centre, WILD * size, size, size / 2, 0.0, len(values) - 1, 1)
+    distances, gaps = np.abs(values - centre), np.diff(levels)
+    reach = WILD * float(np.quantile(distances[distances > 0], 0.9, method="lower"))
+    spread = float(np.sqrt(np.mean(np.minimum(distances, reach) ** 2)))
+    is_grid = len(levels) >= FEWEST_LEVELS_OF_A_GRID
+    width = min(_local_width(values), spread) if is_grid else min(spread, gaps.min()) / 2
+    step = float(np.quantile(gaps, 0.5, method="lower"))
+    return Scales(centre, reach, spread, width, step, int(counts.max()) - 1, len(levels))
+
+
+def rounding_floors(step: np.ndarray | float, ties: np.ndarray | int) -> tuple:
+    """Return a least variance, and a prior sum of squares, that keep ties from becoming clusters.
+
+    Normals of variance v, one on each value of a grid, ripple by 2 exp(-2 pi^2 v / step^2). At the
+    least variance, all the ripples together gain about as much as one cluster costs. The sum of
+    squares does the same for a lone cluster, whose own rows would outweigh the prior's variance.
+    """
+    least = np.maximum(np.log(np.maximum(ties, 1)) / (2 * math.pi**2), 1 / 12) * step**2
+    return least, ties * step**2 / 6
 
 
 def _local_width(values: np.ndarray) -> float:
@@ -48,3 +69,10 @@ def _local_width(values: np.ndarray) -> float:
     spans = values[reach:] - values[:-reach]
     density = reach / len(values) / (np.median(spans) or np.median(spans[spans > 0]))
     return float(0.5 * 0.35 / density)
+
+
+def one_column_floors(column: Scales) -> tuple[float, float]:
+    """Return the `rounding_floors` of a column that stands alone, where few values are groups."""
+    if column.n_levels < FEWEST_LEVELS_OF_A_GRID:
+        return (column.width / 10) ** 2, 0.0
+    return rounding_floors(column.step, column.ties)

@@ -240,6 +240,14 @@ def export(chain: Any, n_labels: int) -> tuple[np.ndarray, float, np.ndarray]:
 
 
 @jit
+def occupied_stats(chain: Any) -> np.ndarray:
+    stats = np.empty((chain.k, chain.stats.shape[1]))
+    for position in range(chain.k):
+        copy(chain.stats[chain.slots[position]], stats[position])
+    return stats
+
+
+@jit
 def snapshot(chain: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the labels and the atoms, with clusters numbered as in ``slots``."""
     position = np.empty(len(chain.slots), np.int32)

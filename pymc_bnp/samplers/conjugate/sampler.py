@@ -24,6 +24,8 @@ CLASSIC = {
 # Split-merge's forecasts. The more statistics a cluster has, the more points they wait for.
 PATIENCE, MARGIN, _STATS_PER_PATIENCE = 8, 4.0, 16
 
+SWEEPS_PER_LEARNING = 3
+
 # Points, and the sweeps and split-merge proposals of one draw. Up to 1,000 points they make
 # draws nearly independent. Far past that, they keep a default run to minutes.
 _EFFORT = np.array(
@@ -43,8 +45,9 @@ _STATS_OF_ONE_COLUMN, _STATS_AT_FULL_EFFORT = 4, 80
 
 
 class Plan(NamedTuple):
-    """The moves of one draw of a chain: in each round, split-merge proposals and then sweeps."""
+    """The moves of one draw of a chain, in rounds: learning, split-merge proposals, and sweeps."""
 
+    learn: Callable[[], None] | None
     split_merge: Callable[[int], int]
     sweep: Callable[[int], None]
     rounds: list[tuple[int, int]]
@@ -56,6 +59,8 @@ class Plan(NamedTuple):
         if self.loosen_gaps:
             self.loosen_gaps()
         for proposals, sweeps in self.rounds:
+            if self.learn:
+                self.learn()
             if proposals:
                 accepted += self.split_merge(proposals)
             self.sweep(sweeps)
@@ -73,6 +78,7 @@ def make_plan(
     threads: int | None = None,
     n_stats: int = 1,
     gaps_factorize: bool = False,
+    learn: Callable[[], None] | None = None,
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     usual = [round(np.interp(math.log(n), np.log(_EFFORT[:, 0]), _EFFORT[:, j])) for j in (1, 2)]
@@ -97,12 +103,14 @@ def make_plan(
     sweeps = usual[0] if sweeps is None else sweeps
     split_merges = usual[1] if split_merges is None else split_merges
     n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it
+    if learn:
+        n_rounds = max(n_rounds, sweeps // SWEEPS_PER_LEARNING)
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
     patience = PATIENCE * max(n_stats // _STATS_PER_PATIENCE, 1)
     propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
     loosens = gaps_factorize and algorithm == "auto"
     loosen = partial(direct(loosen_gaps, chain), chain) if loosens else None
-    return Plan(partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds), loosen)
+    return Plan(learn, partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds), loosen)
 
 
 def _shares(total: int, parts: int) -> list[int]:

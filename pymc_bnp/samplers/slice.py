@@ -2,16 +2,19 @@
 
 Stepping out (Neal, 2003, Annals of Statistics 31, 705-767) finds its way from anywhere, in about
 five evaluations. A slice on the quantiles of a guess at the law (Heiner and others, arXiv
-2407.12608) takes about two.
+2407.12608) takes about two. Compiled code can step out too, with a `jitable` density that it calls
+as ``log_density(x, *arguments)``.
 """
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-LogDensity = Callable[[float], float]
+from pymc_bnp._numba.jit import jitable
+
+LogDensity = Callable[..., float]
 
 MAX_STEPS_OUT = 50
 SHARE_STEPPING_OUT = 0.1
@@ -44,21 +47,27 @@ def slice_step(
     return by_quantiles(log_density, x, level, guess, rng)
 
 
+@jitable
 def by_stepping_out(
-    log_density: LogDensity, x: float, level: float, width: float, rng: np.random.Generator
+    log_density: LogDensity,
+    x: float,
+    level: float,
+    width: float,
+    rng: np.random.Generator,
+    arguments: Any = (),
 ) -> tuple[float, float]:
     left = x - width * rng.random()
     right = left + width
     steps_left = int(MAX_STEPS_OUT * rng.random())
     for _ in range(steps_left):
-        if not log_density(left) > level:
+        if not log_density(left, *arguments) > level:
             break
         left -= width
     for _ in range(MAX_STEPS_OUT - 1 - steps_left):
-        if not log_density(right) > level:
+        if not log_density(right, *arguments) > level:
             break
         right += width
-    return _shrink(log_density, level, left, x, right, rng)
+    return _shrink(log_density, level, left, x, right, rng, arguments)
 
 
 def by_quantiles(
@@ -82,6 +91,7 @@ def by_quantiles(
     return value(angle), at_angle - log_stretch(angle)
 
 
+@jitable
 def _shrink(
     log_density: LogDensity,
     level: float,
@@ -89,10 +99,11 @@ def _shrink(
     x: float,
     right: float,
     rng: np.random.Generator,
+    arguments: Any = (),
 ) -> tuple[float, float]:
     while True:
         proposal = left + (right - left) * rng.random()
-        value = log_density(proposal)
+        value = log_density(proposal, *arguments)
         if value > level or proposal == x:
             return proposal, value
         left, right = (proposal, right) if proposal < x else (left, proposal)

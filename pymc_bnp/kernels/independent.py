@@ -1,0 +1,72 @@
+"""Kernels whose columns are independent within a cluster, so that any of them can be left out."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from pymc_bnp.kernels.base import SETTING
+from pymc_bnp.kernels.columns import ColumnsKernel
+from pymc_bnp.tables import Table
+
+FEWEST_COLUMNS_TO_SELECT = 10
+
+PINNED = 1e9
+"""The weight, in observations, of a base measure that gives all clusters one atom."""
+MOST_OBSERVATIONS = PINNED / 1e4
+"""Against more rows, trials or events than this, that weight would no longer hold them to it."""
+
+
+def pinned_counts(log_chances: np.ndarray) -> np.ndarray:
+    """Return the concentrations of a Dirichlet law that is pinned to some chances."""
+    return np.maximum(PINNED * np.exp(log_chances), np.finfo(float).tiny)
+
+
+@dataclass(frozen=True, eq=False)
+class IndependentColumns(ColumnsKernel):
+    """In a wide table, with every parameter left out, a column may be irrelevant.
+
+    All clusters then share its part of the atom. The routines need not know: the column's base
+    measure is pinned to that part.
+    """
+
+    selects_columns: bool = field(default=False, kw_only=True, repr=False, metadata=SETTING)
+
+    def scaled_to(self, y: Any) -> Self:
+        table = Table.of(y, "y")
+        kernel = super().scaled_to(table)
+        is_wide = len(table.columns) >= FEWEST_COLUMNS_TO_SELECT
+        is_open = len(kernel.guessed) == len(self.parameters)
+        observations = kernel.given(*kernel.row_inputs)._most_observations(table)
+        return replace(
+            kernel, selects_columns=bool(is_wide and is_open and observations <= MOST_OBSERVATIONS)
+        )
+
+    def _most_observations(self, table: Table) -> float:
+        return len(table.values)
+
+    @property
+    def column_edges(self) -> np.ndarray:
+        """Where each column starts in ``hyper`` and in the statistics, and where the last ends."""
+        widths = len(self.hyper) // self.n_columns, (self.n_stats - 1) // self.n_columns
+        return np.outer(widths, np.arange(self.n_columns + 1))
+
+    def draw_pins(
+        self, pooled: np.ndarray, is_relevant: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw the irrelevant columns' atom, given the statistics of all rows as one cluster.
+
+        Returns their ``hyper``, with NaN for that of the other columns.
+        """
+        [atom] = self.draw_atoms(pooled, rng)
+        is_free = is_relevant.repeat(np.diff(self.column_edges[0]))
+        return np.where(is_free, np.nan, self.pinned(atom))
+
+    @abstractmethod
+    def pinned(self, atom: np.ndarray) -> np.ndarray:
+        """Return the ``hyper`` of a base measure of weight `PINNED` about an atom."""
+
+    @abstractmethod
+    def base_weights(self, hyper: np.ndarray) -> np.ndarray:
+        """Return the (draw, column) weights of the base measures of some draws."""
