@@ -53,5 +53,5 @@ from .priors import PitmanYor as PitmanYor
 from .priors import ProductPartition as ProductPartition
 from .priors import elicit as elicit
 from .priors import elicit_concentration as elicit_concentration
-from .steps.accept_reject import AcceptReject as AcceptReject
+from .scalar.accept_reject import AcceptReject as AcceptReject
 from .steps.maceachern import MacEachern as MacEachern

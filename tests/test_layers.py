@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,8 @@ import pymc_bnp
 ROOT = Path(pymc_bnp.__file__).parent
 LAYERS = [
     {"arguments", "bands", "compat", "parameters", "tables", "datasets", "_numba"},
-    {"priors", "scalar"},
+    {"scalar"},
+    {"priors"},
     {"kernels"},
     {"samplers", "results"},
     {"model"},
@@ -47,3 +49,18 @@ def test_private_names_of_other_libraries_stay_in_compat(part):
 
 def test_every_public_name_loads():
     assert all(getattr(pymc_bnp, name) is not None for name in pymc_bnp.__all__)
+
+
+def modules():
+    """Yield each module's name and syntax tree. A package's own file only gathers names."""
+    for path in ROOT.rglob("[!_]*.py"):
+        name = ".".join(path.relative_to(ROOT.parent).with_suffix("").parts)
+        yield name, ast.parse(path.read_text(encoding="utf-8"))
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    needs = {
+        name: [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+        for name, tree in modules()
+    }
+    TopologicalSorter(needs).prepare()  # raises CycleError

@@ -1,6 +1,5 @@
 """Posteriors without Monte Carlo error, and the decisions that follow from them."""
 
-from pymc_bnp.exact.draws import bayes_estimate
 from pymc_bnp.exact.enumeration import (
     AdditionRule,
     ExactMixture,
@@ -9,8 +8,9 @@ from pymc_bnp.exact.enumeration import (
     exact_mixture,
     set_partitions,
 )
-from pymc_bnp.exact.losses import Estimate
-from pymc_bnp.exact.posterior import ExactPosterior, exact_posterior
+from pymc_bnp.scalar.draws import bayes_estimate
+from pymc_bnp.scalar.losses import Estimate
+from pymc_bnp.scalar.posterior import ExactPosterior, exact_posterior
 
 __all__ = [
     "AdditionRule",

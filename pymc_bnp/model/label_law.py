@@ -74,11 +74,9 @@ class LabelLaw:
             prior = self.prior.bind(*parameters)
         except ValueError:
             return 0.0
-        if isinstance(prior, Gibbs):
-            return float(logsumexp(self._log_pmf(prior)))
         if self.n > getattr(prior, "max_normalized", self.n):
             return 0.0
-        return float(logsumexp(prior.n_clusters_logpmf(self.n)[: self.n_slots]))
+        return float(logsumexp(prior.n_clusters_logpmf(self.n, self.n_slots)))
 
     def draw(self, seed: np.ndarray, *parameters: Any) -> np.ndarray:
         """Draw a vector of labels for each element of ``seed``."""
@@ -106,14 +104,12 @@ class LabelLaw:
             blocks[again] = prior.sample_partition(self.n, len(again), rng)
         return blocks
 
-    def _log_pmf(self, prior: Gibbs) -> np.ndarray:
-        log_stirling = _log_stirling_table(self.n, self.n_slots, prior.discount)[-1, 1:]
-        return prior._log_v(self.n, np.arange(1, self.n_slots + 1)) + log_stirling
-
     def _draw_openings(self, prior: Gibbs, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the number of blocks, and then from the last item back, which items open one."""
         table = _log_stirling_table(self.n, self.n_slots, prior.discount)
-        k = 1 + rng.choice(self.n_slots, count, p=softmax(self._log_pmf(prior)))
+        k = 1 + rng.choice(
+            self.n_slots, count, p=softmax(prior.n_clusters_logpmf(self.n, self.n_slots))
+        )
         opens = np.empty((count, self.n), dtype=bool)
         for item in range(self.n - 1, -1, -1):
             opens[:, item] = rng.random(count) < np.exp(table[item, k - 1] - table[item + 1, k])

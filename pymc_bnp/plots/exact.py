@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from pymc.blocking import PointType
 
 from pymc_bnp.arguments import as_credibility
-from pymc_bnp.exact.draws import scalar_draws
-from pymc_bnp.exact.posterior import ExactPosterior
 from pymc_bnp.plots.style import NEUTRAL, axes, name_axes, percent
+from pymc_bnp.scalar.draws import scalar_draws
+from pymc_bnp.scalar.posterior import ExactPosterior
 from pymc_bnp.scalar.quadrature import Quadrature
 
 if TYPE_CHECKING:
-    from pymc_bnp.steps.accept_reject import AcceptReject
+    from pymc_bnp.scalar.accept_reject import AcceptReject
 
 Limits = tuple[float, float]
 

@@ -129,14 +129,18 @@ class Prior(Parameterized, ABC):
 
     # The number of clusters
 
-    def n_clusters_logpmf(self, n: int) -> np.ndarray:
-        """Return the log probabilities that n items form k = 1, ..., n clusters."""
+    def n_clusters_logpmf(self, n: int, most: int | None = None) -> np.ndarray:
+        """Return the log of `n_clusters_pmf`."""
         self._check_numeric()
-        return self._n_clusters_logpmf(as_count(n, "n"))
+        n = as_count(n, "n")
+        return self._n_clusters_logpmf(n, n if most is None else min(as_count(most, "most"), n))
 
-    def n_clusters_pmf(self, n: int) -> np.ndarray:
-        """Return the probabilities that n items form k = 1, ..., n clusters."""
-        return np.exp(self.n_clusters_logpmf(n))
+    def n_clusters_pmf(self, n: int, most: int | None = None) -> np.ndarray:
+        """Return the probabilities that n items form k = 1, ..., n clusters, or up to ``most``.
+
+        For a prior of Gibbs type, the first few cost n each and have no limit on n.
+        """
+        return np.exp(self.n_clusters_logpmf(n, most))
 
     def expected_clusters(self, n: Any) -> Any:
         """Return the mean number of clusters among n items. An array of n gives its growth."""
@@ -304,8 +308,8 @@ class Prior(Parameterized, ABC):
         opened = self._log_eppf(np.append(sizes, 1))
         return np.exp(np.append(grown[kind], opened) - self._log_eppf(sizes))
 
-    def _n_clusters_logpmf(self, n: int) -> np.ndarray:
-        return self._discoveries_logpmf(np.ones(1, dtype=np.int64), n - 1)
+    def _n_clusters_logpmf(self, n: int, most: int) -> np.ndarray:
+        return self._discoveries_logpmf(np.ones(1, dtype=np.int64), n - 1)[:most]
 
     def _expected_discoveries(self, sizes: np.ndarray, m: int) -> float:
         return float(np.exp(self._discoveries_logpmf(sizes, m)) @ np.arange(m + 1))

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from pymc_bnp.arguments import check_reach
-from pymc_bnp.priors.quadrature import log_sum_exp
+from pymc_bnp.scalar.peaks import log_sum_exp
 
 MAX_ITEMS = 20_000
 """For cohesions by size, at a quadratic cost."""

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from pymc_bnp.priors.quadrature import DEPTH, log_sum_exp
 from pymc_bnp.priors.special import log_rising
+from pymc_bnp.scalar.peaks import DEPTH, log_sum_exp
 
 LAST_POWER = 52
 DENSE_POWER = 17

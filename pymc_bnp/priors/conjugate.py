@@ -1,6 +1,6 @@
 """The posterior of a Dirichlet or Pitman-Yor process that is observed directly."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -8,11 +8,9 @@ from scipy import special
 
 from pymc_bnp.arguments import as_count, as_credibility
 from pymc_bnp.bands import simultaneous_band
+from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.measure import DiscreteMeasure, base_cdf, draw_atoms, is_discrete
 from pymc_bnp.tables import read_table
-
-if TYPE_CHECKING:
-    from pymc_bnp.priors.pitman_yor import PitmanYorFamily
 
 N_STICKS = 200
 N_BAND_DRAWS = 4000
@@ -45,7 +43,7 @@ class MeasurePosterior:
     array([0.625])
     """
 
-    def __init__(self, prior: "PitmanYorFamily", observations: Any, base: Any) -> None:
+    def __init__(self, prior: Gibbs, concentration: float, observations: Any, base: Any) -> None:
         if prior.discount > 0 and is_discrete(base):
             raise ValueError(
                 "With a discount, base must be continuous: under a discrete one, equal "
@@ -56,6 +54,7 @@ class MeasurePosterior:
             as_numbers(observations, "observations"), return_counts=True
         )
         self.weights = prior.predictive(self.counts)
+        self._concentration, self._total = concentration, concentration + self.counts.sum()
 
     def __repr__(self) -> str:
         return f"MeasurePosterior({self.prior}, {self.counts.sum()} observations)"
@@ -78,7 +77,7 @@ class MeasurePosterior:
         levels = np.maximum.accumulate(base_cdf(self.base, points))
         cells = self._sample_unseen(levels, size, rng)
         if len(self.atoms):
-            shapes = self.weights * (self.prior.concentration + self.counts.sum())
+            shapes = self.weights * self._total
             seen = np.bincount(np.searchsorted(points, self.atoms), shapes[:-1], len(points) + 1)
             shares = rng.dirichlet(np.append(seen, shapes[-1]), size)
             cells = shares[:, :-1] + shares[:, -1:] * cells
@@ -87,7 +86,7 @@ class MeasurePosterior:
     def _sample_unseen(self, levels: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
         """Draw the mass that Q gives to each interval between the base's quantile levels."""
         sigma = self.prior.discount
-        theta = self.prior.concentration + sigma * len(self.atoms)
+        theta = self._concentration + sigma * len(self.atoms)
         cells, left = np.zeros((size, len(levels) + 1)), np.ones(size)
         for _ in range(N_STICKS if sigma else 0):
             theta += sigma
@@ -113,16 +112,16 @@ class MeasurePosterior:
         ci_prob = as_credibility(ci_prob)
         points = as_numbers(at, "at")
         mean, variance = self._moments(points)
-        tails = np.array([[1 - ci_prob], [1 + ci_prob]]) / 2
-        if simultaneous:
-            band = simultaneous_band(self.sample_cdf(points, N_BAND_DRAWS, random_seed), ci_prob)
-        elif self.prior.discount:
-            band = np.quantile(
-                self.sample_cdf(points, N_BAND_DRAWS, random_seed), tails[:, 0], axis=0
+        tails = np.array([1 - ci_prob, 1 + ci_prob]) / 2
+        if simultaneous or self.prior.discount:
+            draws = self.sample_cdf(points, N_BAND_DRAWS, random_seed)
+            band = (
+                simultaneous_band(draws, ci_prob) if simultaneous else np.quantile(draws, tails, 0)
             )
         else:
-            total = self.prior.concentration + self.counts.sum()
-            quantiles = special.betaincinv(total * mean, total * (1 - mean), tails)
+            quantiles = special.betaincinv(
+                self._total * mean, self._total * (1 - mean), tails[:, None]
+            )
             band = np.where((mean > 0) & (mean < 1), quantiles, mean)
         columns = {"mean": mean, "std": np.sqrt(variance), "lower": band[0], "upper": band[1]}
         return xr.Dataset(
@@ -137,7 +136,7 @@ class MeasurePosterior:
         mean = np.clip(seen + unseen * level, 0, 1)
         # The discount takes from the variance that a Dirichlet process with this mean would have.
         spread = mean * (1 - mean) - self.prior.discount * unseen * level * (1 - level)
-        return mean, np.maximum(spread, 0) / (self.prior.concentration + self.counts.sum() + 1)
+        return mean, np.maximum(spread, 0) / (self._total + 1)
 
 
 def as_numbers(values: Any, name: str) -> np.ndarray:

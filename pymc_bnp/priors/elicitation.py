@@ -15,10 +15,10 @@ from pymc_bnp.priors.finite import Gnedin, MixtureOfFiniteMixtures
 from pymc_bnp.priors.generalized_gamma import NormalizedGeneralizedGamma
 from pymc_bnp.priors.levy import NormalizedLevy
 from pymc_bnp.priors.pitman_yor import DirichletProcess, NormalizedStable, PitmanYor
-from pymc_bnp.priors.quadrature import log_integrals, tabulate
+from pymc_bnp.scalar.peaks import log_integrals, tabulate
 
 
-class Search(NamedTuple):
+class Scale(NamedTuple):
     """A parameter's range, on a scale along which the mean number of clusters rises."""
 
     low: float
@@ -26,19 +26,19 @@ class Search(NamedTuple):
     to_value: Callable[[float], Any] = math.exp
 
 
-DISCOUNT = Search(0.0, 1 - 1e-6, float)
-CONCENTRATION = Search(-20.0, 30.0)
-SEARCHES: dict[type[Prior], dict[str, Search]] = {
+DISCOUNT = Scale(0.0, 1 - 1e-6, float)
+CONCENTRATION = Scale(-20.0, 30.0)
+SEARCHES: dict[type[Prior], dict[str, Scale]] = {
     DirichletProcess: {"concentration": CONCENTRATION},
     PitmanYor: {"concentration": CONCENTRATION, "discount": DISCOUNT},
     NormalizedStable: {"discount": DISCOUNT._replace(low=1e-9)},
-    NormalizedGeneralizedGamma: {"mass": Search(-15.0, 25.0), "discount": DISCOUNT},
+    NormalizedGeneralizedGamma: {"mass": Scale(-15.0, 25.0), "discount": DISCOUNT},
     MixtureOfFiniteMixtures: {
-        "components": Search(-15.0, 9.0, lambda x: scipy.stats.poisson(math.exp(x), loc=1)),
-        "gamma": Search(-12.0, 12.0),
+        "components": Scale(-15.0, 9.0, lambda x: scipy.stats.poisson(math.exp(x), loc=1)),
+        "gamma": Scale(-12.0, 12.0),
     },
-    Gnedin: {"gamma": Search(1e-9, 1 - 1e-9, lambda x: 1 - x)},
-    NormalizedLevy: {"mass": Search(-6.0, 10.0)},
+    Gnedin: {"gamma": Scale(1e-9, 1 - 1e-9, lambda x: 1 - x)},
+    NormalizedLevy: {"mass": Scale(-6.0, 10.0)},
 }
 """The first parameter of a family sets the mean, and the second the spread."""
 
@@ -145,14 +145,14 @@ def elicit_concentration(n: int, mean: float, std: float, discount: float = 0.0)
     log_mean, log_shape = solve_pair(
         first,
         lambda *point: math.sqrt(max(second(*point) - first(*point) ** 2, 0.0)),
-        (Search(-15.0, 60.0), Search(math.log(0.02), math.log(1e4))),
+        (Scale(-15.0, 60.0), Scale(math.log(0.02), math.log(1e4))),
         (mean, std),
         f"{n:,} items under a Gamma concentration",
     )
     return GammaHyperprior(math.exp(log_shape), math.exp(log_shape - log_mean))
 
 
-def free_parameters(family: Any, n_targets: int, fixed: dict[str, Any]) -> dict[str, Search]:
+def free_parameters(family: Any, n_targets: int, fixed: dict[str, Any]) -> dict[str, Scale]:
     """Return the parameters to search over, one for each target."""
     if not isinstance(family, type) or family not in SEARCHES:
         names = ", ".join(known.__name__ for known in SEARCHES)
@@ -189,7 +189,7 @@ def out_of_reach(name: str, wanted: float, ends: list[float], target: str) -> Va
 
 
 def solve(
-    function: Callable[[float], float], search: Search, wanted: float, name: str, target: str
+    function: Callable[[float], float], search: Scale, wanted: float, name: str, target: str
 ) -> float:
     """Return the point of a search at which a monotone function has the wanted value."""
     function = cache(function)
@@ -204,7 +204,7 @@ def solve(
 def solve_pair(
     mean_at: Callable[[float, float], float],
     std_at: Callable[[float, float], float],
-    searches: tuple[Search, Search],
+    searches: tuple[Scale, Scale],
     wanted: tuple[float, float],
     target: str,
 ) -> tuple[float, float]:

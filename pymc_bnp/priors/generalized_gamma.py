@@ -12,8 +12,8 @@ from pymc_bnp.parameters import Parameter
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.jumps import normalize_jumps
 from pymc_bnp.priors.pitman_yor import DirichletProcess, NormalizedStable, PitmanYorFamily
-from pymc_bnp.priors.quadrature import Peaks, log_integrals
 from pymc_bnp.priors.sticks import Resolution
+from pymc_bnp.scalar.peaks import Peaks, log_integrals
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.arguments import check_reach
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.priors.base import Prior
-from pymc_bnp.priors.special import NUMPY, log_stirling
+from pymc_bnp.priors.special import NUMPY, log_stirling, log_stirling_head
 from pymc_bnp.priors.urn import Urn
 
 MAX_ITEMS = 100_000
@@ -89,6 +89,11 @@ class Gibbs(Prior):
         """Return log(V(n, k + 1) / V(n, k)) for k from 1 to stop - 1."""
         log_v = self._log_v(n, np.arange(1, stop + 1))
         return log_v[1:] - np.where(log_v[1:] > -np.inf, log_v[:-1], 0.0)
+
+    def _n_clusters_logpmf(self, n: int, most: int) -> np.ndarray:
+        if most == n:
+            return super()._n_clusters_logpmf(n, most)
+        return self._log_v(n, np.arange(1, most + 1)) + log_stirling_head(n, most, self.discount)
 
     def _discoveries_logpmf(self, sizes: np.ndarray, m: int) -> np.ndarray:
         n, k = int(sizes.sum()), len(sizes)

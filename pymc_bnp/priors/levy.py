@@ -13,9 +13,9 @@ from pymc_bnp.priors.base import Prior
 from pymc_bnp.priors.cohesions import MAX_ITEMS, SizeCohesions
 from pymc_bnp.priors.jumps import normalize_jumps
 from pymc_bnp.priors.levy_measure import REACH, LevyMeasure
-from pymc_bnp.priors.quadrature import DEPTH, Peaks, log_sum_exp
 from pymc_bnp.priors.sticks import Resolution
 from pymc_bnp.priors.urn import Urn
+from pymc_bnp.scalar.peaks import DEPTH, Peaks, log_sum_exp
 
 MAX_ITEMS_FOR_LAW = 500
 """For the law of the number of clusters, whose cost is cubic."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from pymc_bnp.priors.base import describe
-from pymc_bnp.priors.quadrature import Peaks, log_integrals, tabulate
+from pymc_bnp.scalar.peaks import Peaks, log_integrals, tabulate
 
 REACH = 1e6
 """The largest |t| that is tabulated."""

@@ -33,7 +33,7 @@ class PitmanYorFamily(Gibbs):
         ``pm.Normal.dist()``. No observations give the prior.
         """
         self._check_numeric()
-        return MeasurePosterior(self, observations, base)
+        return MeasurePosterior(self, self.concentration, observations, base)
 
     def _log_new(self, k: Any, xp: Any) -> Any:
         return xp.log(self.concentration + self.discount * xp.arange(1, k))

@@ -162,9 +162,9 @@ class ProductPartition(Prior):
             self._check_consistent("predictive rule")
         return DirichletProcess(math.exp(2 * excess[0] - excess[1])).predictive(sizes)
 
-    def _n_clusters_logpmf(self, n: int) -> np.ndarray:
+    def _n_clusters_logpmf(self, n: int, most: int) -> np.ndarray:
         law = self._law(n)
-        return law.log_totals_by_blocks() - law.log_total
+        return law.log_totals_by_blocks()[:most] - law.log_total
 
     def _sample_partitions(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
         return self._law(n).sample(count, rng)

@@ -56,6 +56,12 @@ def log_stirling_columns(n: int, most: int, discount: float) -> Iterator[np.ndar
         yield column
 
 
+@lru_cache(maxsize=2)  # priors that differ in their other parameters share it
+def log_stirling_head(n: int, most: int, discount: float) -> np.ndarray:
+    """Return log S(n, k) for k from 1 to ``most``."""
+    return np.array([column[-1] for column in log_stirling_columns(n, most, discount)])
+
+
 @lru_cache(maxsize=32)
 def summation_rule(m: int) -> tuple[np.ndarray, np.ndarray]:
     """Return about a thousand points and weights that sum a function like 1/(c + i) over i < m.

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import pymc_bnp as bnp
+from pymc_bnp.scalar import accept_reject
 from pymc_bnp.scalar.survey import Survey
-from pymc_bnp.steps import accept_reject
 from tests.exact.cases import INTERPRETED, assert_follows, cauchy_model
 from tests.monte_carlo import assert_mean
 

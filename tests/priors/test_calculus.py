@@ -300,3 +300,17 @@ def test_addition_rule_and_symmetry_hold_everywhere(prior, sizes):
     from_eppf = Prior._predictive(prior, np.array(sizes))
     assert from_eppf.sum() == pytest.approx(1, abs=1e-8)
     assert_allclose(prior.predictive(sizes), from_eppf, rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_the_head_of_the_law_of_the_number_of_clusters_is_that_of_the_whole(name):
+    prior = build(name)
+    whole = prior.n_clusters_pmf(9)
+    for most in 1, 4, 9, 20:
+        assert_allclose(prior.n_clusters_pmf(9, most), whole[:most], rtol=1e-8)
+
+
+def test_the_head_of_the_law_has_no_limit():
+    n = 300_000
+    harmonic = special.digamma(n) + np.euler_gamma
+    assert_allclose(bnp.DirichletProcess(1.0).n_clusters_pmf(n, 2), [1 / n, harmonic / n], 1e-6)

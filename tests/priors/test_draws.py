@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.priors.quadrature import Peaks
+from pymc_bnp.scalar.peaks import Peaks
 from tests.priors import cases
 from tests.priors.cases import ALL, CONSISTENT, assert_independent_mean, build, enumerated
 

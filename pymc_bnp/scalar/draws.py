@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from pymc_bnp.exact.losses import Estimate, Loss, decide, minimise
 from pymc_bnp.scalar.floats import Function
+from pymc_bnp.scalar.losses import Estimate, Loss, decide, minimise
 
 
 def bayes_estimate(
@@ -36,7 +36,7 @@ def bayes_estimate(
     >>> bayes_estimate([1.0, 2.0, 6.0], "quadratic")
     Estimate(3, expected_loss=4.66667)
     """
-    return decide(Draws(scalar_draws(idata, var_name)), loss, q=q, a=a, tolerance=tolerance)
+    return decide(Sample(scalar_draws(idata, var_name)), loss, q=q, a=a, tolerance=tolerance)
 
 
 def scalar_draws(idata: Any, var_name: str | None) -> np.ndarray:
@@ -56,7 +56,7 @@ def scalar_draws(idata: Any, var_name: str | None) -> np.ndarray:
     return values.ravel()
 
 
-class Draws:
+class Sample:
     """The empirical distribution of some draws."""
 
     def __init__(self, values: np.ndarray) -> None:

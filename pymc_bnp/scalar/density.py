@@ -19,9 +19,9 @@ from pytensor.graph.rewriting.basic import in2out
 from pymc_bnp.scalar.crossings import slopes, zero_crossings
 from pymc_bnp.scalar.envelope import EnvelopeError
 from pymc_bnp.scalar.floats import thin
+from pymc_bnp.scalar.landmarks import components, residuals
 from pymc_bnp.scalar.survey import ResolutionError, Target
 from pymc_bnp.scalar.tails import DivergenceError
-from pymc_bnp.steps.landmarks import components, residuals
 
 BATCH_ELEMENTS = 1_000_000
 """Points are evaluated in batches whose intermediate arrays have about this many elements."""

@@ -14,6 +14,7 @@ from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.step_methods.state import dataclass_state, equal_dataclass_values
 from pymc.util import RandomGenerator, get_random_generator
 
+from pymc_bnp.scalar.density import ScalarDensity, as_points, explained, free_scalar
 from pymc_bnp.scalar.envelope import (
     Envelope,
     EnvelopeError,
@@ -24,7 +25,6 @@ from pymc_bnp.scalar.envelope import (
 )
 from pymc_bnp.scalar.survey import ResolutionError, Survey, Target
 from pymc_bnp.scalar.tails import DivergenceError
-from pymc_bnp.steps.scalar_density import ScalarDensity, as_points, explained, free_scalar
 
 BATCH = 1024
 """How many proposals are judged at once when the conditional never changes."""

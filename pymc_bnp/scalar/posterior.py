@@ -9,13 +9,13 @@ import pymc as pm
 from numpy.typing import ArrayLike
 
 from pymc_bnp.arguments import as_credibility
-from pymc_bnp.exact.losses import Estimate, Loss, decide
 from pymc_bnp.scalar import regions
+from pymc_bnp.scalar.density import ScalarDensity, as_points, explained, free_scalar
 from pymc_bnp.scalar.floats import Function, thin
+from pymc_bnp.scalar.losses import Estimate, Loss, decide
 from pymc_bnp.scalar.quadrature import Quadrature
 from pymc_bnp.scalar.survey import Survey, Target
 from pymc_bnp.scalar.tails import DivergenceError
-from pymc_bnp.steps.scalar_density import ScalarDensity, as_points, explained, free_scalar
 
 
 def exact_posterior(
