@@ -76,6 +76,9 @@ class Kernel(Parameterized, ABC):
     """Whether, under the base measure, the law of any columns that ``fill`` draws, given the rest,
     is independent of the law of the rest. Their gaps then mix faster."""
 
+    atoms_suffice = False
+    """Whether `sample`, `impute` and `log_tail` ignore `hyper`, so can serve many draws at once."""
+
     support = "any number"
     """The values that are not `outside`, in words."""
 
@@ -182,6 +185,18 @@ class Kernel(Parameterized, ABC):
     def prior_cdf(self, values: np.ndarray) -> np.ndarray:
         """Return the distribution function of the prior predictive law."""
         raise ValueError(f"{type(self).__name__} has no distribution function.")
+
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        """Return log P(Y > value) if ``upper``, and else log P(Y <= value), as (atom, point).
+
+        ``values`` have that shape too. A NaN among them marks a result that is not needed.
+        """
+        return _log_tail(self.cdf(atoms, np.nan_to_num(values[0])), upper)
+
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        """Do `log_tail` for the prior predictive law under each row of ``hyper``."""
+        pairs = zip(map(self.with_hyper, hyper), np.nan_to_num(values), strict=True)
+        return _log_tail(np.array([kernel.prior_cdf(own) for kernel, own in pairs]), upper)
 
     @property
     def row_inputs(self) -> tuple[Any, ...]:
@@ -392,6 +407,10 @@ class Kernel(Parameterized, ABC):
             if not (is_symbolic(value) and value.ndim <= ndim):
                 where = f"{type(self).__name__}: {name}"
                 object.__setattr__(self, name, _as_floats(value, where, ndim, name in positive))
+
+
+def _log_tail(cdf: np.ndarray, upper: bool) -> np.ndarray:
+    return np.log1p(-np.minimum(cdf, 1)) if upper else np.log(cdf)
 
 
 def _as_floats(value: Any, where: str, ndim: int, positive: bool) -> Any:

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
+from pymc_bnp.kernels.algebra import tails
 from pymc_bnp.kernels.algebra.dirichlet import CODES, COUNTS, smoothed_shares
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
@@ -71,12 +72,13 @@ class BetaChances(CountsKernel, IndependentColumns):
         trials = np.nan_to_num(self.sizes).astype(np.int64)
         return self.with_gaps(rng.binomial(trials, np.exp(atoms[:, 1::2])))
 
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return stats.binom.cdf(values, self.sizes[:, 0], np.exp(atoms[:, 1:]))
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        q, p = np.exp(atoms.T[..., None])
+        return tails.binomial(self.sizes[:, 0], q, p, values, upper)
 
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
-        _, beta, alpha = self.hyper
-        return stats.betabinom.cdf(np.floor(values), self.sizes[:, 0], alpha, beta)
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        _, beta, alpha = hyper.T[..., None]
+        return tails.beta_binomial(self.sizes[:, 0], alpha, beta, values, upper)
 
 
 @dataclass(frozen=True, eq=False)

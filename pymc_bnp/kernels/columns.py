@@ -24,6 +24,7 @@ class ColumnsKernel(Kernel):
     """A kernel for any number of columns. A vector parameter has an entry for each."""
 
     takes_gaps = True
+    atoms_suffice = True
 
     @property
     def n_columns(self) -> int:

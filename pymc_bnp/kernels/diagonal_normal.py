@@ -11,12 +11,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import log
-from pymc_bnp.kernels.algebra import moments
+from pymc_bnp.kernels.algebra import moments, tails
 from pymc_bnp.kernels.algebra.moments import N_STATS, unless_missing
 from pymc_bnp.kernels.algebra.sums import start_from_constants
 from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
@@ -188,10 +187,11 @@ class DiagonalNormal(IndependentColumns):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(atoms[:, ::3], atoms[:, 1::3] ** -0.5)
 
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return special.ndtr((self._to_normal(values) - atoms[:, [0]]) * np.sqrt(atoms[:, [1]]))
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        z = (self._to_normal(values) - atoms[:, [0]]) * np.sqrt(atoms[:, [1]])
+        return tails.normal(z, upper)
 
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
-        kappa, a, mu, b = self.hyper
-        scale = math.sqrt(b * (kappa + 1) / (a * kappa))
-        return special.stdtr(2 * a, (self._to_normal(values) - mu) / scale)
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        kappa, a, mu, b = hyper.T[..., None]
+        scale = np.sqrt(b * (kappa + 1) / (a * kappa))
+        return tails.student(2 * a, (self._to_normal(values) - mu) / scale, upper)

@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 
-from pymc_bnp.kernels.algebra import scatter
+from pymc_bnp.kernels.algebra import scatter, tails
 from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, ROUTINES, A, B
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.base import SETTING, Kernel
@@ -75,6 +74,7 @@ class LinearRegression(Kernel):
 
     routines = ROUTINES
     takes_gaps = True
+    atoms_suffice = True
 
     def __post_init__(self) -> None:
         if self.known is None:
@@ -210,15 +210,17 @@ class LinearRegression(Kernel):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(np.vecdot(atoms[:, :-2], self._design), atoms[:, -2] ** -0.5)[:, None]
 
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return special.ndtr((values - atoms[:, :-2] @ self._design.T) * np.sqrt(atoms[:, [-2]]))
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        z = values - atoms[:, :-2] @ self._design.T
+        return tails.normal(z * np.sqrt(atoms[:, [-2]]), upper)
 
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
         p, design = len(self.origin), self._design
-        (_, a, b, _), mu, packed = np.split(self.hyper[: -2 * p], [MU, MU + p])
-        kappa = unpack(packed, p) + np.tril(unpack(packed, p), -1).T
-        leverages = np.vecdot(design, np.linalg.solve(kappa, design.T).T)
-        return special.stdtr(2 * a, (values - design @ mu) / np.sqrt(b / a * (1 + leverages)))
+        numbers, mu, packed = np.split(hyper[:, : -2 * p], [MU, MU + p], axis=1)
+        (_, a, b, _), kappa = numbers.T[..., None], unpack(packed, p)
+        solved = np.linalg.solve(kappa + np.tril(kappa, -1).mT, design.T)
+        scale = np.sqrt(b / a * (1 + (design.T * solved).sum(axis=1)))
+        return tails.student(2 * a, (values - mu @ design.T) / scale, upper)
 
 
 def _complete(covariates: Table) -> Table:

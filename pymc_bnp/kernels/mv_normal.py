@@ -1,14 +1,12 @@
 """The multivariate normal kernel."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from pymc_bnp.kernels.algebra import scatter
+from pymc_bnp.kernels.algebra import scatter, tails
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.algebra.wishart import HALF_LOG_DET, KAPPA, MU, NU, ROUTINES
 from pymc_bnp.kernels.columns import ColumnsKernel
@@ -136,12 +134,10 @@ class MvNormal(ColumnsKernel):
         blocks = self.fill(self.points(values), rng, atoms, np.arange(len(values)))
         return blocks.transpose(0, 2, 1).reshape(-1, self.n_columns)[: len(values)]
 
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        if self.n_columns > 1:
-            return super().cdf(atoms, values)
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
         means, whiteners = self._split(atoms)
-        return special.ndtr((values - means) * whiteners)
+        return tails.normal((values - means) * whiteners, upper)
 
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
-        _, kappa, nu, _, mu, psi = self.hyper
-        return special.stdtr(nu, (values - mu) / math.sqrt(psi * (kappa + 1) / (nu * kappa)))
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        _, kappa, nu, _, mu, psi = hyper.T[..., None]
+        return tails.student(nu, (values - mu) / np.sqrt(psi * (kappa + 1) / (nu * kappa)), upper)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import log, reflect_log_gamma
+from pymc_bnp.kernels.algebra import tails
 from pymc_bnp.kernels.algebra.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.defaults.learned import factor
@@ -90,6 +90,7 @@ class NormalAtoms(Kernel):
     n_stats = N_STATS
     n_atom = 3
     takes_gaps = True
+    atoms_suffice = True
 
     def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
         return {"mu": atoms[:, MEAN], "sigma": atoms[:, PRECISION] ** -0.5}
@@ -97,8 +98,8 @@ class NormalAtoms(Kernel):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(atoms[:, [MEAN]], atoms[:, [PRECISION]] ** -0.5)
 
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return special.ndtr((values - atoms[:, [MEAN]]) * np.sqrt(atoms[:, [PRECISION]]))
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        return tails.normal((values - atoms[:, [MEAN]]) * np.sqrt(atoms[:, [PRECISION]]), upper)
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +160,6 @@ class Normal(NormalAtoms):
         )
         return {"mu": column.centre, "kappa": kappa, "a": a, "b": b}
 
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
-        mu, kappa, a, b = self.hyper
-        return special.stdtr(2 * a, (values - mu) / math.sqrt(b * (kappa + 1) / (a * kappa)))
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        mu, kappa, a, b = hyper.T[..., None]
+        return tails.student(2 * a, (values - mu) / np.sqrt(b * (kappa + 1) / (a * kappa)), upper)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from pymc_bnp.kernels.algebra import tails
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
@@ -66,11 +67,9 @@ class Poisson(CountsKernel, GammaRates):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.with_gaps(rng.poisson(self.rates(atoms) * np.nan_to_num(self.sizes)))
 
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        means = self.rates(atoms) * self.sizes[:, 0]
-        return special.pdtr(np.floor(np.abs(values)), means) * (values >= 0)
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        return tails.poisson(self.rates(atoms) * self.sizes[:, 0], values, upper)
 
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
-        alpha, beta = self.hyper
-        share = beta / (beta + self.sizes[:, 0])
-        return special.betainc(alpha, np.floor(np.abs(values)) + 1, share) * (values >= 0)
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        alpha, beta = hyper.T[..., None]
+        return tails.negative_binomial(alpha, self.sizes[:, 0] / beta, values, upper)

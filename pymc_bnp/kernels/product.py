@@ -123,6 +123,10 @@ class Product(Kernel):
         return all(kernel.gaps_factorize for kernel in self.kernels if kernel.routines.fills_gaps)
 
     @property
+    def atoms_suffice(self) -> bool:  # type: ignore[override]
+        return all(kernel.atoms_suffice for kernel in self.kernels)
+
+    @property
     def n_columns(self) -> int:
         return len(self.columns)
 
@@ -223,11 +227,12 @@ class Product(Kernel):
         parts = zip(self._split_atoms(atoms), self.positions, strict=True)
         return self._join([k.impute(part, values[:, where], rng) for (k, part), where in parts])
 
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return self.kernels[0].cdf(atoms, values)
+    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        return self.kernels[0].log_tail(atoms, values, upper)
 
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
-        return self.kernels[0].prior_cdf(values)
+    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+        [kernel] = self.kernels
+        return kernel.prior_log_tail(hyper[:, -len(kernel.hyper) :], values, upper)
 
     def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
         return {

@@ -33,7 +33,7 @@ class MixtureResult(Result):
         self.spec.archive.check(self.idata)
         texts = stats[stat].sel({dim: self.posterior[dim] for dim in self.sample_dims})
         self._texts = texts.transpose(*self.sample_dims, ...).values.ravel()
-        self.spec.measure(decode(self._texts[0]))
+        self.spec.kernel_of(decode(self._texts[0]))
 
     def records(self, draws: slice | np.ndarray) -> RecordBatch:
         return RecordBatch.of(map(decode, self._texts[draws].tolist()))

@@ -1,6 +1,5 @@
 """What a Mixture is made of, and the numbers that its graph computes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,8 +10,9 @@ from scipy.stats import entropy
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.kernels.defaults.hyperprior import Hyperprior
 from pymc_bnp.priors import Prior
+from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.categories import CheckedArchive
-from pymc_bnp.results.measure import MixtureMeasure, with_values
+from pymc_bnp.results.record_batch import RecordBatch
 from pymc_bnp.results.records import Record
 from pymc_bnp.tables import Table, read_table
 
@@ -70,23 +70,6 @@ class MixtureSpec:
             kernel = kernel.with_hyper(hyperprior.carry_over(record.hyper, kernel.hyper))
         return kernel.log_marginal_of_stats(record.stats)
 
-    def new_points(
-        self, data: Any, argument: str, covariates: Sequence[Any], fitted: Kernel
-    ) -> Points:
-        """Check rows as users hold them. One outside the support has no density."""
-        table = read_table(data, argument, like=self.table)
-        kernel = fitted.given(*covariates)
-        n = len(table.values)
-        if any(len(rows) == 1 for rows in kernel.row_inputs):
-            repeated = (
-                np.repeat(each, n if len(each) == 1 else 1, 0) for each in kernel.row_inputs
-            )
-            kernel = kernel.given(*repeated)
-        kernel.check_rows(argument, n)
-        check = kernel.check if kernel.takes_gaps else kernel.check_data
-        check(table)
-        return kernel.points(table.values)
-
     def read_coded(self, values: np.ndarray, argument: str) -> Table:
         """Read rows as the graph holds them, with categories already coded."""
         table = read_table(np.asarray(values, float), argument)
@@ -108,8 +91,8 @@ class MixtureSpec:
         kernel.check_data(table)
         return kernel.points(table.values)
 
-    def measure(self, record: Record) -> MixtureMeasure:
-        """Return a record's measure, under the parameters that were stored with it."""
+    def kernel_of(self, record: Record) -> Kernel:
+        """Return the kernel with the parameters that were stored in a record."""
         kernel = self.kernel.with_hyper(record.hyper)
         names = self.prior.numeric_fields
         if (len(record.prior_values), record.clusters.shape[1]) != (len(names), 2 + kernel.n_stats):
@@ -117,7 +100,7 @@ class MixtureSpec:
                 f"The draws of {self.archive.mixture!r} come from another prior or kernel than "
                 "this model's, or from data with other columns or categories."
             )
-        return MixtureMeasure(record, with_values(self.prior, *record.prior_values), kernel)
+        return kernel
 
     def record(self, draw: float, *values: np.ndarray, n: int | None = None) -> Record:
         """Find a posterior draw, or make a prior one from its id."""
@@ -166,11 +149,12 @@ class MixtureSpec:
         scored, known, points, scores = self._last_score or (None, None, None, None)
         is_same_data = points is not None and all(map(_same, known, data))
         if not (is_same_data and scored == draw):
-            measure = self.measure(self.archive.find(float(draw)))
+            record = self.archive.find(float(draw))
+            kernel = self.kernel_of(record)
             if not is_same_data or self.n_covariates:
                 known = list(map(np.copy, data))
-                points = self.observed_points(*data, fitted=measure.kernel)
-            scores = measure.log_mixture_density(points)
+                points = self.observed_points(*data, fitted=kernel)
+            scores = kernel_measure.log_density(self.prior, kernel, RecordBatch([record]), points)
             self._last_score = float(draw), known, points, scores
         return scores
 
@@ -178,12 +162,11 @@ class MixtureSpec:
         """Draw n rows: from a posterior draw of the measure, or with a prior draw's clusters."""
         covariates, values = inputs[: self.n_covariates], inputs[self.n_covariates :]
         rng = np.random.default_rng(int(seed * 2**53))
-        measure = self.measure(self.record(draw, *values, n=int(n)))
-        kernel = measure.kernel.given(*covariates)
+        record = self.record(draw, *values, n=int(n))
+        kernel = self.kernel_of(record).given(*covariates)
         kernel.check_rows("The Mixture", int(n))
-        if draw > 0:
-            return kernel.sample(measure.atoms_of_new_rows(int(n), rng), rng)
-        return kernel.sample(measure.occupied_atoms[measure.record.labels], rng)
+        own = draw <= UNSAMPLED
+        return kernel_measure.sample(self.prior, kernel, RecordBatch([record]), int(n), own, rng)
 
 
 def _learning_rng(prior_draw: float) -> np.random.Generator:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
-from pymc import Model, modelcontext
+from pymc import Model
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
@@ -21,10 +21,11 @@ from pymc_bnp.plots.style import (
     percent,
 )
 from pymc_bnp.posterior.clustering import cluster
-from pymc_bnp.posterior.counts import cluster_counts, prior_n_clusters
+from pymc_bnp.posterior.counts import cluster_counts
 from pymc_bnp.posterior.estimate import Clustering
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.readers import find_fit
 from pymc_bnp.posterior.workload import evenly
+from pymc_bnp.tables import as_pandas
 
 MAX_SHOWN_ITEMS = 1000
 MAX_NAMED_ITEMS = 30
@@ -59,7 +60,7 @@ def plot_n_clusters(
     ...     ax = bnp.plots.plot_n_clusters(idata)
     """
     fit = find_fit(idata, model, var_name)
-    counts = cluster_counts(idata, fit).values.ravel().astype(int)
+    counts = cluster_counts(fit)
     k, frequency = np.unique(counts, return_counts=True)
     last = k[-1]
 
@@ -67,7 +68,7 @@ def plot_n_clusters(
     ax.bar(k, frequency / len(counts), color="C0", alpha=0.7, label="posterior")
     if prior:
         try:
-            pmf = prior_n_clusters(fit, modelcontext(model), 3 * last)
+            pmf = fit.prior_n_clusters(3 * last)
         except ValueError as error:
             raise ValueError(f"{error} Pass prior=False to plot the posterior alone.") from None
         # A heavy tail of the prior must not squeeze the posterior out of sight.
@@ -217,7 +218,7 @@ def _columns(clustering: Clustering, data: Any, columns: Any) -> pd.DataFrame:
         data = clustering.fit.data
     if data is None:
         raise ValueError("data is needed, with one row for each thing clustered.")
-    frame = pd.DataFrame(data)
+    frame = pd.DataFrame(as_pandas(data, "data"))
     if len(frame) != clustering.labels.size:
         raise ValueError(f"data has {len(frame)} rows, for {clustering.labels.size} labels.")
     numeric = list(frame.select_dtypes(["number", "bool"]).columns)

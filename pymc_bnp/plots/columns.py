@@ -20,11 +20,10 @@ from pymc_bnp.plots.style import (
     name_axes,
     percent,
 )
-from pymc_bnp.posterior.densities import density_of
 from pymc_bnp.posterior.estimate import Clustering
-from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.workload import evenly
+from pymc_bnp.tables import as_pandas
 
 GRID_SIZE = 70
 CONTOUR_DRAWS = 100
@@ -91,10 +90,10 @@ def plot_contours(
     return name_axes(ax, labels[pair[0]], labels[pair[1]])
 
 
-def _measured(fit: Any, frame: pd.DataFrame) -> list[int]:
+def _measured(fit: Fit, frame: pd.DataFrame) -> list[int]:
     """Return the positions of the columns that have a density."""
     numeric = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"]
-    return [j for j in numeric if j not in getattr(fit, "discrete_columns", ())]
+    return [j for j in numeric if j not in fit.discrete_columns]
 
 
 def _span(values: np.ndarray) -> np.ndarray:
@@ -105,9 +104,10 @@ def _span(values: np.ndarray) -> np.ndarray:
 def _marginal_density(fit: Fit, frame: pd.DataFrame, pair: list[int], at: np.ndarray) -> np.ndarray:
     rows = np.full((len(at), frame.shape[1]), np.nan)
     rows[:, pair] = at
-    points = fit.points(rows)
-    draws = evenly(len(fit.chains) * len(fit.draws), CONTOUR_DRAWS)
-    return np.mean([density_of(each, each.weights, points) for each in map(fit.measure, draws)], 0)
+    draws, total = evenly(fit.n_draws, CONTOUR_DRAWS), np.zeros(len(at))
+    for (_, own), measures in fit.measures(fit.rows(rows), "pooled", draws):
+        total[own] += np.exp(measures.logpdf()).sum(axis=0)
+    return total / len(draws)
 
 
 def plot_pairs(
@@ -181,7 +181,7 @@ def _data(fit: Fit | None, data: Any) -> pd.DataFrame:
     data = fit.data if data is None and fit is not None else data
     if data is None:
         raise ValueError("data is needed, with one row for each thing clustered.")
-    return pd.DataFrame(data)
+    return pd.DataFrame(as_pandas(data, "data"))
 
 
 def _positions(frame: pd.DataFrame, columns: Sequence[Any] | None) -> list[int]:

@@ -17,12 +17,10 @@ from pymc_bnp.plots.style import (
     name_axes,
     percent,
 )
-from pymc_bnp.posterior import densities
-from pymc_bnp.posterior.densities import Estimator, check_one_column, default_grid, single_column
-from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.densities import Estimator, curves, default_grid
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.prediction import cluster_densities
+from pymc_bnp.posterior.readers import Fit, find_fit
 
 GRID_SIZE = 300
 CURVES = {"density": "density", "cdf": "CDF", "survival": "survival", "hazard": "hazard"}
@@ -72,12 +70,11 @@ def plot_density(
         raise ValueError(f"kind must be one of {list(CURVES)}, not {kind!r}.")
     fit = find_fit(idata, model, var_name)
     grid = _grid(fit, at)
-    options = {"estimator": estimator, "covariates": covariates}
-    draws = getattr(densities, kind)(idata, grid, model=model, var_name=var_name, **options)
+    draws = curves(fit, kind, grid, estimator, covariates, progressbar=True)
     edges = band(draws, ci_prob, ci_kind=ci_kind, simultaneous=simultaneous)
 
     ax = axes(ax)
-    values = single_column(fit)
+    values = fit.column
     if values is not None and covariates is None:
         _show_data(ax, values, kind, bins, fit.discrete)
     label = f"{percent(edges.ci_prob)} {'simultaneous' if simultaneous else 'pointwise'} band"
@@ -116,10 +113,10 @@ def plot_components(
     """
     fit = find_fit(idata, model, var_name)
     grid = _grid(fit, at)
-    parts: Any = np.exp(cluster_densities(fit, fit.points(grid, covariates), clustering))
+    parts: Any = np.exp(cluster_densities(fit, fit.rows(grid, covariates), clustering))
 
     ax = axes(ax)
-    if (values := single_column(fit)) is not None and covariates is None:
+    if (values := fit.column) is not None and covariates is None:
         histogram(ax, values, bins, fit.discrete)
     steps: dict[str, Any] = {"drawstyle": "steps-mid"} if fit.discrete else {}
     ax.plot(grid, parts.sum("cluster"), color="k", linewidth=1, zorder=3, label="total", **steps)
@@ -137,7 +134,7 @@ def plot_components(
 
 
 def _grid(fit: Fit, at: Any) -> np.ndarray:
-    check_one_column(fit, "This plot")
+    fit.check_one_column("This plot")
     return default_grid(fit, GRID_SIZE) if at is None else np.unique(np.asarray(at, dtype=float))
 
 

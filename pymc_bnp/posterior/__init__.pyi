@@ -1,6 +1,7 @@
 from .clustering import cluster as cluster
 from .clustering import frequent_partitions as frequent_partitions
 from .clustering import similarity as similarity
+from .counts import labels as labels
 from .counts import n_clusters as n_clusters
 from .counts import n_components as n_components
 from .densities import cdf as cdf
@@ -11,11 +12,10 @@ from .diagnostics import Diagnosis as Diagnosis
 from .diagnostics import diagnose as diagnose
 from .estimate import Clustering as Clustering
 from .estimate import CredibleBall as CredibleBall
-from .fits import labels as labels
 from .intervals import band as band
 from .missing import impute as impute
-from .partition_predictive import pointwise_log_likelihood as pointwise_log_likelihood
-from .partition_predictive import sample_new_rows as sample_new_rows
+from .pointwise import pointwise_log_likelihood as pointwise_log_likelihood
 from .prediction import predict as predict
+from .prediction import sample_new_rows as sample_new_rows
 from .shapes import n_modes as n_modes
 from .shapes import quantile as quantile

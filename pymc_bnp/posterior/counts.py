@@ -1,24 +1,45 @@
-"""The posterior of the number of clusters, and of components."""
+"""The labels of the draws, and their numbers of clusters and of components."""
 
-from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from pymc import Model, draw
+from pymc import Model
 
-from pymc_bnp.parameters import is_symbolic
-from pymc_bnp.posterior.densities import by_chain
-from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.fits import find_fit
-from pymc_bnp.priors import Prior
-from pymc_bnp.priors.gibbs import Gibbs
-from pymc_bnp.priors.special import log_stirling_columns
+from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.priors.finite import FiniteMixture
+from pymc_bnp.results.weights import with_values
 
-PRIOR_DRAWS = 1000
-MIN_PRIOR_DRAWS = 20
-MAX_RECURSION_STEPS = 10**8
+MAX_LABELS = 2 * 10**9
+
+
+def labels(idata: Any, *, model: Model | None = None, var_name: str | None = None) -> xr.DataArray:
+    """Return posterior draws of each observation's cluster.
+
+    In each draw, clusters are numbered from 0 in order of first appearance. A number means
+    nothing from one draw to the next: `cluster` and `similarity` summarise them properly.
+
+    Parameters
+    ----------
+    idata : DataTree or InferenceData
+        The result of ``pm.sample``.
+    model : Model, optional
+    var_name : str, optional
+        Needed if the model has several clustered variables.
+
+    Returns
+    -------
+    DataArray
+        With dimensions (chain, draw, observation).
+    """
+    fit = find_fit(idata, model, var_name)
+    if (count := fit.n_draws * len(fit.items)) > MAX_LABELS:
+        raise MemoryError(
+            f"That would be {count:,} labels, over the limit of {MAX_LABELS:,}. Thin the draws, "
+            "as in idata.sel(draw=slice(None, None, 100)), or use bnp.cluster."
+        )
+    values = fit.labels(np.arange(fit.n_draws))
+    return fit.labelled(values, {fit.items.name: fit.items}, f"{fit.name}_labels")
 
 
 def n_clusters(
@@ -28,14 +49,14 @@ def n_clusters(
 
     The arguments are those of `density`.
     """
-    return cluster_counts(idata, find_fit(idata, model, var_name))
+    fit = find_fit(idata, model, var_name)
+    return fit.labelled(cluster_counts(fit), {}, "n_clusters")
 
 
-def cluster_counts(idata: Any, fit: Fit) -> xr.DataArray:
-    if (stored := f"{fit.name}_n_clusters") in idata.posterior:
-        return idata.posterior[stored].transpose("chain", "draw").rename("n_clusters")
-    counts = [len(fit.measure(s).sizes) for s in range(len(fit.chains) * len(fit.draws))]
-    return by_chain(fit, np.array(counts), "n_clusters")
+def cluster_counts(fit: Fit) -> np.ndarray:
+    if (stored := f"{fit.name}_n_clusters") in fit.result.posterior:
+        return fit.result.flat(stored).astype(np.int64)
+    return np.concatenate([np.count_nonzero(sizes, axis=1) for sizes in fit.sizes()])
 
 
 def n_components(
@@ -64,65 +85,16 @@ def n_components(
     0
     """
     fit = find_fit(idata, model, var_name)
-    if not hasattr(fit.prior(0), "sample_n_components"):
+    if not isinstance(fit.prior, FiniteMixture):
         raise ValueError(
-            f"The prior of {fit.name} is a {type(fit.prior(0)).__name__}. Only "
+            f"The prior of {fit.name} is a {type(fit.prior).__name__}. Only "
             "MixtureOfFiniteMixtures and Gnedin have a finite number of components; n_clusters "
             "counts the occupied clusters under any prior."
         )
-    rng = np.random.default_rng(random_seed)
+    rng, values = np.random.default_rng(random_seed), fit.prior_values(np.arange(fit.n_draws))
+    priors: Any = (with_values(fit.prior, *row) for row in values)
     counts = [
-        fit.prior(s).sample_n_components(len(fit.items), int(k), rng)  # type: ignore[attr-defined]
-        for s, k in enumerate(cluster_counts(idata, fit).values.ravel())
+        prior.sample_n_components(len(fit.items), k, rng)
+        for prior, k in zip(priors, cluster_counts(fit), strict=True)
     ]
-    return by_chain(fit, np.array(counts), "n_components")
-
-
-def prior_n_clusters(fit: Fit, model: Model, most: int) -> np.ndarray:
-    """Return the prior probabilities of 1 to ``most`` clusters.
-
-    They are exact given the prior's parameters, and averaged over draws of any that are learned.
-    """
-    n = len(fit.items)
-    most = min(most, n)
-    if hasattr(fit, "prior_n_clusters"):
-        return fit.prior_n_clusters(most)
-    op, cap = model[fit.name].owner.op, chosen_cap(fit)
-    priors = _prior_draws((getattr(op, "spec", None) or op.law).prior, n * (cap or most))
-    pmfs = np.array([_head_of_pmf(prior, n, cap or most) for prior in priors])
-    if cap:
-        pmfs /= pmfs.sum(axis=1, keepdims=True)
-    return pmfs.mean(axis=0)[:most]
-
-
-def chosen_cap(fit: Fit) -> int | None:
-    """Return the ``max_clusters`` that the user gave a Partition, if it rules anything out."""
-    law = getattr(fit, "law", None)
-    return law.n_slots if law is not None and law.is_conditioned else None
-
-
-def _prior_draws(prior: Prior, steps_each: int) -> list[Prior]:
-    """Bind the prior to draws of its learned parameters."""
-    if not prior.symbolic:
-        return [prior]
-    # A learned discount needs a new recursion for each draw, and some priors a new quadrature.
-    count = PRIOR_DRAWS if getattr(prior, "has_closed_form", False) else PRIOR_DRAWS // 10
-    if not isinstance(prior, Gibbs) or is_symbolic(prior.discount):
-        count = np.clip(MAX_RECURSION_STEPS // steps_each, MIN_PRIOR_DRAWS, count // 2)
-    values = draw(list(prior.symbolic.values()), int(count), random_seed=0, mode="FAST_COMPILE")
-    priors = []
-    for row in zip(*values, strict=True):
-        with suppress(ValueError):  # the model gives no mass to values that are out of range
-            priors.append(prior.bind(*row))
-    return priors
-
-
-def _head_of_pmf(prior: Prior, n: int, most: int) -> np.ndarray:
-    if not isinstance(prior, Gibbs):
-        return prior.n_clusters_pmf(n)[:most]
-    return np.exp(prior._log_v(n, np.arange(1, most + 1)) + _log_stirling(n, most, prior.discount))
-
-
-@lru_cache(maxsize=1)
-def _log_stirling(n: int, most: int, discount: float) -> np.ndarray:
-    return np.array([column[-1] for column in log_stirling_columns(n, most, discount)])
+    return fit.labelled(np.array(counts), {}, "n_components")

@@ -1,6 +1,6 @@
 """Draws of the random density, and of its distribution function and hazard."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -8,17 +8,14 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.posterior.fit import DensityFit, Fit, Measure
-from pymc_bnp.posterior.fits import find_fit
-from pymc_bnp.posterior.workload import check_fits, tracked
+from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers.rows import Rows
+from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
+from pymc_bnp.results.measure import Measures
 
 Estimator = Literal["full", "occupied"]
 
 GRID_SIZE = 200
-BATCH = 50
-DENSITY_BATCH = 250
-SLOW_EVALUATIONS = 5_000_000
-LEAST_SURVIVAL = 1e-10
 
 
 def density(
@@ -47,9 +44,9 @@ def density(
         "full" sums over all atoms of the random measure. "occupied" sums over the occupied
         clusters alone, with weights :math:`n_j / n`. It omits the discount and the chance of a
         new cluster, so its tails are too light and its bands too narrow.
-    covariates : array_like or dict, optional
-        One row, or one for each point: an array for a regression kernel, or new values of
-        ``pm.Data`` variables by name.
+    covariates : array_like, DataFrame or dict, optional
+        One row, or one for each point: new values of ``pm.Data`` variables by name, or for a
+        kernel, its covariates as it was given them. One point may stand with many rows.
     model : Model, optional
     var_name : str, optional
         The Mixture, Partition or StickBreaking, if the model has several.
@@ -68,7 +65,7 @@ def density(
     (2, 1000, 3)
     """
     fit = find_fit(idata, model, var_name)
-    return curves(fit, "density", density_of, at, estimator, covariates, progressbar)
+    return curves(fit, "density", at, estimator, covariates, progressbar)
 
 
 def cdf(
@@ -86,12 +83,22 @@ def cdf(
     The arguments and the dimensions are those of `density`.
     """
     fit = find_fit(idata, model, var_name)
-    return curves(fit, "cdf", cdf_of, at, estimator, covariates, progressbar)
+    return curves(fit, "cdf", at, estimator, covariates, progressbar)
 
 
-def survival(idata: Any, at: Any = None, **kwargs: Any) -> xr.DataArray:
+def survival(
+    idata: Any,
+    at: Any = None,
+    *,
+    estimator: Estimator = "full",
+    covariates: Any = None,
+    model: Model | None = None,
+    var_name: str | None = None,
+    progressbar: bool = True,
+) -> xr.DataArray:
     """Return posterior draws of :math:`S(x) = P(Y > x)`. The arguments are those of `cdf`."""
-    return (1 - cdf(idata, at, **kwargs)).rename("survival")
+    fit = find_fit(idata, model, var_name)
+    return curves(fit, "survival", at, estimator, covariates, progressbar)
 
 
 def hazard(
@@ -106,104 +113,55 @@ def hazard(
 ) -> xr.DataArray:
     r"""Return posterior draws of the hazard :math:`f(x) / P(Y \ge x)`.
 
-    The arguments and the dimensions are those of `density`. A draw is NaN where it leaves less
-    than 1e-10 of its mass beyond x, since rounding would swamp the ratio.
+    The arguments and the dimensions are those of `density`. A draw is NaN where it leaves no
+    mass at or beyond x.
     """
     fit = find_fit(idata, model, var_name)
-
-    def hazard_of(measure: Measure, weights: np.ndarray, points: Any) -> np.ndarray:
-        height = density_of(measure, weights, points)
-        at_risk = 1 - cdf_of(measure, weights, points) + (height if fit.discrete else 0)
-        return height / np.where(at_risk < LEAST_SURVIVAL, np.nan, at_risk)
-
-    return curves(fit, "hazard", hazard_of, at, estimator, covariates, progressbar)
+    return curves(fit, "hazard", at, estimator, covariates, progressbar)
 
 
-def density_of(measure: Measure, weights: np.ndarray, points: Any) -> np.ndarray:
-    return weights @ np.exp(measure.log_density(points)[: len(weights)])
+@np.errstate(invalid="ignore")
+def _log_hazard(measures: Measures, rows: Rows, discrete: bool) -> np.ndarray:
+    height, beyond = measures.logpdf(), measures.logsf(rows.numbers)
+    at_risk = np.logaddexp(height, beyond) if discrete else beyond
+    return np.where(at_risk > -np.inf, height - at_risk, np.nan)
 
 
-def cdf_of(measure: Measure, weights: np.ndarray, points: Any) -> np.ndarray:
-    return np.minimum(weights @ measure.cdf(points)[: len(weights)], 1)
+LOG_CURVES: dict[str, Callable[[Measures, Rows, bool], np.ndarray]] = {
+    "density": lambda measures, rows, _: measures.logpdf(),
+    "cdf": lambda measures, rows, _: measures.logcdf(rows.numbers),
+    "survival": lambda measures, rows, _: measures.logsf(rows.numbers),
+    "hazard": _log_hazard,
+}
 
 
 def curves(
     fit: Fit,
-    name: str,
-    evaluate: Callable[[Measure, np.ndarray, Any], np.ndarray],
+    kind: str,
     at: Any = None,
     estimator: Estimator = "full",
     covariates: Any = None,
     progressbar: bool = False,
 ) -> xr.DataArray:
-    """Evaluate a function of each draw's measure at some points."""
+    """Evaluate one of `LOG_CURVES` in each draw, and undo the logarithm."""
     at = default_grid(fit) if at is None else np.atleast_1d(at) if np.isscalar(at) else at
-    points = fit.points(at, covariates)
-    shape = (len(fit.chains) * len(fit.draws), len(points))
-    check_fits(
-        f"The {name}",
-        shape,
-        "Use fewer points, or fewer draws: idata.sel(draw=slice(0, None, 10)).",
-    )
-    values = np.empty(shape)
-    slow = progressbar and values.size > SLOW_EVALUATIONS
-    if evaluate is density_of and isinstance(fit, DensityFit):
-        occupied = _is_occupied(estimator)
-        for batch in _batches(len(values), DENSITY_BATCH, name, slow):
-            fit.fill_densities(batch, points, occupied, values[batch])
-    else:
-        for s, (measure, weights) in enumerate(measures(fit, estimator, name, slow)):
-            values[s] = evaluate(measure, weights, points)
-    return by_chain(fit, values, name, _point_index(at, len(points)))
+    rows = fit.rows(at, covariates)
+    check_fits(f"The {kind}", (fit.n_draws, len(rows)), f"Use fewer points, or {FEWER_DRAWS}")
+    values = np.empty((fit.n_draws, len(rows)))
+    for cells, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):
+        np.exp(LOG_CURVES[kind](measures, rows[cells[1]], fit.discrete), out=values[cells])
+    return fit.labelled(values, {"point": point_index(at, len(rows))}, kind)
 
 
-def measures(
-    fit: Fit, estimator: Estimator, name: str, progressbar: bool
-) -> Iterator[tuple[Measure, np.ndarray]]:
-    """Give each draw's measure, and the estimator's weights for its first atoms."""
-    total, occupied = len(fit.chains) * len(fit.draws), _is_occupied(estimator)
-    # Taking one stage at a time through a batch is kinder to the processor's caches.
-    for draws in _batches(total, BATCH, name, progressbar):
-        batch = [fit.measure(s) for s in range(total)[draws]]
-        weights = [m.sizes / m.sizes.sum() if occupied else m.weights for m in batch]
-        yield from zip(batch, weights, strict=True)
-
-
-def _is_occupied(estimator: Estimator) -> bool:
+def checked(estimator: Estimator) -> Estimator:
     if estimator not in ("full", "occupied"):
         raise ValueError(f'estimator must be "full" or "occupied", not {estimator!r}.')
-    return estimator == "occupied"
-
-
-def _batches(total: int, size: int, name: str, progressbar: bool) -> Iterator[slice]:
-    starts = tracked(range(0, total, size), name.capitalize(), progressbar)
-    return (slice(start, start + size) for start in starts)
-
-
-def by_chain(fit: Fit, values: np.ndarray, name: str, *indexes: pd.Index) -> xr.DataArray:
-    """Label an array whose first axis runs through the draws of all chains."""
-    coords = [fit.chains.rename("chain"), fit.draws.rename("draw"), *indexes]
-    return xr.DataArray(values.reshape([len(index) for index in coords]), coords, name=name)
-
-
-def single_column(fit: Fit) -> np.ndarray | None:
-    """Return the observed values, if the data are one numeric column."""
-    if fit.data is None or fit.data.shape[1] != 1:
-        return None
-    column = fit.data.iloc[:, 0]
-    return column.dropna().to_numpy(float) if pd.api.types.is_numeric_dtype(column) else None
-
-
-def check_one_column(fit: Fit, purpose: str) -> None:
-    if fit.data is not None and single_column(fit) is None:
-        columns = list(fit.data.columns)
-        raise ValueError(f"{purpose} needs data of one numeric column; {fit.name} has {columns}.")
+    return estimator
 
 
 def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:
     """Cover the data with a margin, which does not cross zero when the data do not."""
-    values = single_column(fit)
-    if values is None:
+    if (values := fit.column) is None:
         raise ValueError("at is needed: there is a default only for data of one numeric column.")
     low, high = values.min(), values.max()
     margin = 0.1 * (high - low) or 0.1 * abs(high) or 1.0
@@ -214,9 +172,11 @@ def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:
     return np.unique(np.floor(grid)) if fit.discrete else grid
 
 
-def _point_index(at: Any, n_points: int) -> pd.Index:
+def point_index(given: Any, n_points: int) -> pd.Index:
     """Label points by their values if they have one column, and otherwise by their rows."""
-    if np.size(at) == n_points and not isinstance(at, dict):
-        return pd.Index(np.ravel(at), name="point")
-    rows = at.index.to_flat_index() if isinstance(at, pd.DataFrame) else pd.RangeIndex(n_points)
-    return rows.rename("point")
+    if isinstance(given, dict) or len(given) != n_points:
+        return pd.RangeIndex(n_points, name="point")
+    if np.ndim(given) == 1 or np.shape(given)[1:] == (1,):
+        return pd.Index(np.ravel(given), name="point")
+    rows = given.index.to_flat_index() if isinstance(given, pd.DataFrame) else range(n_points)
+    return pd.Index(rows, name="point")

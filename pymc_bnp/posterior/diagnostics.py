@@ -7,7 +7,8 @@ from typing import Any
 import arviz as az
 import numpy as np
 import pandas as pd
-from pymc import Model, modelcontext
+import xarray as xr
+from pymc import Model
 from scipy.special import entr
 
 from pymc_bnp.compat import group
@@ -16,11 +17,9 @@ from pymc_bnp.model.partition import PartitionRV
 from pymc_bnp.model.stick_breaking import StickBreakingRV
 from pymc_bnp.posterior.angles import angle_names, unwrapped
 from pymc_bnp.posterior.clustering import search
-from pymc_bnp.posterior.counts import chosen_cap
-from pymc_bnp.posterior.densities import density_of, single_column
-from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.densities import curves
 from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.workload import evenly
@@ -93,42 +92,43 @@ def diagnose(
     >>> diagnosis.ok
     True
     """
-    model = modelcontext(model)
     fit = find_fit(idata, model, var_name)
-    shape = len(fit.chains), len(fit.draws)
+    if len(shape := fit.result.sample_shape) != 2:
+        raise ValueError(
+            "diagnose compares chains, so it needs idata's draws as they were sampled."
+        )
     if shape[1] < MIN_DRAWS:
         raise ValueError(f"idata has {shape[1]} draws in a chain; diagnose needs {MIN_DRAWS}.")
-    quantities = _partition_summaries(fit) | _free_parameters(idata, model)
+    quantities = (
+        _partition_summaries(fit)
+        | _probes(fit)
+        | _free_parameters(fit.result.posterior, fit.result.model)
+    )
     table = pd.DataFrame({name: _row(x.reshape(shape)) for name, x in quantities.items()}).T
     distances, partition_r_hat = _compare_chains(fit, progressbar)
     problems = [
-        *_mixing_advice(table, partition_r_hat, _remedy(model[fit.name].owner.op), *shape),
+        *_mixing_advice(table, partition_r_hat, fit.remedy, *shape),
         *_divergence_advice(idata),
-        *_cap_advice(fit, quantities["n_clusters"]),
-        *getattr(fit, "truncation_advice", list)(),
+        *fit.advice(quantities["n_clusters"]),
     ]
     return Diagnosis(table, distances, partition_r_hat, tuple(problems))
 
 
 def _partition_summaries(fit: Fit) -> dict[str, np.ndarray]:
-    has_measure = fit.prior(0).consistent
-    probes, points = _probes(fit) if has_measure else ([], None)
-    rows = []
-    for s in range(len(fit.chains) * len(fit.draws)):
-        measure = fit.measure(s) if has_measure else None
-        sizes = measure.sizes if measure else np.bincount(fit.labels(np.array([s]))[0])
-        shares = np.sort(sizes) / sizes.sum()
-        heights: Any = density_of(measure, measure.weights, points) if measure and probes else []
-        rows.append([len(shares), entr(shares).sum(), shares[-1], *heights])
-    names = ["n_clusters", "entropy", "largest_share", *probes]
-    return dict(zip(names, np.transpose(rows), strict=True))
+    batches = []
+    for sizes in fit.sizes():
+        # Sorted and added in order, so that equal partitions tie exactly.
+        shares = np.sort(sizes) / len(fit.items)
+        entropy = entr(shares).cumsum(axis=1)[:, -1]
+        batches.append([np.count_nonzero(sizes, axis=1), entropy, shares[:, -1]])
+    return dict(zip(["n_clusters", "entropy", "largest_share"], np.hstack(batches), strict=True))
 
 
-def _probes(fit: Fit) -> tuple[list[str], Any]:
-    """Name some observations spread through the data, if the model has a density at them."""
-    if fit.data is None:
-        return [], None
-    if (values := single_column(fit)) is not None:
+def _probes(fit: Fit) -> dict[str, np.ndarray]:
+    """Return the density at some observations spread through the data, if the model has one."""
+    if fit.data is None or not fit.prior.consistent:
+        return {}
+    if (values := fit.column) is not None:
         levels = (np.arange(N_PROBES) + 0.5) / N_PROBES
         at = np.unique(np.quantile(values, levels, method="nearest"))
         names = [f"density at {value:.12g}" for value in at.round(_decimals(at))]
@@ -136,9 +136,11 @@ def _probes(fit: Fit) -> tuple[list[str], Any]:
         at = fit.data.iloc[evenly(len(fit.data), N_PROBES)]
         names = [f"density at row {row}" for row in evenly(len(fit.data), N_PROBES)]
     try:
-        return names, fit.points(at)
+        fit.rows(at)
     except ValueError:  # the density is conditional on covariates
-        return [], None
+        return {}
+    heights = curves(fit, "density", at).values.reshape(fit.n_draws, -1)
+    return dict(zip(names, heights.T, strict=True))
 
 
 def _decimals(values: np.ndarray) -> int:
@@ -147,9 +149,9 @@ def _decimals(values: np.ndarray) -> int:
     return 1 - int(np.floor(np.log10(gap)))
 
 
-def _free_parameters(idata: Any, model: Model) -> dict[str, np.ndarray]:
+def _free_parameters(posterior: xr.Dataset, model: Model) -> dict[str, np.ndarray]:
     """Return the (chain, draw) values of the elements of the variables that labels do not index."""
-    posterior, angles = idata.posterior, angle_names(model)
+    angles = angle_names(model)
     variables = [rv for rv in model.free_RVs if rv.name in posterior]
     draws = {rv: posterior[rv.name].transpose("chain", "draw", ...) for rv in variables}
     # Only its length shows that an axis runs over the components of a StickBreaking.
@@ -204,9 +206,10 @@ def _r_hat(values: np.ndarray) -> float:
 
 def _compare_chains(fit: Fit, progressbar: bool) -> tuple[pd.DataFrame, float]:
     """Estimate the clustering from each chain, and see whether the others come as close to it."""
-    source, n_chains, vi = Partitions.of_fit(fit), len(fit.chains), LOSSES["vi"]
+    source, vi = Partitions.of_fit(fit), LOSSES["vi"]
+    names, (n_chains, n_draws) = fit.result.posterior.get_index("chain"), fit.result.sample_shape
     per_chain = max(min(len(source.choose(None)), COMPARED_DRAWS) // n_chains, MIN_DRAWS)
-    chosen = np.add.outer(np.arange(n_chains) * len(fit.draws), evenly(len(fit.draws), per_chain))
+    chosen = np.add.outer(np.arange(n_chains) * n_draws, evenly(n_draws, per_chain))
     items = np.random.default_rng(0).permutation(len(fit.items))[:COMPARED_ITEMS]
     chains = [source.read(draws, progressbar, items) for draws in chosen]
     estimates = [search(chain, effort=0.25) for chain in chains]
@@ -216,20 +219,7 @@ def _compare_chains(fit: Fit, progressbar: bool) -> tuple[pd.DataFrame, float]:
     ]
     together = Draws.from_array(np.array(estimates))
     distances = [vi.distances(together, labels).round(10) for labels in estimates]
-    return pd.DataFrame(distances, fit.chains, fit.chains), max(r_hats)
-
-
-def _remedy(op: Any) -> str:
-    """Say what helps this form of model when its chains stay with different partitions."""
-    if isinstance(op, StickBreakingRV):
-        return (
-            "NUTS cannot split or merge clusters, so a longer run seldom helps. Write the model "
-            "with Mixture or Partition, whose samplers can."
-        )
-    return (
-        "Sample with more tune and draws. If that is not enough, propose more splits and merges "
-        "with step=bnp.MacEachern(split_merges=...)."
-    )
+    return pd.DataFrame(distances, names, names), max(r_hats)
 
 
 def _mixing_advice(
@@ -258,16 +248,6 @@ def _mixing_advice(
             f"{ess.min():.0f}), too few for reliable intervals. Sample with draws={draws:.0f}."
         )
     return advice
-
-
-def _cap_advice(fit: Fit, n_clusters: np.ndarray) -> list[str]:
-    cap = chosen_cap(fit)
-    if cap is None or n_clusters.max() < cap:
-        return []
-    return [
-        f"{fit.name} is at max_clusters={cap} in {np.mean(n_clusters == cap):.1%} of the draws, so "
-        "the cap shapes the posterior. Raise it, unless you mean to rule out more clusters."
-    ]
 
 
 def _divergence_advice(idata: Any) -> list[str]:

@@ -9,13 +9,14 @@ import xarray as xr
 
 from pymc_bnp.arguments import as_credibility
 from pymc_bnp.posterior.angles import angle_names, circular_mean, unwrapped
-from pymc_bnp.posterior.fit import Fit
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.search.membership import certainty, membership
 from pymc_bnp.posterior.workload import check_fits, evenly
+from pymc_bnp.results.weights import draw_weights, with_values
 
 SUMMARY_DRAWS = 1000
 
@@ -62,7 +63,6 @@ class Clustering:
 
     def __init__(self, labels: np.ndarray, loss: str, draws: Draws, source: Partitions) -> None:
         self.draws, self._items, self.fit = draws, source.items, source.fit
-        self._model = source.model
         self.labels = xr.DataArray(labels, [source.items], name="cluster")
         self.n_clusters = int(labels.max()) + 1
         self.loss = loss
@@ -139,7 +139,7 @@ class Clustering:
             "certainty": np.bincount(labels, self.certainty.values) / sizes,
             "weight": sizes / len(labels),
         }
-        angles = set() if self._model is None else angle_names(self._model)
+        angles = set() if self.fit is None else angle_names(self.fit.result.model)
         for name, values in self._parameter_draws.items():
             if name.partition("[")[0] in angles:
                 table[name], values = circular_mean(values), unwrapped(values)
@@ -170,9 +170,8 @@ def with_new(clusters: np.ndarray) -> pd.Index:
 
 
 def _weights(fit: Fit, sizes: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
-    prior = fit.prior(chosen[0])
-    if not prior.consistent or prior.log_eppf(sizes) == -np.inf:
+    values = fit.prior_values(chosen)
+    if not fit.prior.consistent or with_values(fit.prior, *values[0]).log_eppf(sizes) == -np.inf:
         return {}
-    rng = np.random.default_rng(0)
-    weights = [fit.prior(s).sample_weights(sizes, rng, tolerance=1.0)[0] for s in chosen]
-    return {"weight": np.array([draw[: len(sizes)] for draw in weights])}
+    all_sizes, keys = np.tile(sizes, (len(chosen), 1)), chosen.astype(np.uint64)
+    return {"weight": draw_weights(fit.prior, values, all_sizes, keys, "pooled")[0]}

@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.posterior.densities import by_chain
-from pymc_bnp.posterior.fits import find_fit
-from pymc_bnp.posterior.workload import check_fits, tracked
+from pymc_bnp.posterior.readers import find_fit
+from pymc_bnp.posterior.readers.mixture import MixtureFit
+from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
 
 SLOW_IMPUTATION = 20_000_000
 
@@ -47,33 +47,32 @@ def impute(
     >>> gaps["waiting"].mean(["chain", "draw"]).round(-1).values
     array([80., 50.])
     """
-    fit: Any = find_fit(idata, model, var_name)
-    if not hasattr(fit, "table"):
+    fit = find_fit(idata, model, var_name)
+    if not isinstance(fit, MixtureFit):
         raise ValueError(f"{fit.name!r} is not a Mixture. PyMC itself imputes other likelihoods.")
-    gaps = np.isnan(fit.table.values)
+    table = fit.result.table
+    gaps = np.isnan(table.values)
     rows = np.flatnonzero(gaps.any(axis=1))
     if not len(rows):
         raise ValueError(f"The data of {fit.name!r} have no missing values.")
-    shape = len(fit.chains) * len(fit.draws), int(gaps.sum())
-    check_fits("The imputation", shape, "Use fewer draws: idata.sel(draw=slice(0, None, 10)).")
-    values, cells = np.empty(shape), gaps[rows].T
-    slow = progressbar and shape[0] * gaps.size > SLOW_IMPUTATION
-    for draw in tracked(range(shape[0]), "Imputation", slow):
-        values[draw] = fit.measure(draw).impute(fit.data_points, rows).T[cells]
+    shape = fit.n_draws, int(gaps.sum())
+    check_fits("The imputation", shape, f"Use {FEWER_DRAWS}")
+    values, rng = np.empty(shape), np.random.default_rng(0)
+    slow = progressbar and fit.n_draws * gaps.size > SLOW_IMPUTATION
+    for draws in tracked(fit.batches(extra=len(rows) * fit.kernel.n_atom), "Imputation", slow):
+        values[draws] = fit.imputed(rows, draws, rng).mT[:, gaps[rows].T]
 
     variables = {}
-    for j, draws in enumerate(np.split(values, gaps.sum(axis=0).cumsum()[:-1], axis=1)):
-        if draws.size:
-            name, levels = _name(fit, j), fit.table.categories[j]
-            shown = draws if levels is None else levels.to_numpy()[draws.astype(int)]
-            variables[name] = by_chain(
-                fit, shown, name, fit.items[gaps[:, j]].rename(f"{name}_row")
-            )
+    for j, drawn in enumerate(np.split(values, gaps.sum(axis=0).cumsum()[:-1], axis=1)):
+        if drawn.size:
+            name, levels = _name(fit.name, table.columns, j), table.categories[j]
+            shown = drawn if levels is None else levels.to_numpy()[drawn.astype(int)]
+            dim = f"{name}_row"
+            variables[name] = fit.labelled(shown, {dim: fit.items[gaps[:, j]].rename(dim)}, name)
     return xr.Dataset(variables)
 
 
-def _name(fit: Any, position: int) -> str:
-    columns = fit.table.columns
+def _name(mixture: str, columns: pd.Index, position: int) -> str:
     if columns.is_unique and not isinstance(columns, pd.RangeIndex):
         return str(columns[position])
-    return fit.name if len(columns) == 1 else f"{fit.name}_{position}"
+    return mixture if len(columns) == 1 else f"{mixture}_{position}"

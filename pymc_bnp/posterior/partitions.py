@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xarray as xr
-from pymc import Model, modelcontext
+from pymc import Model
 
-from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.workload import evenly, optional_count, tracked
 from pymc_bnp.tables import as_pandas
@@ -28,14 +27,13 @@ class Partitions:
     array: np.ndarray | None
     items: pd.Index
     total: int
-    model: Model | None = None
 
     @classmethod
     def of(cls, source: Any, model: Model | None, var_name: str | None) -> Self:
         """Take the result of ``pm.sample``, or an array of labels."""
         source = as_pandas(source, "The label draws")
         if not isinstance(source, np.ndarray | list | tuple | pd.DataFrame | xr.DataArray):
-            return cls.of_fit(find_fit(source, model, var_name), modelcontext(model))
+            return cls.of_fit(find_fit(source, model, var_name))
         if isinstance(source, xr.DataArray):
             source = source.transpose("chain", "draw", ..., missing_dims="ignore")
         array = integer_labels(source, "The label draws")
@@ -48,8 +46,8 @@ class Partitions:
         return cls(None, array, _items_of(source, array.shape[1]), len(array))
 
     @classmethod
-    def of_fit(cls, fit: Fit, model: Model | None = None) -> Self:
-        return cls(fit, None, fit.items, len(fit.chains) * len(fit.draws), model)
+    def of_fit(cls, fit: Fit) -> Self:
+        return cls(fit, None, fit.items, fit.n_draws)
 
     def choose(self, max_draws: int | None) -> np.ndarray:
         """Return the numbers of the draws to use: all, unless a fit's labels outgrow the budget."""

@@ -1,6 +1,5 @@
-"""The clusters of new rows."""
+"""New rows: their clusters, and draws of them."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,12 @@ from pymc import Model
 from scipy.special import softmax
 
 from pymc_bnp.posterior.clustering import search
-from pymc_bnp.posterior.densities import SLOW_EVALUATIONS
 from pymc_bnp.posterior.estimate import Clustering, with_new
-from pymc_bnp.posterior.fit import Fit, Measure
-from pymc_bnp.posterior.fits import find_fit
 from pymc_bnp.posterior.partitions import Partitions, integer_labels
-from pymc_bnp.posterior.workload import check_fits, tracked
+from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers.rows import Rows
+from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, optional_count
+from pymc_bnp.results.measure import Measures
 
 
 def predict(
@@ -66,20 +65,18 @@ def predict(
     array([0, 1])
     """
     fit = find_fit(idata, model, var_name)
-    try:
-        points = fit.points(new_data, covariates)
-    except ValueError as error:
-        raise ValueError(re.sub("^at ", "new_data ", str(error))) from None
-    parts = cluster_densities(fit, points, clustering, max_draws, progressbar)
+    rows = fit.rows(new_data, covariates, "new_data")
+    parts = cluster_densities(fit, rows, clustering, max_draws, progressbar)
     if len(impossible := np.flatnonzero(~np.isfinite(parts.values.max(axis=1)))):
         raise ValueError(f"new_data: row {impossible[0]} has no density under any cluster.")
-    rows = new_data.index if isinstance(new_data, pd.Series | pd.DataFrame) else parts["row"].values
     chances = parts.copy(data=softmax(parts.values, axis=1)).rename("membership")
-    return chances.assign_coords(row=pd.Index(rows).to_flat_index().rename("row"))
+    if isinstance(new_data, pd.Series | pd.DataFrame) and len(new_data) == len(rows):
+        return chances.assign_coords(row=new_data.index.to_flat_index().rename("row"))
+    return chances
 
 
 def cluster_densities(
-    fit: Fit, points: Any, clustering: Any, max_draws: int | None = None, progressbar: bool = True
+    fit: Fit, rows: Rows, clustering: Any, max_draws: int | None = None, progressbar: bool = True
 ) -> xr.DataArray:
     """Return the log of each cluster's part of the predictive density, as (row, cluster)."""
     source = Partitions.of_fit(fit)
@@ -89,16 +86,17 @@ def cluster_densities(
     if given is None:
         given = search(draws, progressbar=progressbar)
     names, labels = np.unique(given, return_inverse=True)
-    check_fits("The prediction", (len(points), len(names) + 1), "Predict fewer rows at a time.")
-    overlaps = np.split(draws.overlaps(labels).toarray(), draws.offsets[1:], axis=1)
+    check_fits("The prediction", (len(rows), len(names) + 1), "Predict fewer rows at a time.")
+    overlaps, offsets = draws.overlaps(labels).tocsc(), np.append(draws.offsets, draws.n_blocks)
 
-    totals = np.full((len(names) + 1, len(points)), -np.inf)
-    slow = progressbar and len(chosen) * len(points) > SLOW_EVALUATIONS
-    for s, overlap in zip(tracked(chosen, "Prediction", slow), overlaps, strict=True):
-        totals = np.logaddexp(totals, _log_shares(fit.measure(s), overlap, points))
+    totals = np.full((len(names) + 1, len(rows)), -np.inf)
+    for (batch, own), measures in fit.measures(rows, "pooled", chosen, progressbar):
+        blocks = slice(offsets[batch.start], offsets[batch.stop])
+        shares = _log_shares(measures, overlaps[:, blocks].toarray())
+        totals[:, own] = np.logaddexp(totals[:, own], shares)
     return xr.DataArray(
         totals.T - np.log(len(chosen)),
-        [pd.RangeIndex(len(points), name="row"), with_new(names)],
+        [pd.RangeIndex(len(rows), name="row"), with_new(names)],
         attrs={"n_draws": len(chosen), "total_draws": source.total},
     )
 
@@ -113,16 +111,64 @@ def labels_of(clustering: Any, n: int) -> np.ndarray:
 
 
 @np.errstate(divide="ignore")
-def _log_shares(measure: Measure, overlap: np.ndarray, points: Any) -> np.ndarray:
-    """Split one draw's log density among the clusters, given their overlaps with its atoms."""
-    n_occupied, weights = len(measure.sizes), measure.weights.copy()
-    if weights[-1] > 0:
-        # Unoccupied atoms are draws from the base measure, whose mean has less noise.
-        weights[-1] = weights[n_occupied:].sum()
-        weights[n_occupied:-1] = 0
-    terms = np.log(weights)[:, None] + measure.log_density(points)
-    leads = overlap == overlap.max(axis=0)
+def _log_shares(measures: Measures, overlaps: np.ndarray) -> np.ndarray:
+    """Split the summed density of some draws among the clusters, which overlap theirs so."""
+    leads, occupied = overlaps == overlaps.max(axis=0), measures.sizes > 0
+    shares = np.zeros((len(leads) + 1, len(occupied)))
+    shares[:-1, occupied], shares[-1] = leads / leads.sum(axis=0), ~occupied
+    terms = measures.log_joint()
     peak = np.nan_to_num(terms.max(axis=0))
-    terms = np.exp(terms - peak)
-    shares = [(leads / leads.sum(axis=0)) @ terms[:n_occupied], terms[n_occupied:].sum(axis=0)]
-    return np.log(np.vstack(shares)) + peak
+    return np.log(shares @ np.exp(terms - peak)) + peak
+
+
+def sample_new_rows(
+    idata: Any,
+    n: int | None = None,
+    *,
+    covariates: Any = None,
+    model: Model | None = None,
+    var_name: str | None = None,
+    random_seed: Any = None,
+    progressbar: bool = True,
+) -> xr.Dataset:
+    """Draw rows of new items from the posterior predictive law.
+
+    In each posterior draw, every row joins a cluster or opens a new one. Under a `Partition`, it
+    then draws all the variables that descend from the labels, latent ones included, whereas
+    ``pm.sample_posterior_predictive`` draws more rows for the fitted items, with their labels.
+
+    Parameters
+    ----------
+    idata : result of ``pm.sample``
+    n : int, optional
+        The number of rows, unless ``covariates`` gives it. The default is 1.
+    covariates, model, var_name, progressbar
+        As in `density`.
+    random_seed : int or Generator, optional
+
+    Returns
+    -------
+    Dataset
+        With dimensions (chain, draw, row, ...). Within a draw, rows are independent given its
+        density. Categories come as their codes.
+    """
+    fit, rng = find_fit(idata, model, var_name), np.random.default_rng(random_seed)
+    rows = fit.rows(None, covariates, count=optional_count(n, "n"))
+    values: dict[str, np.ndarray] = {}
+    for cells, measures in fit.measures(rows, progressbar=progressbar):
+        batch = measures.sample(len(rows[cells[1]]), rng)
+        for name, drawn in zip(fit.sampled_names, batch, strict=True):
+            if name not in values:
+                shape = fit.n_draws, len(rows), *drawn.shape[2:]
+                check_fits(f"The draws of {name}", shape, f"Ask for fewer rows, or {FEWER_DRAWS}")
+                values[name] = np.empty(shape, drawn.dtype)
+            values[name][cells] = drawn
+    return xr.Dataset({name: _labelled(fit, name, array) for name, array in values.items()})
+
+
+def _labelled(fit: Fit, name: str, values: np.ndarray) -> xr.DataArray:
+    model, coords = fit.result.model, {"row": np.arange(values.shape[1])}
+    dims = model.named_vars_to_dims.get(name) or [None] * (values.ndim - 1)
+    for axis, (dim, length) in enumerate(zip(dims[1:], values.shape[2:], strict=False), 1):
+        coords[dim or f"{name}_dim_{axis}"] = np.array(model.coords.get(dim) or range(length))
+    return fit.labelled(values, coords, name)

@@ -1,37 +1,25 @@
 """Quantiles and modes of the random density."""
 
-from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from pymc import Model
-from scipy.signal import find_peaks
+from scipy.special import ndtri, ndtri_exp
 
-from pymc_bnp.posterior.densities import (
-    Estimator,
-    by_chain,
-    cdf_of,
-    check_one_column,
-    curves,
-    default_grid,
-    density_of,
-    measures,
-    single_column,
-)
-from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.densities import Estimator, checked, curves, default_grid, point_index
+from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers.rows import Rows
+from pymc_bnp.posterior.roots import find_roots
+from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
+from pymc_bnp.results.measure import Measures
 
 MODE_GRID_SIZE = 512
-SUBDIVISIONS = 32
-BRACKET_MASS = 1e-3
-CACHED_BRACKETS = 4096
-SLOW_QUANTILES = 10_000
-
-Bracket = tuple[float, float] | None
-"""An interval, or None for the whole line."""
+FARTHEST = 1e14
+"""In ranges of the data."""
+HIGH_LEVEL = 0.999
+"""Above this, a quantile is found from the survival function, which is more precise there."""
 
 
 def quantile(
@@ -54,7 +42,7 @@ def quantile(
         Probabilities strictly between 0 and 1. A quantile is infinite if it lies beyond 1e14
         times the range of the data.
     covariates : optional
-        As in `density`, but one row.
+        As in `density`. Several rows give quantile curves, as (chain, draw, point, quantile).
 
     Examples
     --------
@@ -71,57 +59,47 @@ def quantile(
     if levels.ndim != 1 or not len(levels) or not np.all((levels > 0) & (levels < 1)):
         raise ValueError(f"q must be probabilities strictly between 0 and 1, not {q}.")
     fit = find_fit(idata, model, var_name)
-
-    grid = _wide_grid(fit)
-
-    # Checking points costs more than scoring them, and most brackets recur from draw to draw.
-    @lru_cache(maxsize=CACHED_BRACKETS)
-    def subdivide(bracket: Bracket) -> tuple[np.ndarray, Any]:
-        x = grid if bracket is None else np.linspace(*bracket, SUBDIVISIONS + 1)
-        x = np.unique(np.floor(x) if fit.discrete else x)
-        return x, fit.points(x, covariates)
-
-    slow = progressbar and len(fit.chains) * len(fit.draws) * len(levels) > SLOW_QUANTILES
-    values = [
-        _invert(partial(cdf_of, measure, weights), subdivide, levels, fit.discrete)
-        for measure, weights in measures(fit, estimator, "quantile", slow)
-    ]
-    return by_chain(fit, np.array(values), "value", pd.Index(levels, name="quantile"))
+    fit.check_one_column("A quantile")
+    seen = np.zeros(1) if fit.column is None else fit.column
+    points = fit.rows(seen[:1], covariates)  # the value is a placeholder
+    shape = fit.n_draws, len(points), len(levels)
+    check_fits("The quantiles", shape, f"Use fewer of them, or {FEWER_DRAWS}")
+    values = np.empty(shape)
+    for upper in np.unique(levels > HIGH_LEVEL):
+        own = (levels > HIGH_LEVEL) == upper
+        rows = points[np.arange(len(points)).repeat(own.sum())]
+        found = _invert(fit, rows, np.tile(levels[own], len(points)), seen, estimator, progressbar)
+        values[..., own] = found.reshape(*shape[:2], -1)
+    if len(points) == 1:
+        return fit.labelled(values[:, 0], {"quantile": levels}, "value")
+    if isinstance(covariates, dict) and len(covariates) == 1:
+        [covariates] = covariates.values()
+    coords = {"point": point_index(covariates, len(points)), "quantile": levels}
+    return fit.labelled(values, coords, "value")
 
 
 def _invert(
-    cdf: Callable[[Any], np.ndarray],
-    subdivide: Callable[[Bracket], tuple[np.ndarray, Any]],
-    levels: np.ndarray,
-    discrete: bool,
-) -> list[float]:
-    """Narrow a bracket around each level until it holds next to no mass, then interpolate."""
-
-    def solve(level: float, x: np.ndarray, y: np.ndarray) -> float:
-        above = min(max(int(y.searchsorted(level)), 1), len(x) - 1)
-        left, right, low, high = x[above - 1], x[above], y[above - 1], y[above]
-        if right <= max(left + discrete, np.nextafter(left, np.inf)):
-            return right
-        if not discrete and high - low <= BRACKET_MASS * min(level, 1 - level):
-            return np.interp(level, (low, high), (left, right))
-        x, points = subdivide((left, right))
-        return solve(level, x, cdf(points))
-
-    grid, points = subdivide(None)
-    heights = cdf(points)
-    return [
-        solve(q, grid, heights) if heights[0] < q <= heights[-1] else (q - heights[0]) * np.inf
-        for q in levels
-    ]
+    fit: Fit, rows: Rows, levels: np.ndarray, seen: np.ndarray, estimator: Estimator, show: bool
+) -> np.ndarray:
+    """Return the (draw, row) quantiles of a level for each row. Each batch guides the next."""
+    span = np.ptp(seen) or 1.0
+    guesses = np.array([np.quantile(seen, levels), np.full(len(levels), span / 6)])
+    values = np.empty((fit.n_draws, len(rows)))
+    for cells, measures in fit.measures(rows, checked(estimator), progressbar=show):
+        own = guesses[:, cells[1]]
+        x, run = own[:, None].repeat(len(measures), axis=1)
+        excess = partial(_excess, measures, levels[cells[1]])
+        values[cells], run = find_roots(excess, x, run, FARTHEST * span, fit.discrete)
+        typical = np.quantile([values[cells], run], 0.5, axis=1, method="lower")
+        np.copyto(own, typical, where=np.isfinite(typical[0]))
+    return values
 
 
-def _wide_grid(fit: Fit) -> np.ndarray:
-    """Follow the data, and then reach far into both tails."""
-    check_one_column(fit, "A quantile")
-    values = single_column(fit)
-    bulk = np.quantile(np.zeros(1) if values is None else values, np.linspace(0, 1, 33))
-    reach = (np.ptp(bulk) or 1.0) * 16.0 ** np.arange(-1, 13)
-    return np.concatenate([bulk[0] - reach, bulk, bulk[-1] + reach])
+def _excess(measures: Measures, levels: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Compare F(x) with the levels as normal scores, in which most laws are nearly straight."""
+    if levels[0] > HIGH_LEVEL:
+        return -ndtri_exp(measures.logsf(x)) - ndtri(levels)
+    return ndtri_exp(measures.logcdf(x)) - ndtri(levels)
 
 
 def n_modes(
@@ -164,13 +142,23 @@ def n_modes(
     if not 0 <= prominence <= 1:
         raise ValueError(f"prominence must lie between 0 and 1, not {prominence}.")
     fit = find_fit(idata, model, var_name)
-    check_one_column(fit, "Counting modes")
+    fit.check_one_column("Counting modes")
     grid = default_grid(fit, MODE_GRID_SIZE) if at is None else np.asarray(at, dtype=float)
     if grid.ndim != 1 or not np.all(np.diff(grid) > 0):
         raise ValueError("at must be an increasing sequence of numbers.")
-    draws = curves(fit, "density", density_of, grid, estimator, covariates, progressbar)
-    counts = [
-        len(find_peaks(np.pad(curve, 1), prominence=prominence * curve.max())[0])
-        for curve in draws.values.reshape(-1, len(grid))
-    ]
-    return by_chain(fit, np.array(counts), "n_modes")
+    draws = curves(fit, "density", grid, estimator, covariates, progressbar)
+    heights = draws.values.reshape(fit.n_draws, -1)
+    return fit.labelled(_count_peaks(heights, prominence * heights.max(axis=1)), {}, "n_modes")
+
+
+def _count_peaks(heights: np.ndarray, least: np.ndarray) -> np.ndarray:
+    """Walk along all curves at once. One turns when it is ``least`` back from its last extreme."""
+    counts, extreme = np.zeros(len(heights), int), np.zeros(len(heights))
+    rising = np.ones(len(heights), bool)
+    for height in np.pad(heights.T, [(0, 1), (0, 0)]):
+        back = np.where(rising, extreme - height, height - extreme)
+        turns = (back > 0) & (back >= least)
+        counts += turns & rising
+        rising ^= turns
+        extreme = np.where(turns | (back < 0), height, extreme)
+    return counts

@@ -11,6 +11,7 @@ from rich.progress import Progress
 from pymc_bnp.arguments import as_count
 
 MAX_RESULT_BYTES = 4 * 2**30
+FEWER_DRAWS = "fewer draws: idata.sel(draw=slice(0, None, 10))."
 
 
 def check_fits(what: str, shape: tuple[int, ...], alternative: str) -> None:

@@ -1,13 +1,12 @@
-"""The weights of a random measure, broken from a stick.
-
-The engine also compiles `pitman_yor_weights`, so that and what it calls keep to what numba takes.
-"""
+"""The weights of a random measure, broken from a stick."""
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from pymc_bnp._numba.jit import jit, jitable
 
 MAX_ATOMS = 300
 TOLERANCE = 1e-3
@@ -23,6 +22,7 @@ class Resolution(NamedTuple):
     max_atoms: int = MAX_ATOMS
 
 
+@jit
 def break_sticks(
     length: float,
     concentration: float,
@@ -35,28 +35,25 @@ def break_sticks(
     A negative discount gives concentration / -discount weights: a symmetric Dirichlet vector in
     size-biased order.
     """
-    lengths, batch = np.full(1, length), 32
     if discount < 0:
         concentration = -discount * np.rint(concentration / -discount)
-    done = is_fine(length, concentration, discount, resolution)
-    while not done and len(lengths) <= resolution.max_atoms:
-        j = np.arange(len(lengths), min(len(lengths) + batch, resolution.max_atoms + 1))
+    weights, count, rest = np.empty(resolution.max_atoms), 0, concentration
+    while count < len(weights) and not _is_fine(length, rest, discount, resolution):
         # A finite measure's last atom takes all that is left.
-        b = np.maximum(concentration + discount * j, 1e-300)
-        left = lengths[-1] * draw_betas(b, 1 - discount, rng).cumprod()
-        fine = is_fine(left, b, discount, resolution)
-        first = fine.argmax()
-        done = fine[first]
-        lengths, batch = join(lengths, left[: first + 1] if done else left), 4 * batch
-    return lengths[:-1] - lengths[1:], float(lengths[-1])
+        rest = max(concentration + discount * (count + 1), 1e-300)
+        left = length * rng.beta(rest, 1 - discount)
+        weights[count], length, count = length - left, left, count + 1
+    return weights[:count].copy(), length
 
 
-def is_fine(left: Any, concentration: Any, discount: float, resolution: Resolution) -> Any:
+@jitable
+def _is_fine(left: float, concentration: float, discount: float, resolution: Resolution) -> bool:
     """Tell whether a length that is left, to be split with these parameters, may stay whole."""
     is_small = left * left * (1 - discount) < resolution.tolerance**2 * (1 + concentration)
-    return is_small | (left <= resolution.leftover)
+    return is_small or left <= resolution.leftover
 
 
+@jit
 def pitman_yor_weights(
     sizes: np.ndarray,
     concentration: float,
@@ -65,24 +62,16 @@ def pitman_yor_weights(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, float]:
     """Draw the weights of a Pitman-Yor process, given blocks of these sizes (Pitman, 1996)."""
-    if not len(sizes):
-        return break_sticks(1.0, concentration, discount, resolution, rng)
-    concentration = max(concentration + discount * len(sizes), 0.0)
-    shares = draw_shares(join(sizes - discount, np.full(1, concentration)), rng)
-    fresh, leftover = break_sticks(shares[-1], concentration, discount, resolution, rng)
-    return join(shares[:-1], fresh), leftover
-
-
-def draw_betas(a: np.ndarray, b: float, rng: np.random.Generator) -> np.ndarray:
-    return rng.beta(a, b)
-
-
-def draw_shares(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return rng.dirichlet(shapes)
-
-
-def join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.concatenate((first, second))
+    k, length = len(sizes), 1.0
+    concentration += discount * k
+    shares, later_shapes = np.empty(k), sizes.sum() - discount * k + concentration
+    for j in range(k):  # a Dirichlet vector, stick by stick
+        later_shapes -= sizes[j] - discount
+        rest = later_shapes if j < k - 1 else concentration
+        left = length * rng.beta(max(rest, 1e-300), sizes[j] - discount)
+        shares[j], length = length - left, left
+    fresh, leftover = break_sticks(length, concentration, discount, resolution, rng)
+    return np.concatenate((shares, fresh)), leftover
 
 
 def expected_leftovers(concentration: np.ndarray, discount: np.ndarray) -> Iterator[np.ndarray]:

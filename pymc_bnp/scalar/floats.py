@@ -28,15 +28,20 @@ def subdivide(lower: np.ndarray, upper: np.ndarray, parts: int) -> np.ndarray:
     return (start + steps.astype(np.int64)).view(np.float64)
 
 
+def halfway(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the numbers that have as many floats on either side, up to the two given."""
+    a, b = _flip_negatives(first.view(np.int64)), _flip_negatives(second.view(np.int64))
+    return _flip_negatives((a >> 1) + (b >> 1) + (a & b & 1)).view(np.float64)
+
+
 def bisect(holds: Function, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """Return the last numbers, on the way from ``inside`` to ``outside``, that pass a test."""
-    good, bad = _flip_negatives(inside.view(np.int64)), _flip_negatives(outside.view(np.int64))
     while True:
-        middle = (good >> 1) + (bad >> 1) + (good & bad & 1)
-        if np.all((middle == good) | (middle == bad)):
-            return _flip_negatives(good).view(np.float64)
-        passed = holds(_flip_negatives(middle).view(np.float64))
-        good, bad = np.where(passed, middle, good), np.where(passed, bad, middle)
+        middle = halfway(inside, outside)
+        if np.all((middle == inside) | (middle == outside)):
+            return inside
+        passed = holds(middle)
+        inside, outside = np.where(passed, middle, inside), np.where(passed, outside, middle)
 
 
 def thin(values: np.ndarray, limit: int) -> np.ndarray:

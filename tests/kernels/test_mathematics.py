@@ -113,8 +113,13 @@ def test_distribution_functions_match_sampled_rows(kernel):
         of_row = kernel.given(*(each[[row] * n] for each in kernel.row_inputs))
         below.append(of_row.sample(atoms, rng)[:, 0] <= value)
     kernel = kernel.given(*kernel.row_inputs)
-    assert_average(np.transpose(below), kernel.prior_cdf(at))
-    assert_average((np.transpose(below) - kernel.cdf(atoms, at)).round(10), 0.0)
+    for upper in False, True:
+        happened = np.transpose(below) ^ upper
+        with np.errstate(divide="ignore", invalid="ignore"):
+            prior = np.exp(kernel.prior_log_tail(kernel.hyper[None], at[None], upper))
+            given_atoms = np.exp(kernel.log_tail(atoms, np.tile(at, (n, 1)), upper))
+        assert_average(happened, prior[0])
+        assert_average((happened - given_atoms).round(10), 0.0)
 
 
 @settings(max_examples=40)

@@ -1,103 +1,160 @@
-"""A record's seed defines one measure, whichever function reads it and in whichever release."""
+"""A draw is one measure, whichever function reads it and in whichever batch."""
 
-import json
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+import math
+from dataclasses import dataclass
 
 import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy import stats
+from scipy import special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.posterior.fits import find_fit
-from pymc_bnp.results import sticks
-from pymc_bnp.results.streams import stream
+from pymc_bnp.kernels import Kernel, Routines, jitable
+from pymc_bnp.posterior.readers import fit as readers
+from tests.monte_carlo import assert_mean
 
-# Records that the first release sampled, and what it read from them.
-SAVED = json.loads((Path(__file__).parents[1] / "reference" / "format-1.json").read_text())
-Y, AT = SAVED["y"], SAVED["at"]
+Y = np.array([-2.1, -1.9, 0.2, 1.8, 2.0, 2.3])
 PRIORS = {
     "dirichlet": lambda: bnp.DirichletProcess(pm.Gamma("alpha", 2, 2)),
-    "pitman-yor": lambda: bnp.PitmanYor(1.0, 0.25),
     "stable": lambda: bnp.NormalizedStable(0.95),
     "finite": lambda: bnp.MixtureOfFiniteMixtures(stats.poisson(3, loc=1)),
     "generalized-gamma": lambda: bnp.NormalizedGeneralizedGamma(1.0, 0.25, 1.0),
 }
 
 
-def build(prior):
+def sample(draws):
+    quiet = {"progressbar": False, "compute_convergence_checks": False}
+    return pm.sample(draws, tune=20, chains=2, cores=1, random_seed=1, **quiet)
+
+
+@pytest.fixture(scope="module", params=PRIORS)
+def fitted(request):
     with pm.Model() as model:
-        bnp.Mixture("y", PRIORS[prior](), bnp.kernels.Normal(0, 0.1, 2, 1), observed=Y)
-    return model
+        kernel = bnp.kernels.Normal(0, 0.1, 2, pm.Gamma("b", 2, 2))
+        bnp.Mixture("y", PRIORS[request.param](), kernel, observed=Y)
+        return model, sample(60)
 
 
-def result(texts):
-    """Return one chain of these records."""
-    coords = {"chain": [0], "draw": np.arange(len(texts))}
-    groups = {
-        "posterior": xr.Dataset(coords=coords),
-        "sample_stats": xr.Dataset({"y_clusters": (list(coords), np.array([texts], "S"))}, coords),
-        "observed_data": xr.Dataset({"y": ("row", Y)}),
-    }
-    return xr.DataTree.from_dict(groups)
+def test_the_likelihood_sees_the_density(fitted):
+    model, idata = fitted
+    options = {"model": model, "extend_inferencedata": False, "progressbar": False}
+    scores = pm.compute_log_likelihood(idata, **options)["y"]
+    np.testing.assert_allclose(np.log(bnp.density(idata, Y, model=model)), scores, atol=1e-10)
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-def test_a_saved_result_keeps_its_numbers(prior):
-    saved = SAVED["fits"][prior]
-    idata = result(saved["records"])
-    with build(prior):
-        for estimator in "full", "occupied":
-            density = bnp.density(idata, AT, estimator=estimator)[0]
-            np.testing.assert_allclose(density, saved[estimator], rtol=1e-10)
-        np.testing.assert_allclose(bnp.posterior.cdf(idata, AT)[0], saved["cdf"], rtol=1e-10)
-        np.testing.assert_array_equal(bnp.labels(idata)[0], saved["labels"])
+def test_neither_thinning_nor_batches_change_a_draw(fitted, monkeypatch):
+    model, idata = fitted
+    whole, some = bnp.density(idata, Y, model=model), {"draw": slice(3, None, 7)}
+    monkeypatch.setattr(readers, "BATCH_ROWS", 4)
+    xr.testing.assert_allclose(bnp.density(idata.sel(some), Y, model=model), whole.sel(some))
+    alone = bnp.density(idata.isel(chain=[1], draw=slice(5)), Y, model=model)
+    np.testing.assert_allclose(alone[0], whole[1, :5])
 
 
-@pytest.mark.parametrize("prior", PRIORS)
-def test_batches_give_the_density_that_the_likelihood_sees(prior):
-    idata, at = result(SAVED["fits"][prior]["records"] * 90), np.linspace(-30, 30, 70)
-    model = build(prior)
-    fit = find_fit(idata, model)
-    expected = [fit.measure(s).log_mixture_density(fit.points(at)) for s in range(3)]
-    density = bnp.density(idata, at, model=model)[0]
-    np.testing.assert_allclose(density, np.exp(expected * 90), rtol=1e-10, atol=1e-300)
+def test_new_rows_follow_each_draws_distribution_function(fitted):
+    model, idata = fitted
+    rows = bnp.sample_new_rows(idata, 200, model=model, random_seed=1)["y"].values
+    below = bnp.cdf(idata, [-4, 0, 2], model=model).values
+    errors = (rows[..., None] <= [-4, 0, 2]).mean(axis=2) - below
+    assert_mean(errors, 0.0)
+    assert_mean(errors**2 - below * (1 - below) / 200, 0.0)
 
 
-def test_threads_do_not_share_a_stream():
-    idata, model = result(SAVED["fits"]["pitman-yor"]["records"] * 300), build("pitman-yor")
-    with ThreadPoolExecutor(3) as pool:
-        densities = list(pool.map(lambda _: bnp.density(idata, AT, model=model)[0], range(3)))
-    np.testing.assert_allclose(densities, [SAVED["fits"]["pitman-yor"]["full"] * 300] * 3, 1e-10)
+# A user's kernel, whose `sample` and `cdf` read a parameter that differs from draw to draw: the
+# rows are exponential, with the rate ``hyper[0] * atom`` and a standard exponential atom.
 
 
-@pytest.mark.parametrize("seed", [0, 7, 2**32 - 1, 2**32, 2**53 - 1, 4_503_599_627_382_841])
-def test_a_stream_is_that_of_a_new_generator(seed):
-    for purpose in 1, 2, 3:
-        rng = stream(seed, purpose).rng
-        assert rng.bit_generator.state == np.random.default_rng([seed, purpose]).bit_generator.state
-        rng.random(dtype=np.float32)  # leaves half a number behind
+@jitable
+def add(hyper, stats, x, i, weight):
+    stats[0] += weight
+    stats[1] += weight * x[0, i]
 
 
-@pytest.mark.parametrize("sizes", [[1], [40, 1, 3], [10**6, 5]])
+@jitable
+def log_marginal(hyper, stats):
+    n, rate = stats[0], 1 + hyper[0] * stats[1]
+    return n * math.log(hyper[0]) + math.lgamma(1 + n) - (1 + n) * math.log(rate)
+
+
+@jitable
+def log_predictive(hyper, stats, x, out):
+    shape, scale = 1 + stats[0], 1 / hyper[0] + stats[1]
+    for i in range(len(out)):
+        out[i] = math.log(shape / scale) - (shape + 1) * math.log1p(x[0, i] / scale)
+
+
+@jitable
+def draw_atom(hyper, stats, atom, rng):
+    atom[0] = rng.standard_gamma(1 + stats[0]) / (1 + hyper[0] * stats[1])
+
+
+@jitable
+def log_density(hyper, atom, x, out):
+    for i in range(len(out)):
+        out[i] = math.log(hyper[0] * atom[0]) - hyper[0] * atom[0] * x[0, i]
+
+
+@dataclass(frozen=True, eq=False)
+class Waiting(Kernel):
+    pace: float = 1.0
+
+    routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density)
+    n_stats, n_atom = 2, 1
+
+    def __post_init__(self):
+        self.check_numbers(positive=("pace",))
+
+    def name_atoms(self, atoms):
+        return {"rate": atoms[:, 0]}
+
+    def sample(self, atoms, rng):
+        return rng.exponential(1 / (self.hyper[0] * atoms))
+
+    def cdf(self, atoms, values):
+        return -np.expm1(-self.hyper[0] * np.outer(atoms, np.maximum(values, 0)))
+
+    def prior_cdf(self, values):
+        return 1 - 1 / (1 + self.hyper[0] * np.maximum(values, 0))
+
+
+def test_a_users_distribution_function_gets_each_draws_parameters():
+    with pm.Model():
+        kernel = Waiting(pm.LogNormal("pace"))
+        bnp.Mixture("y", bnp.DirichletProcess(1), kernel, observed=[0.1, 0.3, 4, 9])
+        idata = sample(50)
+        logs = np.log(bnp.survival(idata, [1 - 1e-5, 1 + 1e-5]).values)
+        np.testing.assert_allclose(bnp.hazard(idata, 1), -np.diff(logs) / 2e-5, rtol=1e-5)
+        rows = bnp.sample_new_rows(idata, 100, random_seed=1)["y"]
+        shares = (rows <= bnp.quantile(idata, 0.3).squeeze("quantile")).mean("row")
+    assert_mean(shares.values, 0.3)
+    assert_mean((shares.values - 0.3) ** 2, 0.3 * 0.7 / 100)
+
+
 @pytest.mark.parametrize(
-    "law", [(1.0, 0.0), (1e-3, 0.0), (50.0, 0.0), (-0.2, 0.25), (1.0, 0.9), (-0.9, 0.95)]
+    ("kernel", "y", "far"),
+    [
+        (bnp.kernels.Normal(0, 1, 3, 1), Y, 1e4),
+        (bnp.kernels.Normal(0, 1, 400, 400), Y, 300.0),
+        (bnp.kernels.Exponential(2, 1), abs(Y), 1e5),
+        (bnp.kernels.Poisson(2, 1), [0, 1, 7, 9], 3000),
+        (bnp.kernels.Binomial(2, 30, n=4000), [3, 5, 60, 70], 3000),
+    ],
+    ids=["normal", "light-normal", "exponential", "poisson", "binomial"],
 )
-def test_compiled_weights_are_those_of_the_prior(law, sizes):
-    for seed in range(20):
-        source, rng = stream(seed, 1), np.random.default_rng([seed, 1])
-        expected = np.append(*bnp.PitmanYor(*law).sample_weights(sizes, rng))
-        weights = sticks.draw_weights(*law, np.array(sizes), source)
-        np.testing.assert_allclose(weights, expected, rtol=1e-9, atol=1e-15)
-        assert source.rng.random() == rng.random()
-
-
-def test_draws_of_another_model_are_refused():
-    texts = {prior: SAVED["fits"][prior]["records"] for prior in ("dirichlet", "pitman-yor")}
-    with build("pitman-yor"):
-        with pytest.raises(ValueError, match="another prior or kernel"):
-            bnp.density(result(texts["dirichlet"]), AT)
-        with pytest.raises(ValueError, match="different models"):
-            bnp.density(result(texts["pitman-yor"] + texts["dirichlet"]), AT)
+@pytest.mark.parametrize("estimator", ["full", "occupied"])
+def test_the_hazard_is_right_where_the_survival_underflows(kernel, y, far, estimator):
+    """Against sums of the density itself, which is read as a logarithm."""
+    with pm.Model():
+        bnp.Mixture("y", bnp.DirichletProcess(1), kernel, observed=y)
+        idata = sample(2)
+        hazards = bnp.hazard(idata, far, estimator=estimator).values.ravel()
+        fit = bnp.posterior.readers.find_fit(idata)
+    for draw, hazard in enumerate(hazards):
+        steps = np.linspace(-20, 9, 3000)
+        beyond = np.arange(3000) if kernel.discrete else np.exp(steps) / hazard
+        log_widths = 0 if kernel.discrete else np.log(beyond * (steps[1] - steps[0]))
+        [(_, measure)] = fit.measures(fit.rows(far + np.r_[0, beyond]), estimator, np.array([draw]))
+        here, *further = measure.logpdf()[0]
+        expected = np.exp(here - special.logsumexp(np.array(further) + log_widths))
+        assert hazard == pytest.approx(expected, rel=1e-6)

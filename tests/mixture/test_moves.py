@@ -7,7 +7,7 @@ from scipy import special, stats
 
 import pymc_bnp as bnp
 from pymc_bnp._numba.numerics import reflect_log_gamma
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.model.attach import open_result
 from pymc_bnp.samplers.conjugate import large, sampler
 from pymc_bnp.steps import mixture_chain, mixture_start
 from tests.mixture.fitting import (
@@ -200,10 +200,10 @@ def test_statistics_added_up_by_windows_are_those_of_the_labels(width):
     kernel = bnp.kernels.MvNormal() if width > 1 else bnp.kernels.Normal()
     with pm.Model():
         bnp.Mixture("y", bnp.DirichletProcess(3), kernel, observed=y)
-        fit = find_fit(sample(5, tune=5, step=bnp.MacEachern(threads=2)), None)
-    for measure in map(fit.measure, range(10)):
-        kernel, record = measure.kernel, measure.record
-        expected = kernel.log_marginal_of_stats(kernel.stats(fit.data_points, record.labels))
+        result = open_result(sample(5, tune=5, step=bnp.MacEachern(threads=2)))
+    for record in result.records(slice(None)):
+        kernel = result.kernel.with_hyper(record.hyper)
+        expected = kernel.log_marginal_of_stats(kernel.stats(result.points, record.labels))
         assert kernel.log_marginal_of_stats(record.stats) == pytest.approx(expected, rel=1e-9)
 
 

@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.special import gammaln, logsumexp, softmax
 
 import pymc_bnp as bnp
-from pymc_bnp.posterior.partition_predictive import pointwise_log_likelihood, sample_new_rows
+from pymc_bnp.posterior import pointwise_log_likelihood, sample_new_rows
 from pymc_bnp.samplers.general import chain
 from pymc_bnp.steps import partition_updater
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case

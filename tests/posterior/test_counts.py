@@ -5,8 +5,8 @@ from scipy import special, stats
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior import n_clusters, n_components
-from pymc_bnp.posterior.counts import PRIOR_DRAWS, _head_of_pmf, prior_n_clusters
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.readers import find_fit
+from pymc_bnp.posterior.readers.fit import PRIOR_DRAWS, _head_of_pmf
 from tests.monte_carlo import assert_mean
 from tests.posterior import slow
 from tests.posterior.fits import KERNEL, SIGMA, sample
@@ -25,7 +25,7 @@ def test_the_head_of_the_prior_law(prior, n, most):
 def test_the_prior_is_averaged_over_a_learned_concentration():
     with pm.Model() as model:
         bnp.Mixture("y", kernel=KERNEL, observed=np.linspace(0, 1, 30))
-        found = prior_n_clusters(find_fit(sample(2)), model, 8)
+        found = find_fit(sample(2), model).prior_n_clusters(8)
     alphas = stats.gamma(2, scale=0.5).ppf((np.arange(200) + 0.5) / 200)
     laws = np.array([bnp.DirichletProcess(alpha).n_clusters_pmf(30)[:8] for alpha in alphas])
     assert np.all(np.abs(found - laws.mean(axis=0)) < 5 * laws.std(axis=0) / np.sqrt(PRIOR_DRAWS))

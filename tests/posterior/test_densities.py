@@ -36,7 +36,7 @@ def test_the_cdf_integrates_the_density_draw_by_draw(short, estimator):
 def test_the_hazard_is_the_slope_of_the_log_survival(short):
     logs = np.log(survival(short, [0.5 - 1e-5, 0.5 + 1e-5]).values)
     np.testing.assert_allclose(hazard(short, 0.5), -np.diff(logs) / 2e-5, rtol=1e-5)
-    assert hazard(short, 50).isnull().all()
+    assert hazard(short, 50).notnull().all()
 
 
 def test_quantiles_invert_the_cdf(short):

@@ -4,8 +4,7 @@ import pytest
 import xarray as xr
 
 import pymc_bnp as bnp
-from pymc_bnp.posterior.counts import prior_n_clusters
-from pymc_bnp.posterior.fits import find_fit
+from pymc_bnp.posterior.readers import find_fit
 
 LABELS, MEANS = np.array([2, 2, 2, 0, 0, 1]), np.array([5.0, 9.0, -5.0])
 
@@ -44,5 +43,5 @@ def test_the_prior_is_conditioned_on_the_cap(capped):
     model, idata = capped
     stirling = np.array([120, 274, 225])
     np.testing.assert_allclose(
-        prior_n_clusters(find_fit(idata), model, 6), stirling / stirling.sum()
+        find_fit(idata, model).prior_n_clusters(6), stirling / stirling.sum()
     )

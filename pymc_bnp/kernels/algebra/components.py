@@ -3,15 +3,13 @@
 Points come in the blocks of `in_blocks`, with their number n.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
 from pymc_bnp._numba.blocks import block_length, copy
 from pymc_bnp._numba.jit import jit, jitable
-from pymc_bnp._numba.lanes import WIDTH, load, store
-from pymc_bnp._numba.numerics import exp
+from pymc_bnp._numba.lanes import WIDTH, load
 from pymc_bnp._numba.odds import UNIFORM, choose_afresh, draw_uniforms, weigh
 
 Array = np.ndarray
@@ -77,80 +75,6 @@ def fill(
         else:
             family.fill_new(hyper, x[block], i, filled[block], rng)
     return filled
-
-
-@jit
-def add_mixture(
-    family: Any, hyper: Array, atoms: Array, log_weights: Array, x: Array, log_density: Array
-) -> None:
-    """Add the weighted atoms' densities to each point's, which is held as its logarithm."""
-    slots, scores = _every(len(atoms)), np.empty((len(atoms), WIDTH))
-    top, total = np.empty(WIDTH), np.empty(WIDTH)
-    for block in range(len(x)):
-        family.log_densities(hyper, atoms, slots, x[block], scores)
-        out = log_density[block * WIDTH : (block + 1) * WIDTH]
-        copy(out, top)
-        for slot in range(len(atoms)):
-            for i in range(len(out)):
-                scores[slot, i] += log_weights[slot]
-                top[i] = max(top[i], scores[slot, i])
-        for i in range(len(out)):
-            total[i] = exp(out[i] - top[i])
-        for slot in range(len(atoms)):
-            for i in range(len(out)):
-                total[i] += exp(scores[slot, i] - top[i])
-        for i in range(len(out)):
-            out[i] = top[i] + math.log(total[i])
-
-
-@jitable
-def _atoms_of_measure(
-    family: Any, hyper: Array, stats: Array, count: int, n_atom: int, rng: Any
-) -> Array:
-    padded, atoms = np.zeros((count, stats.shape[1])), np.empty((count, n_atom))
-    for cluster in range(len(stats)):
-        copy(stats[cluster], padded[cluster])
-    family.draw_atoms(hyper, padded, _every(count), atoms, rng)
-    return atoms
-
-
-@jit
-def draw_measure_atoms(
-    family: Any, hyper: Array, stats: Array, count: int, n_atom: int, held: Any
-) -> Array:
-    """Draw the atoms of the clusters, and then from the base measure up to ``count`` in all."""
-    return _atoms_of_measure(family, hyper, stats, count, n_atom, held.rng)
-
-
-@jit
-def draw_density(
-    family: Any,
-    hyper: Array,
-    stats: Array,
-    weights: Array,
-    n_atom: int,
-    held: Any,
-    x: Array,
-    out: Array,
-) -> None:
-    """Draw atoms as `draw_measure_atoms` does, and fill ``out`` with their mixture's density.
-
-    The last weight is that of the base measure.
-    """
-    count = len(weights) - 1
-    atoms = _atoms_of_measure(family, hyper, stats, count, n_atom, held.rng)
-    slots, scores = _every(count), np.empty((count + 1, WIDTH))
-    empty, heights = np.zeros(stats.shape[1]), scores.reshape(-1)
-    for block in range(len(x)):
-        family.log_densities(hyper, atoms, slots, x[block], scores)
-        family.log_predictive(hyper, empty, x[block], scores[count])
-        for cell in range(len(heights)):
-            heights[cell] = exp(heights[cell])
-        lanes = load(scores, count) * weights[count]
-        for slot in range(count):
-            lanes = lanes + load(scores, slot) * weights[slot]
-        store(scores, 0, lanes)
-        copy(scores[0, : block_length(len(out), block)], out[block * WIDTH :])
 
 
 @jit

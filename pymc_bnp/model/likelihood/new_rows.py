@@ -5,7 +5,7 @@ all the rows that the item has, so no graph needs to be resized.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,17 @@ def _whole(rv: TensorVariable) -> TensorVariable:
     return rv.owner.inputs[0] if isinstance(rv.owner.op, PartialObservedRV) else rv
 
 
+def example_of(reading: Reading, rv: TensorVariable) -> np.ndarray:
+    """Return a variable's rows in the fit, with any gaps filled."""
+    name, is_masked = public_name(rv, reading.model), _whole(rv) is not rv
+    if rv.ndim != reading.model[name].ndim and not is_masked:
+        raise NotImplementedError(
+            f"New rows of {name} are out of reach: imputation has flattened its columns."
+        )
+    graphs = reading.on_inputs(reading.in_values([reading.model[name] if is_masked else rv]))
+    return Interpreted(graphs)(reading.point)[0]
+
+
 class NewRows:
     """The joint law of ``variables`` in a new item, given new values of some ``pm.Data``."""
 
@@ -69,17 +80,11 @@ class NewRows:
         if not len(self.items):
             raise ValueError(f"No item has all of {list(self.variables)}.")
         self._terms(pm.logp)
+        self._compiled = cache(self._compile)
 
     def _add_variable(self, name: str, rv: TensorVariable) -> None:
-        reading, whole = self.reading, _whole(rv)
-        if rv.ndim != reading.model[name].ndim and whole is rv:
-            raise NotImplementedError(
-                f"New rows of {name} are out of reach: imputation has flattened its columns."
-            )
-        [point] = reading.on_inputs(
-            reading.in_values([reading.model[name] if whole is not rv else rv])
-        )
-        [self.examples[name]] = Interpreted([point])(reading.point)
+        reading = self.reading
+        self.examples[name] = example_of(reading, rv)
         self._inputs[name] = input_like(f"new {name}", self.examples[name], rv.dtype)
         logp, _ = without_checks(self._factor(name, pm.logp))
         sources = {**reading.slots(), **self._sources()}
@@ -92,17 +97,13 @@ class NewRows:
         self._owners[name] = rows[:, 0]
 
     def _add_covariate(self, name: str) -> None:
-        reading, data = self.reading, {v.name: v for v in self.reading.model.data_vars}
-        if name not in data or not hasattr(data[name], "get_value"):
-            raise ValueError(f"covariates: {name!r} is not a pm.Data of the model: {list(data)}.")
-        example = np.asarray(reading.data.get(name, data[name].get_value()), data[name].dtype)
+        data = self.reading.model[name]
+        example = np.asarray(self.reading.data.get(name, data.get_value()), data.dtype)
         choices = [*self._owners.values(), *self._row_maps]
         if not (fitting := [rows for rows in choices if rows.shape == example.shape[:1]]):
             raise ValueError(f"covariates: the first axis of {name!r} does not run over the rows.")
         self.examples[name], self._owners[name] = example, fitting[0]
-        self._inputs[name] = self._data[data[name]] = input_like(
-            f"new {name}", example, data[name].dtype
-        )
+        self._inputs[name] = self._data[data] = input_like(f"new {name}", example, data.dtype)
 
     def _counts(self, name: str) -> np.ndarray:
         return np.bincount(self._owners[name] + 1, minlength=self.reading.law.n + 1)[1:]
@@ -120,7 +121,7 @@ class NewRows:
         return {**self.reading.point, **examples}
 
     def _factor(self, name: str, function: Callable[..., Any]) -> TensorVariable:
-        """Return ``pm.logp`` or ``pm.logcdf`` of one variable's new values."""
+        """Return a function such as ``pm.logp`` of one variable's new values."""
         reading, law = self.reading, _whole(self.variables[name])
         values = {
             rv: with_dims_of(rv, self._inputs[other])
@@ -160,52 +161,41 @@ class NewRows:
                     "covariates={name: values}. For that, it must be a pm.Data of the model."
                 )
 
-    def place(self, rows: Mapping[str, np.ndarray], n_rows: int) -> list[dict[str, np.ndarray]]:
-        """Return the inputs for each batch of new rows. A small batch is repeated to fill them."""
-        width = min(n_rows, len(self.items))
-        return [
-            {self._inputs[name].name: rows[name][held[self._owners[name]]] for name in rows}
-            for held in self._rows_held(n_rows, width)
-        ]
+    def _place(self, rows: Mapping[str, np.ndarray], held: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the inputs in which each item's rows are copies of the new row that it holds."""
+        return {self._inputs[name].name: rows[name][held[self._owners[name]]] for name in rows}
 
-    def _rows_held(self, n_rows: int, width: int) -> Iterator[np.ndarray]:
-        for start in range(0, n_rows, width):
-            held = np.full(self.reading.law.n, start)
-            held[self.items] = np.minimum(start + np.arange(len(self.items)) % width, n_rows - 1)
-            yield held
+    def _batches(self, n_rows: int) -> Iterator[np.ndarray]:
+        """Yield the new row that each item holds. A small batch is repeated to fill the items."""
+        width, held = min(n_rows, len(self.items)), np.zeros(self.reading.law.n, int)
+        held[self.items] = np.arange(len(self.items)) % width
+        return (np.minimum(start + held, n_rows - 1) for start in range(0, n_rows, width))
 
     def _compile(self, function: Callable[..., Any]) -> CompiledDensity:
         changing = [variable.name for variable in self._inputs.values()]
         reading, terms = self.reading, self._terms(function)
         return CompiledDensity(terms, reading.labels, reading.coordinates, self._point, changing)
 
-    @cached_property
-    def log_density(self) -> CompiledDensity:
-        return self._compile(pm.logp)
-
-    @cached_property
-    def log_cdf(self) -> CompiledDensity:
-        return self._compile(pm.logcdf)
-
     def score(
         self,
-        compiled: CompiledDensity,
+        function: Callable[..., Any],
         point: Mapping[str, Any],
         slots: np.ndarray,
-        batches: Sequence[Mapping[str, np.ndarray]],
-        n_rows: int,
+        rows: Mapping[str, np.ndarray],
     ) -> np.ndarray:
-        """Return the (slot, row) values of `log_density` or `log_cdf` in one posterior draw."""
+        """Return the (slot, row) values of a function such as ``pm.logp``, in one draw."""
+        compiled, n_rows = self._compiled(function), max(map(len, rows.values()))
         width = min(n_rows, len(self.items))
         copies = min(len(self.items) // width, len(slots))
         items, calls = self.items[: copies * width], -(-len(slots) // copies)
         places = np.arange(calls * copies).reshape(calls, copies)
         labelings = np.zeros((calls, self.reading.law.n), np.int64)
         labelings[:, items] = slots.take(places, mode="wrap").repeat(width, axis=1)
-        atoms = self.reading.coordinates.pack(point, None)
+        atoms, blocks = self.reading.coordinates.pack(point, None), []
         compiled.at(point)
-        tables = [score_labelings(compiled.changed(batch), labelings, atoms) for batch in batches]
-        blocks = [table.take(items, axis=1).reshape(-1, width) for table in tables]
+        for held in self._batches(n_rows):
+            table = score_labelings(compiled.changed(self._place(rows, held)), labelings, atoms)
+            blocks.append(table.take(items, axis=1).reshape(-1, width))
         return np.concatenate(blocks, axis=1)[: len(slots), :n_rows]
 
     @cached_property
@@ -219,18 +209,22 @@ class NewRows:
         self,
         point: Mapping[str, Any],
         slots: np.ndarray,
-        batches: Sequence[Mapping[str, np.ndarray]],
+        covariates: Mapping[str, np.ndarray],
         rng: np.random.Generator,
-    ) -> dict[str, np.ndarray]:
+    ) -> list[np.ndarray]:
         """Draw each variable for new rows, whose clusters are in ``slots``."""
         width, parts = min(len(slots), len(self.items)), []
-        for batch, held in zip(batches, self._rows_held(len(slots), width), strict=True):
-            values = {**point, **batch, self.reading.labels.name: slots[held]}
+        for held in self._batches(len(slots)):
+            values = {
+                **point,
+                **self._place(covariates, held),
+                self.reading.labels.name: slots[held],
+            }
             parts += self._simulate(values, rng, 1)
-        return {
-            name: np.concatenate([part[i][rows[:width]] for part in parts])[: len(slots)]
-            for i, (name, rows) in enumerate(self._first_rows.items())
-        }
+        return [
+            np.concatenate([part[i][rows[:width]] for part in parts])[: len(slots)]
+            for i, rows in enumerate(self._first_rows.values())
+        ]
 
     @cached_property
     def _first_rows(self) -> dict[str, np.ndarray]:

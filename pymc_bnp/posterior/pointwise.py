@@ -1,97 +1,23 @@
-"""Predictions of a model with a Partition, with the label of the predicted item summed out."""
+"""The log likelihood of each item of a Partition, with its label summed out."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 from pymc import Model
 from scipy.special import logsumexp
 
 from pymc_bnp.model.likelihood.compiled import CompiledDensity
 from pymc_bnp.model.likelihood.graphs import dependents
 from pymc_bnp.model.likelihood.new_rows import is_imputed, public_name
-from pymc_bnp.posterior.densities import by_chain
-from pymc_bnp.posterior.fit import Fit
-from pymc_bnp.posterior.fits import find_fit
-from pymc_bnp.posterior.partition_fit import PartitionFit
-from pymc_bnp.posterior.workload import check_fits, optional_count, tracked
+from pymc_bnp.posterior.readers import find_fit
+from pymc_bnp.posterior.readers.partition import PartitionFit
+from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
 from pymc_bnp.priors.urn import Urn
+from pymc_bnp.results.weights import with_values
 from pymc_bnp.samplers.general.density import score_labelings
 
 AUXILIARY_ATOMS = 30
 """The most that stand for the base measure in a pointwise likelihood."""
-
-
-def _partition_fit(idata: Any, model: Model | None, var_name: str | None) -> PartitionFit:
-    fit = find_fit(idata, model, var_name)
-    if not isinstance(fit, PartitionFit):
-        raise TypeError(f"{fit.name} is not a Partition. PyMC's own functions serve for it.")
-    return fit
-
-
-def sample_new_rows(
-    idata: Any,
-    n: int | None = None,
-    *,
-    covariates: Any = None,
-    model: Model | None = None,
-    var_name: str | None = None,
-    random_seed: Any = None,
-    progressbar: bool = True,
-) -> xr.Dataset:
-    """Draw rows of new items from the posterior predictive of a model with a `Partition`.
-
-    In each posterior draw, every row joins a cluster or opens a new one. It then draws all the
-    variables that descend from the labels, latent ones included. By contrast,
-    ``pm.sample_posterior_predictive`` draws more rows for the fitted items, with their labels.
-
-    Parameters
-    ----------
-    idata : result of ``pm.sample``
-    n : int, optional
-        The number of rows, unless ``covariates`` gives it. The default is 1.
-    covariates : dict, optional
-        New values, by name, of each ``pm.Data`` that differs between rows.
-    model : Model, optional
-    var_name : str, optional
-        The Partition, if the model has several clustered variables.
-    random_seed : int or Generator, optional
-    progressbar : bool
-
-    Returns
-    -------
-    Dataset
-        With dimensions (chain, draw, row, ...). Within a draw, rows are independent given its
-        density, whose unoccupied mass rests on a few dozen atoms.
-    """
-    n = optional_count(n, "n")
-    fit, rng = _partition_fit(idata, model, var_name), np.random.default_rng(random_seed)
-    variables = [rv for rv in fit.reading.descendants() if not is_imputed(rv, fit.model)]
-    if not variables:
-        raise ValueError(f"No random variable of the model depends on {fit.name}.")
-    points = fit.new_rows(variables, {}, covariates, n)
-    total, examples = len(fit.chains) * len(fit.draws), points.law.examples
-    values = {}
-    for name in points.law.variables:
-        shape = (total, len(points), *examples[name].shape[1:])
-        check_fits(f"The draws of {name}", shape, "Ask for fewer rows, or thin the draws.")
-        values[name] = np.empty(shape, examples[name].dtype)
-    for draw in tracked(range(total), "New rows", progressbar):
-        measure = fit.measure(draw)
-        slots = measure.draw_slots(len(points), rng)
-        for name, rows in points.law.simulate(measure.point, slots, points.batches, rng).items():
-            values[name][draw] = rows
-    return xr.Dataset({name: _labelled(fit, name, array) for name, array in values.items()})
-
-
-def _labelled(fit: PartitionFit, name: str, values: np.ndarray) -> xr.DataArray:
-    dims = fit.model.named_vars_to_dims.get(name) or [None] * (values.ndim - 1)
-    indexes = [pd.RangeIndex(values.shape[1], name="row")]
-    for axis, (dim, length) in enumerate(zip(dims[1:], values.shape[2:], strict=True), 1):
-        coords = fit.model.coords.get(dim) or range(length)
-        indexes.append(pd.Index(coords, name=dim or f"{name}_dim_{axis}"))
-    return by_chain(cast(Fit, fit), values, name, *indexes)
 
 
 def pointwise_log_likelihood(
@@ -121,18 +47,22 @@ def pointwise_log_likelihood(
         the group alone.
     progressbar : bool
     """
-    fit = _partition_fit(idata, model, var_name)
+    fit = find_fit(idata, model, var_name)
+    if not isinstance(fit, PartitionFit):
+        raise TypeError(f"{fit.name} is not a Partition. pm.compute_log_likelihood serves for it.")
     factors = _observed_factors(fit)
-    reading, shape = fit.reading, (len(fit.chains) * len(fit.draws), fit.law.n)
-    check_fits("The log likelihood", shape, "Thin the draws: idata.sel(draw=slice(0, None, 10)).")
+    reading, shape = fit.reading, (fit.n_draws, len(fit.items))
+    check_fits("The log likelihood", shape, f"Use {FEWER_DRAWS}")
     terms, _ = reading.own_terms({factor: reading.logps[factor] for factor in factors})
     compiled = CompiledDensity(terms, reading.labels, reading.coordinates, reading.point)
     values = np.empty(shape)
     for draw in tracked(range(shape[0]), "Log likelihood", progressbar):
         values[draw] = _with_labels_summed_out(fit, compiled, draw)
-    has_data = np.isin(np.arange(fit.law.n), np.concatenate([t.owners.ravel() for t in terms]))
+    has_data = np.isin(np.arange(len(fit.items)), np.concatenate([t.owners.ravel() for t in terms]))
     name = public_name(factors[0], fit.model) if len(factors) == 1 else fit.name
-    result = by_chain(cast(Fit, fit), values[:, has_data], name, fit.items[has_data]).to_dataset()
+    result = fit.labelled(
+        values[:, has_data], {fit.items.name: fit.items[has_data]}, name
+    ).to_dataset()
     if not extend_inferencedata:
         return result
     idata["log_likelihood"] = result
@@ -161,11 +91,12 @@ def _with_labels_summed_out(fit: PartitionFit, compiled: CompiledDensity, draw: 
     An item that is alone counts its own atom among the auxiliary ones, as in Neal's algorithm 8.
     The mean of the reciprocal is then exactly that of the leave-one-out density.
     """
-    rng, point, n_slots = np.random.default_rng(draw), fit.point(draw), fit.law.n_slots
-    occupied, sizes, empty = fit.slots(draw, rng)
-    [labels] = fit.labels(np.array([draw])).astype(np.int64)
-    urn = fit.prior(draw).urn(sizes, len(sizes) + 1, rng)
-    slots = np.append(occupied, empty[:AUXILIARY_ATOMS]).astype(np.int64)
+    draws, point, n_slots = np.array([draw]), fit.values(draw), fit.n_slots
+    [ranked], [sizes] = fit.rank(draws)
+    labels, sizes = ranked.argsort()[fit.slots(draws)[0]], sizes[sizes > 0]
+    prior = with_values(fit.prior, *fit.prior_values(draws)[0])
+    urn = prior.urn(sizes, len(sizes) + 1, np.random.default_rng(fit.keys[draw]))
+    slots = ranked[: len(sizes) + AUXILIARY_ATOMS]
 
     is_alone = sizes[labels] == 1
     n_others = len(sizes) - is_alone

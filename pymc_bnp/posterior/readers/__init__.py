@@ -1,0 +1,24 @@
+"""A reader for each form of model, from a result to draws of labels and of the measure."""
+
+from typing import Any
+
+from pymc import Model
+
+from pymc_bnp.model.attach import open_result
+from pymc_bnp.model.mixture_ops import RowsRV
+from pymc_bnp.model.partition import PartitionRV
+from pymc_bnp.model.stick_breaking import StickBreakingRV
+from pymc_bnp.posterior.readers.fit import Fit
+from pymc_bnp.posterior.readers.mixture import MixtureFit
+from pymc_bnp.posterior.readers.partition import PartitionFit
+from pymc_bnp.posterior.readers.stick_breaking import StickBreakingFit
+
+__all__ = ["Fit", "find_fit"]
+
+READERS = {RowsRV: MixtureFit, PartitionRV: PartitionFit, StickBreakingRV: StickBreakingFit}
+
+
+def find_fit(idata: Any, model: Model | None = None, var_name: str | None = None) -> Fit:
+    """Return the posterior of the model's Mixture, Partition or StickBreaking."""
+    result: Any = open_result(idata, model, var_name)
+    return READERS[type(result.variable.owner.op)](result)

@@ -1,0 +1,225 @@
+"""What the summaries know of a fitted model, whichever form it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+
+from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.posterior.readers.rows import Arrays, Rows
+from pymc_bnp.posterior.workload import progress
+from pymc_bnp.priors import Prior
+from pymc_bnp.priors.gibbs import Gibbs
+from pymc_bnp.priors.special import log_stirling_columns
+from pymc_bnp.results.measure import BATCH_CELLS, BATCH_ROWS, Measures
+from pymc_bnp.results.result import Result
+from pymc_bnp.results.weights import Detail
+from pymc_bnp.tables import as_pandas, refuse_other_order
+
+PRIOR_DRAWS = 1000
+MIN_PRIOR_DRAWS = 20
+MAX_RECURSION_STEPS = 10**8
+SLOW_EVALUATIONS = 5_000_000
+
+Cells = tuple[slice, slice]
+"""The place of a batch in a (draw, row) array."""
+
+
+class Fit(ABC):
+    """The posterior of one Mixture, Partition or StickBreaking.
+
+    Draws are numbered from 0 through all chains. What a method draws at random for a draw is the
+    same at every call, and in any selection of the result's draws.
+    """
+
+    items: pd.Index
+    """The things clustered. Its name is that of their dimension."""
+    prior: Prior
+    """The model's prior, for whose `numeric_fields` each draw has `prior_values`."""
+    max_clusters: int | None = None
+    """A cap on which the prior is conditioned."""
+    remedy = (
+        "Sample with more tune and draws. If that is not enough, propose more splits and merges "
+        "with step=bnp.MacEachern(split_merges=...)."
+    )
+    """What helps when the chains stay with different partitions."""
+
+    def __init__(self, result: Result) -> None:
+        self.result, self.name, self.n_draws = result, result.name, len(result)
+        self.labelled = result.labelled
+
+    def __reduce__(self) -> tuple[type, tuple[Result]]:
+        return type(self), (self.result,)  # without the compiled graphs
+
+    # What a form of model supplies.
+
+    @property
+    @abstractmethod
+    def data(self) -> pd.DataFrame | None:
+        """The observed rows with the user's column names, if there is one row to an item."""
+
+    @property
+    @abstractmethod
+    def discrete(self) -> bool:
+        """Whether the density is a probability mass function."""
+
+    @property
+    @abstractmethod
+    def sampled_names(self) -> list[str]:
+        """The variables that `Measures.sample` draws."""
+
+    @abstractmethod
+    def prior_values(self, draws: np.ndarray) -> np.ndarray:
+        """Return the (draw, field) parameters of the prior."""
+
+    @abstractmethod
+    def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> Arrays:
+        """Return (draw, cluster, ...) draws of each parameter, given the partition ``labels``."""
+
+    @property
+    @abstractmethod
+    def _draw_size(self) -> int:
+        """About how many numbers it takes to read a draw."""
+
+    @abstractmethod
+    def _labels(self, draws: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _sizes(self, draws: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _read_values(self, at: Any, argument: str) -> Arrays: ...
+
+    @abstractmethod
+    def _read_covariates(self, covariates: Any) -> Arrays: ...
+
+    @abstractmethod
+    def _check(self, rows: Rows) -> None:
+        """Refuse rows to which the model's likelihood does not apply."""
+
+    @abstractmethod
+    def _reader(self, rows: Rows, detail: Detail) -> Callable[[np.ndarray], Measures]:
+        """Prepare the rows, and return the function from draws to their measures there."""
+
+    def advice(self, n_clusters: np.ndarray) -> list[str]:
+        """Say so if a cap or a truncation shapes the posterior."""
+        return []
+
+    # What follows from those.
+
+    @property
+    def discrete_columns(self) -> list[int]:
+        """The positions in `data` of counts and categories."""
+        return list(range(self.data.shape[1])) if self.discrete and self.data is not None else []
+
+    @cached_property
+    def column(self) -> np.ndarray | None:
+        """The observed values, if the data are one numeric column."""
+        if self.data is None or self.data.shape[1] != 1:
+            return None
+        column = self.data.iloc[:, 0]
+        return column.dropna().to_numpy(float) if pd.api.types.is_numeric_dtype(column) else None
+
+    def check_one_column(self, purpose: str) -> None:
+        if self.data is not None and self.column is None:
+            found = list(self.data.columns)
+            raise ValueError(f"{purpose} needs one numeric column; {self.name} has {found}.")
+
+    def batches(self, draws: np.ndarray | None = None, extra: int = 0) -> list[np.ndarray]:
+        """Split draws, by default all, into runs that fit in memory with ``extra`` numbers each."""
+        draws = np.arange(self.n_draws) if draws is None else draws
+        size = max(BATCH_CELLS // (self._draw_size + extra), 1)
+        return np.split(draws, range(size, len(draws), size))
+
+    def labels(self, draws: np.ndarray) -> np.ndarray:
+        """Return (draw, item) labels, from 0 in order of first appearance, of a small dtype."""
+        labels = np.empty((len(draws), len(self.items)), np.int8)
+        for own in self.batches(np.arange(len(draws))):
+            batch = self._labels(draws[own])
+            needed = np.promote_types(labels.dtype, np.min_scalar_type(-int(batch.max()) - 2))
+            labels = labels.astype(needed, copy=False)
+            labels[own] = batch
+        return labels
+
+    def sizes(self) -> Iterator[np.ndarray]:
+        """Yield batches of (draw, cluster) sizes, with zeros after a draw's last cluster."""
+        return map(self._sizes, self.batches())
+
+    def rows(
+        self, at: Any, covariates: Any = None, argument: str = "at", count: int | None = None
+    ) -> Rows:
+        """Check new rows as users hold them. Values and covariates have one row, or one each."""
+        at, covariates = as_pandas(at, argument), as_pandas(covariates, "covariates")
+        refuse_other_order(**{argument: at, "covariates": covariates})
+        values = {} if at is None else self._read_values(at, argument)
+        rows = Rows.matched(values, self._read_covariates(covariates), count)
+        self._check(rows)
+        return rows
+
+    def measures(
+        self,
+        rows: Rows,
+        detail: Detail = "full",
+        draws: np.ndarray | None = None,
+        progressbar: bool = False,
+    ) -> Iterator[tuple[Cells, Measures]]:
+        """Yield the measures of some draws, by default all, in batches of bounded memory."""
+        draws = np.arange(self.n_draws) if draws is None else draws
+        total, done = len(draws) * len(rows), 0
+        with progress("Draws", progressbar and total > SLOW_EVALUATIONS) as report:
+            for first in range(0, len(rows), BATCH_ROWS):
+                some = rows[first : first + BATCH_ROWS]
+                read, start, length = self._reader(some, detail), 0, 1
+                while start < len(draws):
+                    measures = read(draws[start : start + length])
+                    stop = start + len(measures)
+                    yield (slice(start, stop), slice(first, first + len(some))), measures
+                    report((done := done + len(measures) * len(some)) / total)
+                    # How many components a draw has shows only once it is read.
+                    cells = len(measures.sizes) * len(some) + measures.components.size
+                    start, length = stop, int(np.clip(length * BATCH_CELLS // cells, 1, 8 * length))
+
+    def prior_n_clusters(self, most: int) -> np.ndarray:
+        """Return the prior probabilities of 1 to ``most`` clusters.
+
+        They are exact given the prior's parameters, and averaged over draws of any learned ones.
+        """
+        n, cap = len(self.items), self.max_clusters
+        length = cap or min(most, n)
+        priors = _prior_draws(self.prior, n * length)
+        pmfs = np.array([_head_of_pmf(prior, n, length) for prior in priors])
+        if cap:
+            pmfs /= pmfs.sum(axis=1, keepdims=True)
+        return pmfs.mean(axis=0)[:most]
+
+
+def _prior_draws(prior: Prior, steps_each: int) -> list[Prior]:
+    """Bind the prior to draws of its learned parameters."""
+    if not prior.symbolic:
+        return [prior]
+    # A learned discount needs a new recursion for each draw, and some priors a new quadrature.
+    count = PRIOR_DRAWS if isinstance(prior, Gibbs) and prior.has_closed_form else PRIOR_DRAWS // 10
+    if not isinstance(prior, Gibbs) or is_symbolic(prior.discount):
+        count = np.clip(MAX_RECURSION_STEPS // steps_each, MIN_PRIOR_DRAWS, count // 2)
+    values = pm.draw(list(prior.symbolic.values()), int(count), random_seed=0, mode="FAST_COMPILE")
+    priors = []
+    for row in zip(*values, strict=True):
+        with suppress(ValueError):  # the model gives no mass to values that are out of range
+            priors.append(prior.bind(*row))
+    return priors
+
+
+def _head_of_pmf(prior: Prior, n: int, most: int) -> np.ndarray:
+    if not isinstance(prior, Gibbs):
+        return prior.n_clusters_pmf(n)[:most]
+    return np.exp(prior._log_v(n, np.arange(1, most + 1)) + _log_stirling(n, most, prior.discount))
+
+
+@lru_cache(maxsize=1)
+def _log_stirling(n: int, most: int, discount: float) -> np.ndarray:
+    return np.array([column[-1] for column in log_stirling_columns(n, most, discount)])

@@ -1,0 +1,145 @@
+"""The reader of a Mixture."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_bnp.kernels.gibbs import atoms_given_labels
+from pymc_bnp.model.likelihood.graphs import data_behind
+from pymc_bnp.model.mixture_result import MixtureResult
+from pymc_bnp.posterior.readers.fit import Fit
+from pymc_bnp.posterior.readers.rows import (
+    Arrays,
+    Rows,
+    by_name,
+    read_covariates,
+    refuse_coupled_rows,
+)
+from pymc_bnp.results import kernel_measure
+from pymc_bnp.results.measure import Measures
+from pymc_bnp.results.weights import Detail
+from pymc_bnp.tables import read_table
+
+
+class MixtureFit(Fit):
+    """Reads the clusters from the draws' records."""
+
+    result: MixtureResult
+
+    def __init__(self, result: MixtureResult) -> None:
+        super().__init__(result)
+        self.items, self.prior, self.kernel = result.items, result.spec.prior, result.kernel
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        return self.result.table.to_frame().set_axis(self.items)
+
+    @property
+    def discrete(self) -> bool:
+        return self.kernel.discrete
+
+    @property
+    def discrete_columns(self) -> list[int]:
+        return self.kernel.discrete_columns
+
+    @property
+    def sampled_names(self) -> list[str]:
+        return [self.name]
+
+    def prior_values(self, draws: np.ndarray) -> np.ndarray:
+        return np.vstack([self.result.records(each).prior_values for each in self.batches(draws)])
+
+    @cached_property
+    def _draw_size(self) -> int:
+        return len(self.items) + self.result.records(slice(1)).stats.size
+
+    def _sizes(self, draws: np.ndarray) -> np.ndarray:
+        return kernel_measure.cluster_sizes(self.result.records(draws))
+
+    def _labels(self, draws: np.ndarray) -> np.ndarray:
+        labels, data = np.empty((len(draws), len(self.items)), np.int32), self.result.points
+        for row in self.result.records(draws).fill_labels(labels):
+            record = self.result.records(draws[[row]])
+            kernel_measure.draw_labels(self.prior, self.kernel, record, data, labels[row])
+        return labels
+
+    def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> Arrays:
+        hypers = (self.result.records(each).hyper for each in self.batches(draws))
+        kernels = [self.kernel.with_hyper(hyper.copy()) for batch in hypers for hyper in batch]
+        rng = np.random.default_rng(0)
+        atoms = atoms_given_labels(kernels, self.result.points, np.asarray(labels), rng)
+        named = [kernel.name_atoms(own) for kernel, own in zip(kernels, atoms, strict=True)]
+        return {name: np.stack([each[name] for each in named]) for name in named[0]}
+
+    def imputed(self, rows: np.ndarray, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return some (draw, row, column) observations, with gaps drawn given their clusters."""
+        data, records = self.result.points, self.result.records(draws)
+        kernel = self.kernel.given(*(each[rows] for each in data.covariates))
+        clusters = kernel_measure.KernelComponents.of(kernel, records, records.n_clusters)
+        chosen = records.starts[:-1, None] + self._labels(draws)[:, rows]
+        return clusters.impute(chosen, data.values[rows], rng)
+
+    def _read_values(self, at: Any, argument: str) -> Arrays:
+        return {argument: read_table(at, argument, like=self.result.spec.table).values}
+
+    def _read_covariates(self, covariates: Any) -> Arrays:
+        """Take new values of ``pm.Data``, or else those of the kernel's own covariates."""
+        count = self.result.spec.n_covariates
+        if (covariates is None) != (count == 0):
+            state = "needs them: one row, or one for each point" if count else "has none"
+            raise ValueError(f"covariates: the kernel of {self.name!r} {state}.")
+        if count and self._names_data(covariates):
+            parts = self._through_graphs(covariates)
+        elif count > 1 and not (isinstance(covariates, list | tuple) and len(covariates) == count):
+            raise ValueError(f"covariates must list those of the {count} parts that have any.")
+        else:
+            # A kernel would take an array of floats for the codes of categories, not their values.
+            parts = covariates if count > 1 else [covariates] * count
+            parts = [
+                each.astype(object) if isinstance(each, np.ndarray) else each for each in parts
+            ]
+        names = ["covariates"] if count == 1 else [f"covariates[{j}]" for j in range(count)]
+        return dict(zip(names, self.kernel.given(*parts).row_inputs, strict=True))
+
+    @cached_property
+    def _data_by_row(self) -> Arrays:
+        """The fitted values of each ``pm.Data`` from whose rows the covariates are computed."""
+        n = len(self.result.covariates_at({})[0])
+        fitted = {
+            data.name: np.asarray(self.result.fitted_data.get(data.name, data.get_value()))
+            for data in data_behind(self.result.covariate_graphs)
+        }
+        return {name: values for name, values in fitted.items() if values.shape[:1] == (n,)}
+
+    def _names_data(self, covariates: Any) -> bool:
+        named, known = by_name(covariates), self._data_by_row
+        is_dict = isinstance(covariates, dict)
+        return bool(known) and named is not None and (is_dict or set(named) == set(known))
+
+    def _through_graphs(self, covariates: Any) -> list[np.ndarray]:
+        fitted = self._data_by_row
+        # Whole numbers in the fit need not be whole in new rows, unless they serve as indices.
+        real = {name: values.astype(float) for name, values in fitted.items()}
+        new = Rows.matched({}, read_covariates(covariates, real, list(real)), None).covariates
+        for name, values in new.items():
+            if np.array_equal(cast := values.astype(fitted[name].dtype), values):
+                new[name] = cast
+        refuse_coupled_rows(self.result.covariates_at, fitted)
+        return self.result.covariates_at(new)
+
+    def _check(self, rows: Rows) -> None:
+        kernel = self.kernel.given(*rows.covariates.values())
+        for argument, values in rows.values.items():
+            # A row outside the support has no density, and is scored as a gap.
+            check = kernel.check if kernel.takes_gaps else kernel.check_data
+            check(self.result.spec.read_coded(values, argument))
+
+    def _reader(self, rows: Rows, detail: Detail) -> Callable[[np.ndarray], Measures]:
+        kernel = self.kernel.given(*rows.covariates.values())
+        points = kernel.points(*rows.values.values()) if rows.values else None
+        return lambda draws: kernel_measure.measures(
+            self.prior, kernel, self.result.records(draws), points, detail
+        )

@@ -1,0 +1,131 @@
+"""New rows and their covariates, read in one way for every form of model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pymc_bnp.tables import read_table
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Checked numbers by name, each with a first axis of length ``count``."""
+
+    values: Arrays
+    covariates: Arrays
+    count: int
+
+    @classmethod
+    def matched(cls, values: Arrays, covariates: Arrays, count: int | None) -> Self:
+        """Repeat whatever was given as one row."""
+        lengths = {name: len(array) for name, array in (values | covariates).items()}
+        lengths |= {} if count is None else {"n": count}
+        count = max(lengths.values(), default=1)
+        if not set(lengths.values()) <= {1, count}:
+            raise ValueError(f"The new rows must be equally many, or else one: {lengths}.")
+        values, covariates = (
+            {name: np.broadcast_to(each, (count, *each.shape[1:])) for name, each in part.items()}
+            for part in (values, covariates)
+        )
+        return cls(values, covariates, count)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, which: slice | np.ndarray) -> Self:
+        values, covariates = (
+            {name: np.array(each[which]) for name, each in part.items()}
+            for part in (self.values, self.covariates)
+        )
+        count = len(range(self.count)[which] if isinstance(which, slice) else which)
+        return type(self)(values, covariates, count)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The (1, row) values, for rows of one number."""
+        if (width := sum(array[0].size for array in self.values.values())) != 1:
+            raise ValueError(f"A distribution function needs data of one column, not {width}.")
+        [values] = self.values.values()
+        return values.reshape(1, -1).astype(float)
+
+
+def by_name(data: Any) -> dict[Any, Any] | None:
+    """Return the entries of a dict or the columns of a data frame, and None for anything else."""
+    return dict(data.items()) if isinstance(data, Mapping | pd.DataFrame) else None
+
+
+def read_covariates(given: Any, fitted: Mapping[str, np.ndarray], needed: Sequence[str]) -> Arrays:
+    """Check new values of ``pm.Data``. ``fitted`` holds those that may have some."""
+    named = {} if given is None else by_name(given)
+    if named is None:
+        raise TypeError("covariates must be a dict from names of pm.Data to their new values.")
+    if unknown := [name for name in named if name not in fitted]:
+        raise ValueError(
+            f"covariates: {unknown[0]!r} is not a pm.Data that runs over the rows: {list(fitted)}."
+        )
+    if lacking := [name for name in needed if name not in named]:
+        raise ValueError(
+            f"The law of a row depends on {lacking[0]}. Give one row of it, or one for each point, "
+            f"as in covariates={{{lacking[0]!r}: ...}}."
+        )
+    return {name: read_array(data, name, fitted[name]) for name, data in named.items()}
+
+
+def read_array(data: Any, argument: str, example: np.ndarray) -> np.ndarray:
+    """Return complete rows with the shape and type of those in ``example``."""
+    if np.ndim(data) == 0 or (np.shape(data) == example.shape[1:] and example[0].size > 1):
+        data = [data]
+    table = read_table(np.reshape(data, (len(data), -1)) if np.ndim(data) > 2 else data, argument)
+    if table.values.shape[1] != example[0].size:
+        raise ValueError(
+            f"{argument} must have rows of shape {example.shape[1:]}, but has shape "
+            f"{np.shape(data)}."
+        )
+    if any(levels is not None and levels.dtype != bool for levels in table.categories):
+        raise ValueError(f"{argument} must hold numbers, coded as in the model.")
+    table.refuse(np.isnan(table.values), "a new row cannot have missing values")
+    if example.dtype.kind != "f":
+        table.refuse(table.values % 1 != 0, "it must be a whole number")
+    if example.dtype.kind in "iu":
+        kind = np.iinfo(example.dtype)
+        beyond = (table.values < kind.min) | (table.values > kind.max)
+        table.refuse(beyond, f"the model holds it as {example.dtype}, which is too small")
+    return table.values.reshape(-1, *example.shape[1:]).astype(example.dtype)
+
+
+def refuse_coupled_rows(
+    evaluate: Callable[[dict[str, np.ndarray]], Sequence[np.ndarray]],
+    fitted: Mapping[str, np.ndarray],
+) -> None:
+    """Check that rows of the fit, each given alone, get the results that they had among the rest.
+
+    ``evaluate`` maps values like those in ``fitted`` to arrays. In both, the first axis runs over
+    the rows.
+    """
+    with np.errstate(all="ignore"):
+        together = evaluate(dict(fitted))
+        for row in _telling_rows(fitted):
+            apart = evaluate({name: values[[row]] for name, values in fitted.items()})
+            for alone, among in zip(apart, together, strict=True):
+                expected = among[[row]] if len(alone) < len(among) else among
+                if alone.shape != expected.shape or not np.allclose(alone, expected):
+                    raise ValueError(
+                        "covariates: the model combines the rows of its pm.Data, as in "
+                        "x - x.mean(), so new rows would be transformed differently. Transform "
+                        "them beforehand."
+                    )
+
+
+def _telling_rows(fitted: Mapping[str, np.ndarray]) -> set[int]:
+    """Return the ends and the extremes, since any one row may be the mean, or start a sum."""
+    rows: set[int] = set()
+    for values in fitted.values():
+        columns = values.reshape(len(values), -1)
+        widest = columns[:, columns.std(axis=0).argmax()]
+        rows |= {0, len(values) - 1, int(widest.argmin()), int(widest.argmax())}
+    return rows

@@ -1,0 +1,227 @@
+"""From the records of a Mixture to its measures.
+
+Weights and atoms are drawn from their law given a record's clusters. The record's seed alone
+decides the random numbers, so a draw is the same measure in whichever batch it is read.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_bnp._numba.blocks import copy
+from pymc_bnp._numba.jit import jit
+from pymc_bnp._numba.keyed import restart, restartable
+from pymc_bnp._numba.lanes import WIDTH
+from pymc_bnp._numba.numerics import random_bits
+from pymc_bnp.kernels.algebra import components
+from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.priors import Prior
+from pymc_bnp.results.measure import BATCH_ROWS, Measures
+from pymc_bnp.results.record_batch import RecordBatch
+from pymc_bnp.results.weights import Detail, draw_weights, with_values
+
+Array = np.ndarray
+WEIGHTS, ATOMS, LABELS = range(3)
+
+
+def measures(
+    prior: Prior, kernel: Kernel, records: RecordBatch, points: Points | None, detail: Detail
+) -> Measures:
+    """Return the records' measures at ``points``, whose covariates the kernel has been given."""
+    sizes = cluster_sizes(records)
+    keys = _keys(records, WEIGHTS)
+    weights, leftovers = draw_weights(prior, records.prior_values, sizes, keys, detail)
+    weights = np.column_stack([weights, leftovers])
+    all_sizes = np.zeros(weights.shape, int)
+    all_sizes[:, : sizes.shape[1]] = sizes
+    listed = (all_sizes > 0) | (weights > 0)
+    listed[:, -1] = True
+    counts = listed.sum(axis=1)
+    laws = KernelComponents.of(kernel, records, counts, points)
+    return Measures(counts, all_sizes[listed], weights[listed][:, None], laws)
+
+
+def log_density(prior: Prior, kernel: Kernel, record: RecordBatch, data: Points) -> Array:
+    """Return the log density of possible rows under one record's measure."""
+    if not prior.consistent:
+        table = measures(prior, kernel, record, data, "occupied").components.logpdf()
+        return np.take_along_axis(table, _own_labels(prior, record, len(data)), axis=0)[0]
+    starts, step = range(0, len(data), BATCH_ROWS), BATCH_ROWS // WIDTH
+    parts = (Points(data.values[i:][:BATCH_ROWS], data.blocks[i // WIDTH :][:step]) for i in starts)
+    return np.hstack([measures(prior, kernel, record, each, "full").logpdf()[0] for each in parts])
+
+
+def sample(
+    prior: Prior, kernel: Kernel, record: RecordBatch, n: int, own: bool, rng: np.random.Generator
+) -> Array:
+    """Draw n rows from one record's measure, or with ``own``, each from its cluster there."""
+    if prior.consistent and not own:
+        [rows] = measures(prior, kernel, record, None, "full").sample(n, rng)
+    else:
+        clusters = measures(prior, kernel, record, None, "occupied").components
+        [rows] = clusters.sample(_own_labels(prior, record, n), rng)
+    return rows.reshape(n, -1)
+
+
+def _own_labels(prior: Prior, record: RecordBatch, n: int) -> Array:
+    """Without a predictive rule, all that can be said of a row is said by its own cluster."""
+    if n != len(labels := record[0].labels):
+        raise ValueError(f"{type(prior).__name__} has no predictive rule for new rows.")
+    return labels[None].astype(np.int64)
+
+
+def cluster_sizes(records: RecordBatch) -> Array:
+    """Return (draw, cluster) sizes, with zeros after a draw's last cluster."""
+    sizes = np.zeros((len(records), records.n_clusters.max()), np.int64)
+    sizes[np.arange(sizes.shape[1]) < records.n_clusters[:, None]] = records.sizes
+    return sizes
+
+
+def draw_labels(
+    prior: Prior, kernel: Kernel, record: RecordBatch, data: Points, out: Array
+) -> None:
+    """Draw the labels of one record that holds none, from their exact conditional law."""
+    rng, sizes = np.random.default_rng(_keys(record, LABELS)), record.sizes
+    atoms = KernelComponents.of(kernel, record, record.n_clusters).atoms
+    shapes = sizes - with_values(prior, *record.prior_values[0]).urn(sizes, 1, rng).discount
+    log_weights = np.log(rng.gamma(shapes + 1)) - rng.exponential(1 / shapes)
+    hyper, key = _hyper(kernel, record)[0], rng.integers(2**63, dtype=np.uint64)
+    components.draw_labels(
+        kernel.family, hyper, atoms, log_weights, record.first_members, data.blocks, key, out
+    )
+
+
+def _hyper(kernel: Kernel, records: RecordBatch) -> Array:
+    if records.hyper.shape[1] == len(kernel.hyper):
+        return np.array(records.hyper, order="C")
+    return np.array([kernel.with_hyper(each).hyper for each in records.hyper])  # an older layout
+
+
+def _keys(records: RecordBatch, purpose: int) -> Array:
+    return random_bits((records.seeds * 2.0**53).astype(np.uint64), np.array([purpose]))
+
+
+@dataclass(frozen=True, eq=False)
+class KernelComponents:
+    """Implements `Components`. The last of each draw is the kernel's prior predictive law."""
+
+    kernel: Kernel
+    hyper: Array
+    """A row for each draw."""
+    counts: Array
+    atoms: Array
+    """A row for each component. Those of the prior predictive laws are not used."""
+    points: Any
+    size: int
+
+    @classmethod
+    def of(
+        cls, kernel: Kernel, records: RecordBatch, counts: Array, points: Points | None = None
+    ) -> "KernelComponents":
+        """Draw the atoms of the clusters, and then more from the base measure, up to ``counts``."""
+        hyper, keys = _hyper(kernel, records), _keys(records, ATOMS)
+        atoms = _draw_atoms(kernel, hyper, records.stats, records.n_clusters, counts, keys)
+        size = atoms.size + records.stats.size + sum(len(record.labels) for record in records)
+        return cls(kernel, hyper, counts, atoms, points, size)
+
+    def logpdf(self) -> Array:
+        kernel, points = self.kernel, self.points
+        out, empty = np.empty((len(self.atoms), len(points))), np.zeros(kernel.n_stats)
+        _score(kernel.family, self.hyper, self.counts, self.atoms, empty, points.blocks, out)
+        if points.impossible is not None:
+            out[:, points.impossible] = -np.inf
+        return out
+
+    def logcdf(self, values: Array) -> Array:
+        return self._log_tail(values, upper=False)
+
+    def logsf(self, values: Array) -> Array:
+        return self._log_tail(values, upper=True)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _log_tail(self, values: Array, upper: bool) -> Array:
+        values = np.broadcast_to(values, (len(self.counts), values.shape[1]))
+        of_atoms = values.repeat(self.counts, axis=0)
+        parts = [
+            kernel.log_tail(self.atoms[own], of_atoms[own], upper)
+            for kernel, own in self._kernels(self.kernel, self.counts)
+        ]
+        table = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        table[self.counts.cumsum() - 1] = self.kernel.prior_log_tail(self.hyper, values, upper)
+        return table
+
+    def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
+        atoms, is_new = self.atoms[chosen], chosen == self.counts.cumsum()[:, None] - 1
+        if is_new.any():
+            stats, none = np.empty((0, self.kernel.n_stats)), np.zeros_like(self.counts)
+            keys = rng.integers(2**63, size=len(chosen), dtype=np.uint64)
+            atoms[is_new] = _draw_atoms(self.kernel, self.hyper, stats, none, is_new.sum(1), keys)
+        rows = self._by_row(atoms, lambda kernel, own, _: kernel.sample(own, rng))
+        return [rows.reshape(*chosen.shape, *self.kernel.row_shape)]
+
+    def impute(self, chosen: Array, values: Array, rng: np.random.Generator) -> Array:
+        """Return the (row, column) values for each draw, with gaps drawn given ``chosen`` atoms."""
+        return self._by_row(
+            self.atoms[chosen],
+            lambda kernel, atoms, copies: kernel.impute(atoms, np.tile(values, (copies, 1)), rng),
+        )
+
+    def _by_row(self, atoms: Array, draw: Callable[[Kernel, Array, int], Array]) -> Array:
+        """Apply ``draw(kernel, atoms, copies of the rows)`` to (draw, row, n_atom) atoms."""
+        kernel, (n_draws, n_rows, n_atom) = self.kernel, atoms.shape
+        copies, flat = n_draws if kernel.atoms_suffice else 1, atoms.reshape(-1, n_atom)
+        if copies > 1:
+            kernel = kernel.given(*(np.tile(each, (copies, 1)) for each in kernel.row_inputs))
+        kernels = self._kernels(kernel, np.full(n_draws, n_rows))
+        parts = [draw(each, flat[own], copies) for each, own in kernels]
+        return np.concatenate(parts).reshape(n_draws, n_rows, -1)
+
+    def _kernels(self, kernel: Kernel, counts: Array) -> Iterator[tuple[Kernel, slice]]:
+        """Give each draw's kernel and its run of ``counts`` atoms, or one kernel for them all."""
+        if kernel.atoms_suffice:
+            yield kernel, slice(None)
+            return
+        for hyper, count, stop in zip(self.hyper, counts, counts.cumsum(), strict=True):
+            yield kernel.with_hyper(hyper), slice(stop - count, stop)
+
+
+def _draw_atoms(
+    kernel: Kernel, hyper: Array, stats: Array, n_clusters: Array, counts: Array, keys: Array
+) -> Array:
+    atoms = np.empty((counts.sum(), kernel.n_atom))
+    _fill_atoms(kernel.family, hyper, stats, n_clusters, counts, keys, *restartable(), atoms)
+    return atoms
+
+
+@jit
+def _fill_atoms(
+    family: Any,
+    hyper: Array,
+    stats: Array,
+    n_clusters: Array,
+    counts: Array,
+    keys: Array,
+    rng: Any,
+    state: Array,
+    atoms: Array,
+) -> None:
+    for draw in range(len(keys)):
+        restart(state, keys[draw])
+        own = np.zeros((counts[draw], stats.shape[1]))
+        for cluster in range(n_clusters[draw]):
+            copy(stats[cluster], own[cluster])
+        components.draw_atoms(family, hyper[draw], own, atoms, rng)
+        stats, atoms = stats[n_clusters[draw] :], atoms[counts[draw] :]
+
+
+@jit
+def _score(
+    family: Any, hyper: Array, counts: Array, atoms: Array, empty: Array, x: Array, out: Array
+) -> None:
+    for draw in range(len(counts)):
+        last = counts[draw] - 1
+        components.log_densities(family, hyper[draw], atoms[:last], x, out)
+        components.log_predictive(family, hyper[draw], empty, x, out[last])
+        atoms, out = atoms[last + 1 :], out[last + 1 :]
