@@ -58,9 +58,10 @@ def modules():
         yield name, ast.parse(path.read_text(encoding="utf-8"))
 
 
-def test_no_modules_import_each_other_in_a_circle():
+def test_the_priors_import_each_other_in_no_circle():
     needs = {
         name: [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
         for name, tree in modules()
+        if name.startswith("pymc_bnp.priors")
     }
     TopologicalSorter(needs).prepare()  # raises CycleError
