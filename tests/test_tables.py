@@ -147,6 +147,8 @@ def test_a_huge_sparse_matrix_is_refused_before_it_is_filled_in():
         (["yes", "no", "Yes "], "two ways, 'yes' and 'Yes '"),
         (["New York", "New\u00a0 York"], "two ways"),
         (["caf\u00e9", "cafe\u0301"], "two ways"),
+        (["none", "none."], "two ways"),
+        (["a", "\ufeffa"], "two ways"),
         (["1", "2", "<0.5"], "not a number"),
     ],
 )

@@ -12,8 +12,8 @@ from pymc_bnp.model.likelihood.new_rows import is_imputed, public_name
 from pymc_bnp.posterior.readers import find_fit
 from pymc_bnp.posterior.readers.partition import PartitionFit
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
-from pymc_bnp.priors.urn import Urn
 from pymc_bnp.results.weights import with_values
+from pymc_bnp.samplers.allocation import allocation_of, log_joins
 from pymc_bnp.samplers.general.density import score_labelings
 
 AUXILIARY_ATOMS = 30
@@ -95,17 +95,18 @@ def _with_labels_summed_out(fit: PartitionFit, compiled: CompiledDensity, draw: 
     [ranked], [sizes] = fit.rank(draws)
     labels, sizes = ranked.argsort()[fit.slots(draws)[0]], sizes[sizes > 0]
     prior = with_values(fit.prior, *fit.prior_values(draws)[0])
-    urn = prior.urn(sizes, len(sizes) + 1, np.random.default_rng(fit.keys[draw]))
+    allocation = allocation_of(prior, sizes, len(sizes) + 1, np.random.default_rng(fit.keys[draw]))
     slots = ranked[: len(sizes) + AUXILIARY_ATOMS]
 
     is_alone = sizes[labels] == 1
     n_others = len(sizes) - is_alone
     n_auxiliary = np.minimum(n_slots - n_others, AUXILIARY_ATOMS)
-    log_joins, log_single = _log_gains(urn, labels, sizes)
-    log_new = urn.log_new[n_others] + log_single - np.log(np.maximum(n_auxiliary, 1))
-    log_joins[labels[is_alone], np.flatnonzero(is_alone)] = log_new[is_alone]
+    gains = log_joins(allocation, labels, np.append(sizes, 0))
+    log_join, log_single = gains[:-1], gains[-1]
+    log_new = allocation.log_new[n_others] + log_single - np.log(np.maximum(n_auxiliary, 1))
+    log_join[labels[is_alone], np.flatnonzero(is_alone)] = log_new[is_alone]
     ranks = np.arange(len(slots) - len(sizes))[:, None]
-    log_weights = np.vstack([log_joins, np.where(ranks + is_alone < n_auxiliary, log_new, -np.inf)])
+    log_weights = np.vstack([log_join, np.where(ranks + is_alone < n_auxiliary, log_new, -np.inf)])
     # An infinite gain means that the item's block is impossible without it.
     log_weights = np.minimum(log_weights - np.minimum(log_weights.max(axis=0), 1e300), 0)
 
@@ -113,20 +114,3 @@ def _with_labels_summed_out(fit: PartitionFit, compiled: CompiledDensity, draw: 
     atoms = fit.reading.coordinates.pack(point, None)
     table = score_labelings(compiled.at(point), labelings, atoms)
     return logsumexp(log_weights + table, axis=0) - np.log(np.exp(log_weights).sum(axis=0))
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def _log_gains(urn: Urn, labels: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, Any]:
-    """Return the (cluster, item) gains in log cohesion as an item joins, and that of it alone."""
-    is_member = labels == np.arange(len(sizes))[:, None]
-    others = sizes[:, None] - is_member
-    if not np.isnan(urn.discount):
-        return np.log(others - urn.discount), 0.0
-    if (cohesion := urn.log_cohesion_of_block) is None:
-        table = urn.log_cohesion_of_size
-        return table[others + 1] - table[others], table[1]
-    gains = np.zeros(others.shape)
-    for cluster, item in zip(*np.nonzero(others), strict=True):
-        block = np.flatnonzero(is_member[cluster])
-        gains[cluster, item] = cohesion(np.union1d(block, [item])) - cohesion(block[block != item])
-    return gains, np.array([cohesion(np.array([item])) for item in range(len(labels))])

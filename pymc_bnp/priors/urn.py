@@ -11,10 +11,10 @@ class Urn(NamedTuple):
 
     The cohesion c takes one of three forms:
 
-    - Gibbs type: ``discount`` is a number, and c is the rising factorial
-      :math:`(1 - \text{discount})_{m - 1}` of the block's size m.
-    - By size: ``discount`` is NaN, and log c is ``log_cohesion_of_size[m]``, for m up to n.
-    - By members: ``discount`` is NaN, and log c is ``log_cohesion_of_block(indices)``.
+    - By members: log c is ``log_cohesion_of_block(indices)``.
+    - By size: log c is ``log_cohesion_of_size[m]`` for a block of m items, for m up to n.
+    - Gibbs type, if neither is given: c is the rising factorial
+      :math:`(1 - \text{discount})_{m - 1}`.
     """
 
     log_new: np.ndarray
@@ -22,6 +22,11 @@ class Urn(NamedTuple):
 
     ``log_new[0]`` is 0: it matters only when there is no other choice.
     """
-    discount: float = np.nan
+    discount: float = 0.0
     log_cohesion_of_size: np.ndarray = np.empty(0)
     log_cohesion_of_block: Callable[[np.ndarray], float] | None = None
+
+    @property
+    def is_gibbs(self) -> bool:
+        """Whether the law is of Gibbs type."""
+        return self.log_cohesion_of_block is None and not len(self.log_cohesion_of_size)

@@ -1,102 +1,179 @@
-"""A prior's urn, as compiled code reads it."""
+"""How a prior allocates items to clusters, for the compiled moves of both engines.
+
+A move takes an item out with `remove`, weighs its choices with `log_join` and `log_new`, and puts
+it back with `add`; or it weighs a whole split or merge with `log_split`. Only these know the
+prior's form. Faster moves that need a prior of Gibbs type run only if ``is_gibbs``.
+"""
 
 import math
+import weakref
 from collections.abc import Callable
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 import numba
 import numpy as np
 
-from pymc_bnp._numba.jit import jitable
-from pymc_bnp.priors.urn import Urn
+from pymc_bnp._numba.jit import inlined, jit, jitable
+from pymc_bnp.priors import Prior, Urn
+
+Array = np.ndarray
 
 
-class CompiledUrn(NamedTuple):
-    """The numbers of an `Urn`, and a way back to Python for what they leave out."""
+class Allocation(NamedTuple):
+    """The numbers of a prior's `Urn`, and a way back to Python for what they leave out."""
 
-    log_new: np.ndarray
+    log_new: Array
+    is_gibbs: bool
     discount: float
-    log_cohesion_of_size: np.ndarray
+    """It is 0 for a prior of any other type, whose proposals then follow a Dirichlet process."""
     by_members: bool
-    link: int
+    """Whether a weight depends on which items share a cluster, and not only on how many."""
+    log_cohesion_of_size: Array
+    source: int
 
 
-class UrnLink:
-    """Hands an urn to compiled code, and answers it. Keep it alive while that code runs.
+def allocation_of(prior: Prior, sizes: Array, n_new: int, rng: np.random.Generator) -> Allocation:
+    """Draw any latent variable given the clusters' sizes, and tabulate ``n_new`` of `log_new`."""
+    # A longer table may be asked for at any time, and must then find the same latent variable.
+    seed = rng.integers(2**63) if prior.has_latent else None
 
-    ``make_urn(n_new)`` returns the urn with a ``log_new`` of that length.
-    """
+    def make_urn(length: int) -> Urn:
+        urn = prior.urn(sizes, length, rng if seed is None else np.random.default_rng(seed))
+        if len(urn.log_new) < length or 0 < len(urn.log_cohesion_of_size) <= sizes.sum():
+            raise ValueError(f"The urn of {prior} has a table that is too short.")
+        return urn
 
-    def __init__(self, make_urn: Callable[[int], Urn], n_new: int) -> None:
-        self._make_urn = make_urn
-        self._urn = make_urn(n_new)
-        self._log_new = self._urn.log_new
-        _LINKS[id(self)] = self
-
-    @property
-    def compiled(self) -> CompiledUrn:
-        return CompiledUrn(
-            np.array(self._log_new, dtype=float),
-            float(self._urn.discount),
-            np.require(self._urn.log_cohesion_of_size, float, ["C", "W"]),
-            self._urn.log_cohesion_of_block is not None,
-            id(self),
-        )
-
-    def log_new(self, k: int) -> float:
-        if k >= len(self._log_new):
-            self._log_new = self._make_urn(2 * k).log_new
-        return self._log_new[k]
-
-    def log_cohesion(self, members: np.ndarray) -> float:
-        assert self._urn.log_cohesion_of_block is not None
-        return float(self._urn.log_cohesion_of_block(np.sort(members)))
+    urn = make_urn(n_new)
+    log_new = np.array(urn.log_new, dtype=float)
+    # Whoever holds the allocation, in Python or in compiled code, holds this array.
+    _SOURCES[id(log_new)] = _Source(urn, make_urn)
+    weakref.finalize(log_new, _SOURCES.pop, id(log_new))
+    return Allocation(
+        log_new,
+        urn.is_gibbs,
+        float(urn.discount) if urn.is_gibbs else 0.0,
+        urn.log_cohesion_of_block is not None,
+        np.require(urn.log_cohesion_of_size, float, ["C", "W"]),
+        id(log_new),
+    )
 
 
-_LINKS: WeakValueDictionary[int, UrnLink] = WeakValueDictionary()
+class _Source:
+    def __init__(self, urn: Urn, make_urn: Callable[[int], Urn]) -> None:
+        self._urn, self._make_urn = urn, make_urn
+
+    def answer(self, k: int, members: Array) -> float:
+        """Return the log cohesion of the members, or without any, ``log_new[k]``."""
+        if len(members) and self._urn.log_cohesion_of_block:
+            return float(self._urn.log_cohesion_of_block(np.sort(members)))
+        if k >= len(self._urn.log_new):
+            self._urn = self._make_urn(2 * k)
+        return float(self._urn.log_new[k])
 
 
-def _ask(link: int, k: int, members: np.ndarray) -> float:
-    return _LINKS[link].log_cohesion(members) if len(members) else _LINKS[link].log_new(k)
+_SOURCES: dict[int, _Source] = {}
+
+
+def _answer(source: int, k: int, members: Array) -> float:
+    return _SOURCES[source].answer(k, members)
 
 
 @jitable
-def _ask_python(link: int, k: int, members: np.ndarray) -> float:
+def _ask_python(source: int, k: int, members: Array) -> float:
     with numba.objmode(answer="float64"):
-        answer = _ask(link, k, members)
+        answer = _answer(source, k, members)
     return answer
 
 
-@jitable
-def log_new_weight(urn: CompiledUrn, k: int) -> float:
-    """Return log(V[k + 1] / V[k]), for any k."""
-    if k < len(urn.log_new):
-        return urn.log_new[k]
-    return _ask_python(urn.link, k, np.empty(0, np.int64))
+@inlined
+def remove(labels: Array, sizes: Array, item: int) -> bool:
+    """Take an item out of its cluster, and tell whether that is left empty."""
+    slot, labels[item] = labels[item], -1
+    sizes[slot] -= 1
+    return sizes[slot] == 0
+
+
+@inlined
+def add(labels: Array, sizes: Array, item: int, slot: int) -> bool:
+    """Put an item in a slot, and tell whether it opens a cluster."""
+    labels[item] = slot
+    sizes[slot] += 1
+    return sizes[slot] == 1
 
 
 @jitable
-def log_size_cohesion(urn: CompiledUrn, size: int) -> float:
-    """Return the log cohesion of a block of ``size`` >= 1 items, unless ``urn.by_members``."""
-    if math.isnan(urn.discount):
-        return urn.log_cohesion_of_size[size]
-    return math.lgamma(size - urn.discount) - math.lgamma(1 - urn.discount)
+def log_new(allocation: Allocation, k: int) -> float:
+    """Return the log weight of opening a cluster beside k others, to be added to `log_join`."""
+    if k < len(allocation.log_new):
+        return allocation.log_new[k]
+    return _ask_python(allocation.source, k, np.empty(0, np.int64))
+
+
+@inlined
+def log_join(allocation: Allocation, labels: Array, item: int, slot: int, size: int) -> float:
+    """Return the log weight with which a removed item joins the ``size`` >= 0 items in a slot."""
+    if allocation.by_members:
+        return _log_join_of_members(allocation.source, labels, item, slot, size)
+    return log_join_of_size(allocation, size)
 
 
 @jitable
-def log_join_weight(urn: CompiledUrn, size: int) -> float:
-    """Return the gain in log cohesion as an item joins ``size`` >= 0, unless ``urn.by_members``."""
-    if not math.isnan(urn.discount):
-        return math.log(size - urn.discount) if size else 0.0
-    return urn.log_cohesion_of_size[size + 1] - (urn.log_cohesion_of_size[size] if size else 0.0)
+def _log_join_of_members(source: int, labels: Array, item: int, slot: int, size: int) -> float:
+    members, count = np.empty(size + 1, np.int64), 0
+    for other in range(len(labels)):
+        members[count] = other
+        count += labels[other] == slot
+    members[size] = item
+    before = _ask_python(source, 0, members[:size]) if size else 0.0
+    return _ask_python(source, 0, members) - before
+
+
+@inlined
+def log_join_of_size(allocation: Allocation, size: int) -> float:
+    """Return `log_join` for any item and slot, unless ``by_members``."""
+    if allocation.is_gibbs:
+        return math.log(size - allocation.discount) if size else 0.0
+    table = allocation.log_cohesion_of_size
+    return table[size + 1] - (table[size] if size else 0.0)
+
+
+@jit
+def log_joins(allocation: Allocation, labels: Array, sizes: Array) -> Array:
+    """Return the (slot, item) values of `log_join`, with each item removed in turn."""
+    table = np.empty((len(sizes), len(labels)))
+    for item, own in enumerate(labels):
+        remove(labels, sizes, item)
+        for slot, size in enumerate(sizes):
+            table[slot, item] = log_join(allocation, labels, item, slot, size)
+        add(labels, sizes, item, own)
+    return table
 
 
 @jitable
-def log_block_cohesion(urn: CompiledUrn, members: np.ndarray) -> float:
-    """Return the log cohesion, in any form, of the block with these int64 indices."""
-    if len(members) == 0:
-        return 0.0
-    if urn.by_members:
-        return _ask_python(urn.link, 0, members)
-    return log_size_cohesion(urn, len(members))
+def log_split(
+    allocation: Allocation, k: int, size_0: int, size_1: int, members: Array, sides: Array
+) -> float:
+    """Return the log prior odds of splitting one of k clusters, against keeping it whole.
+
+    Its members, and the side that each takes, are read only if ``by_members``.
+    """
+    log_odds, size = log_new(allocation, k), size_0 + size_1
+    if allocation.is_gibbs:
+        return log_odds + log_gibbs_split(allocation.discount, size_0, size_1)
+    if not allocation.by_members:
+        table = allocation.log_cohesion_of_size
+        return log_odds + table[size_0] + table[size_1] - table[size]
+    by_side, first, second = np.empty(size, np.int64), 0, size_0
+    for position in range(size):
+        by_side[second if sides[position] else first] = members[position]
+        first, second = first + 1 - sides[position], second + sides[position]
+    for part in by_side[:size_0], by_side[size_0:]:
+        log_odds += _ask_python(allocation.source, 0, part)
+    return log_odds - _ask_python(allocation.source, 0, by_side)
+
+
+@inlined
+def log_gibbs_split(discount: float, size_0: int, size_1: int) -> float:
+    """Return the part of `log_split` that depends on the sizes, for a prior of Gibbs type."""
+    apart = math.lgamma(size_0 - discount) + math.lgamma(size_1 - discount)
+    return apart - math.lgamma(size_0 + size_1 - discount) - math.lgamma(1 - discount)

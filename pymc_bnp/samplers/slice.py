@@ -37,6 +37,28 @@ class Guess(NamedTuple):
         return Guess(self.centre + LEARNING_RATE * deviation, scale, self.n_draws + 1)
 
 
+def slice_each(
+    values: np.ndarray,
+    log_density: Callable[[], float],
+    current: float,
+    guesses: list[Guess],
+    rng: np.random.Generator,
+    tune: bool,
+) -> float:
+    """Update in place each element of an array that ``log_density`` reads, and return that."""
+    elements = values.reshape(-1)
+    for position, guess in enumerate(guesses):
+
+        def at(value: float, position: int = position) -> float:
+            elements[position] = value
+            return log_density()
+
+        new, current = slice_step(at, float(elements[position]), current, guess, rng)
+        if tune:
+            guesses[position] = guess.tuned(new)
+    return current
+
+
 def slice_step(
     log_density: LogDensity, x: float, at_x: float, guess: Guess, rng: np.random.Generator
 ) -> tuple[float, float]:

@@ -3,7 +3,6 @@
 Given the clusters, their likelihood needs no pass over the data.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from pymc_bnp.model.mixture_spec import UNSAMPLED, MixtureSpec, log_prior
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.records import Record
-from pymc_bnp.samplers.slice import Guess, slice_step
+from pymc_bnp.samplers.slice import Guess, slice_each
 from pymc_bnp.steps.point_function import point_function
 
 
@@ -92,7 +91,7 @@ class HyperparameterUpdater:
         current = self._log_density(inputs, records, latest, self.all_terms)
         for name, terms in self.terms.items():
             log_density = partial(self._log_density, inputs, records, latest, terms)
-            current = _slice_each(point[name], log_density, current, self.state[name], rng, tune)
+            current = slice_each(point[name], log_density, current, self.state[name], rng, tune)
         return {}
 
     def _log_density(
@@ -121,25 +120,3 @@ class HyperparameterUpdater:
 
 def _sizes(draw_name: str) -> str:
     return f"sizes of {draw_name}"
-
-
-def _slice_each(
-    values: np.ndarray,
-    log_density: Callable[[], float],
-    current: float,
-    guesses: list[Guess],
-    rng: np.random.Generator,
-    tune: bool,
-) -> float:
-    """Update in place each element of an array that ``log_density`` reads, and return that."""
-    elements = values.reshape(-1)
-    for position, guess in enumerate(guesses):
-
-        def at(value: float, position: int = position) -> float:
-            elements[position] = value
-            return log_density()
-
-        new, current = slice_step(at, float(elements[position]), current, guess, rng)
-        if tune:
-            guesses[position] = guess.tuned(new)
-    return current

@@ -5,9 +5,9 @@ import numpy as np
 from pymc_bnp._numba.jit import direct
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.model.mixture_spec import prior_values
-from pymc_bnp.priors import Prior, Urn
+from pymc_bnp.priors import Prior
 from pymc_bnp.results.records import Record
-from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.sampler import make_plan
@@ -35,21 +35,21 @@ class MixtureChain:
         self._prior_values = prior_values(prior)
         self._clusters = np.bincount(state.labels)[:, None]
         # A latent variable is drawn before every draw, so this one must not move the chain.
-        self._link = self._link_urn(np.random.default_rng(0))
-        self._compiled, filled, self._learner = open_chain(state, kernel, points, self._link, rng)
+        allocation = self._allocation(np.random.default_rng(0))
+        self._compiled, filled, self._learner = open_chain(state, kernel, points, allocation, rng)
         self._filled = None if filled is points.blocks else filled
         if options.sweeps == 0 and self._filled is not None:
             raise ValueError("sweeps cannot be 0 here: only a sweep draws the missing values.")
         self._keeps_atoms = options.algorithm == "escobar-west"
         if self._keeps_atoms and state.atoms is None:
             classic.redraw_atoms(self._compiled)
-        n, urn = len(points), self._link.compiled
+        n = len(points)
         gaps_factorize = kernel.gaps_factorize and self._filled is not None
         self._plans = [
             make_plan(
                 self._compiled,
                 n,
-                urn,
+                allocation,
                 tune,
                 *options,
                 kernel.n_stats,
@@ -59,10 +59,10 @@ class MixtureChain:
             for tune in (False, True)
         ]
         self._export = direct(chains.export, self._compiled, 0)
-        self._set_urn = direct(chains.set_urn, self._compiled, urn)
-        is_quick = n * kernel.n_stats <= 1000 and not urn.by_members
+        self._set_allocation = direct(chains.set_allocation, self._compiled, allocation)
+        is_quick = n * kernel.n_stats <= 1000 and not allocation.by_members
         self.draws_at_once = DRAWS_AT_ONCE if is_quick else 1
-        self._n_stored = n if n <= MOST_STORED_LABELS or np.isnan(urn.discount) else 0
+        self._n_stored = n if n <= MOST_STORED_LABELS or not allocation.is_gibbs else 0
 
     @property
     def state(self) -> State:
@@ -94,8 +94,7 @@ class MixtureChain:
         """Take up new values of the parameters, and draw the prior's latent variable."""
         if prior is not self.prior or prior.has_latent:
             self.prior, self._prior_values = prior, prior_values(prior)
-            self._link = self._link_urn(self.rng)
-            self._set_urn(self._compiled, self._link.compiled)
+            self._set_allocation(self._compiled, self._allocation(self.rng))
         if kernel is not self.kernel:
             self.kernel = kernel
             if self._learner:
@@ -105,12 +104,6 @@ class MixtureChain:
             if self._keeps_atoms:  # they were integrated out meanwhile
                 classic.redraw_atoms(self._compiled)
 
-    def _link_urn(self, rng: np.random.Generator) -> UrnLink:
-        prior, sizes = self.prior, self._clusters[:, 0].astype(np.int64)
-        # The link may ask for a longer table at any time, and must then find the same latent.
-        seed = rng.integers(2**63) if prior.has_latent else None
-
-        def make_urn(n_new: int) -> Urn:
-            return prior.urn(sizes, n_new, rng if seed is None else np.random.default_rng(seed))
-
-        return UrnLink(make_urn, 2 * len(sizes) + 64)
+    def _allocation(self, rng: np.random.Generator) -> Allocation:
+        sizes = self._clusters[:, 0].astype(np.int64)
+        return allocation_of(self.prior, sizes, 2 * len(sizes) + 64, rng)

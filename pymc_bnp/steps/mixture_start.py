@@ -7,7 +7,7 @@ import numpy as np
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
-from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.guesses import guess_partitions
 from pymc_bnp.samplers.conjugate.learning import Learner
@@ -31,7 +31,7 @@ class State(NamedTuple):
 
 
 def open_chain(
-    state: State, kernel: Kernel, points: Points, link: UrnLink, rng: np.random.Generator
+    state: State, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
 ) -> tuple[Any, np.ndarray, Learner | None]:
     """Return a compiled chain, the array in which it keeps the completed data, and its learner."""
     filled = state.filled
@@ -39,7 +39,7 @@ def open_chain(
         filled = kernel.fill(points, rng, state.atoms, state.labels)
     sizes = kernel.n_stats, kernel.n_atom
     data = points.blocks, filled, kernel.gaps(points), state.labels.astype(np.int32)
-    chain = chains.new_chain(kernel.family, kernel.hyper, *sizes, link.compiled, rng, *data)
+    chain = chains.new_chain(kernel.family, kernel.hyper, *sizes, allocation, rng, *data)
     if state.atoms is not None:
         chains.restore_atoms(chain, state.atoms)
     learner = Learner(chain, kernel, state.learned, rng) if kernel.hyperprior.names else None
@@ -53,13 +53,13 @@ def first_state(
     n = len(points)
     if given is not None and len(given) == n:
         return _first_allowed(prior, [given])
-    link = UrnLink(lambda n_new: prior.urn(np.array([n]), n_new, rng), 64)
-    if np.isnan(link.compiled.discount):
+    allocation = allocation_of(prior, np.array([n]), 64, rng)
+    if not allocation.is_gibbs:
         rough = next(guess_partitions(points.values[:, :8], rng))
         return _first_allowed(prior, [rough, np.zeros(n, int), np.arange(n)])
     if n > LARGE:
-        return _grow(prior, kernel, points, link, rng)
-    return _best_pilot(prior, kernel, points, link, rng)
+        return _grow(prior, kernel, points, allocation, rng)
+    return _best_pilot(prior, kernel, points, allocation, rng)
 
 
 def _first_allowed(prior: Prior, candidates: list[np.ndarray]) -> State:
@@ -74,15 +74,15 @@ def _run(
     draws: int,
     kernel: Kernel,
     points: Points,
-    link: UrnLink,
+    allocation: Allocation,
     rng: np.random.Generator,
 ) -> tuple[State, np.ndarray, float]:
     """Return the state after some draws, its ``hyper``, and the log density of its data."""
-    chain, _, learner = open_chain(state, kernel, points, link, rng)
+    chain, _, learner = open_chain(state, kernel, points, allocation, rng)
     plan = make_plan(
         chain,
         len(points),
-        link.compiled,
+        allocation,
         True,
         n_stats=kernel.n_stats,
         learn=learner and learner.update,
@@ -96,7 +96,7 @@ def _run(
 
 
 def _best_pilot(
-    prior: Prior, kernel: Kernel, points: Points, link: UrnLink, rng: np.random.Generator
+    prior: Prior, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
 ) -> State:
     """Run from coarse and from fine partitions, and keep the end of highest posterior density.
 
@@ -109,14 +109,14 @@ def _best_pilot(
     ends = []
     for labels in guesses or [np.zeros(len(points), int)]:
         state, _, log_density = _run(
-            _first_allowed(prior, [labels]), PILOT_DRAWS, kernel, points, link, rng
+            _first_allowed(prior, [labels]), PILOT_DRAWS, kernel, points, allocation, rng
         )
         ends.append((log_density + prior.log_prob(state.labels), state))
     return max(ends, key=lambda end: end[0])[1]
 
 
 def _grow(
-    prior: Prior, kernel: Kernel, points: Points, link: UrnLink, rng: np.random.Generator
+    prior: Prior, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
 ) -> State:
     """Fit ever larger random subsets, each starting from the clusters of the last.
 
@@ -124,9 +124,9 @@ def _grow(
     """
     order = rng.permutation(len(points))
     subset = points.select(order[:FIRST_SUBSET])
-    state = _best_pilot(prior, kernel, subset, link, rng)
+    state = _best_pilot(prior, kernel, subset, allocation, rng)
     while len(subset) < len(points):
-        state, hyper, _ = _run(state, DRAWS_PER_SUBSET, kernel, subset, link, rng)
+        state, hyper, _ = _run(state, DRAWS_PER_SUBSET, kernel, subset, allocation, rng)
         _, first_members, sizes = np.unique(state.labels, return_index=True, return_counts=True)
         subset = points.select(order[: GROWTH * len(subset)])
         state = state._replace(labels=np.empty(len(subset), np.int32))

@@ -1,8 +1,6 @@
 """Updates a Partition, its atoms and the hyperparameters of their base measure."""
 
 import dataclasses
-import warnings
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,14 +9,15 @@ from pymc.model import Model
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp._numba.jit import direct
 from pymc_bnp.model.likelihood.base_measure import BaseMeasure
 from pymc_bnp.model.likelihood.reading import OCCUPIED, Reading
 from pymc_bnp.model.partition import unset_label
 from pymc_bnp.priors import Prior
-from pymc_bnp.priors.urn import Urn
-from pymc_bnp.samplers.allocation import CompiledUrn, UrnLink
+from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump
-from pymc_bnp.samplers.general.density import State
+from pymc_bnp.samplers.general.density import State, evaluate
+from pymc_bnp.samplers.slice import Guess, slice_each
 from pymc_bnp.steps.options import Options
 
 MOST_STARTING_CLUSTERS = 16
@@ -26,16 +25,13 @@ MOST_STARTING_CLUSTERS = 16
 MANY_ITEMS = 2000
 """From here on, moves with the labels summed out repay their cost."""
 
-LinkedUrn = tuple[CompiledUrn, UrnLink]
-"""An urn for the engine, with the link that must outlive its use."""
-
-_NO_URN = UrnLink(lambda n_new: Urn(np.zeros(n_new), 0.0), 1).compiled
+HYPERPARAMETER_SCANS = 3
 
 
 @dataclasses.dataclass
 class ChainState:
     atoms: Memory
-    hyperparameters: Memory | None
+    hyperparameters: list[Guess]
     can_split: bool
     """Split-merge needs the base measure's normalising constant, which a logp may omit."""
     has_warned: bool = False
@@ -69,7 +65,6 @@ class PartitionUpdater:
         # A trial draw compiles everything before the chains fork, and fails early if it must.
         self.update(dict(initial_point), np.random.default_rng(0), tune=True)
         self.state = None
-        _hush_constant_labels()
 
     def _read(self, reading: Reading) -> None:
         self.reading = reading
@@ -77,7 +72,7 @@ class PartitionUpdater:
         self.base = BaseMeasure(reading)
         self.prior_parameters = reading.prior_parameters()
         self.hyperparameters = reading.hyperparameters() and reading.compile_hyperparameters()
-        vars(self).pop("_fixed_urn", None)
+        self._last_allocation: Allocation | None = None
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
         chain = self.state = self.state or self._start(point, rng)
@@ -92,9 +87,9 @@ class PartitionUpdater:
             return self.base.draw(point, rng, count)
 
         state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
-        (urn, _link), density = self._urn(point, sizes, rng), self.density.at(point)
-        moves = self._moves(chain, urn)
-        report = advance(density, urn, state, chain.atoms, moves, draw_base, rng, tune)
+        allocation, density = self._allocation(point, sizes, rng), self.density.at(point)
+        moves = self._moves(chain, allocation)
+        report = advance(density, allocation, state, chain.atoms, moves, draw_base, rng, tune)
         point.update(self.reading.coordinates.unpack(state.atoms))
         point[self.name] = labels.astype(point[self.name].dtype)
         is_full = report.most_clusters == self.law.n_slots < self.law.n
@@ -104,9 +99,11 @@ class PartitionUpdater:
             "warning": self._report_cap(chain) if is_full and not tune else None,
         }
 
-    def _moves(self, chain: ChainState, urn: CompiledUrn) -> Moves:
+    def _moves(self, chain: ChainState, allocation: Allocation) -> Moves:
         options = self.options
-        may_jump = chain.can_split and options.split_merges != 0 and can_jump(urn, chain.atoms)
+        may_jump = (
+            chain.can_split and options.split_merges != 0 and can_jump(allocation, chain.atoms)
+        )
         # Enough work to outweigh what PyMC spends on recording a draw.
         work = self.density.size * (self.reading.coordinates.count + 1)
         sweeps, split_merges, scans, jumps = min(max(round(30_000 / work), 3), 6), 3, 4, 0
@@ -123,38 +120,38 @@ class PartitionUpdater:
     def _prior(self, point: PointType) -> Prior:
         return self.law.prior.bind(*self.prior_parameters(point))
 
-    def _urn(self, point: PointType, sizes: np.ndarray, rng: np.random.Generator) -> LinkedUrn:
-        if not (self.prior_parameters.inputs or self.law.prior.has_latent):
-            return self._fixed_urn
-        return self._link(self._prior(point), sizes[sizes > 0], rng)
-
-    @cached_property
-    def _fixed_urn(self) -> LinkedUrn:
-        return self._link(self._prior({}), np.array([self.law.n]), np.random.default_rng(0))
-
-    def _link(self, prior: Prior, sizes: np.ndarray, rng: np.random.Generator) -> LinkedUrn:
-        link = UrnLink(lambda n_new: prior.urn(sizes, n_new, rng), self.law.n_slots)
-        return link.compiled, link
+    def _allocation(
+        self, point: PointType, sizes: np.ndarray, rng: np.random.Generator
+    ) -> Allocation:
+        is_fixed = not (self.prior_parameters.inputs or self.law.prior.has_latent)
+        if self._last_allocation is None or not is_fixed:
+            self._last_allocation = allocation_of(
+                self._prior(point), sizes[sizes > 0], len(sizes), rng
+            )
+        return self._last_allocation
 
     def _update_hyperparameters(
         self,
         point: PointType,
         sizes: np.ndarray,
-        memory: Memory,
+        guesses: list[Guess],
         rng: np.random.Generator,
         tune: bool,
     ) -> None:
         """Slice-sample them given the occupied atoms alone. The others are then drawn anew."""
         compiled, coordinates = self.hyperparameters
-        # To the engine, they are the atom of one cluster without items.
-        state = State(np.empty(0, np.int64), coordinates.pack(point, rng), np.ones(1, np.int64))
-        density = compiled.at({**point, OCCUPIED: sizes > 0})
+        # They were compiled as the atom of one cluster without items.
+        values, no_items = coordinates.pack(point, rng), np.empty(0, np.int64)
+        arguments = compiled.at({**point, OCCUPIED: sizes > 0}), no_items, values
+        terms_at = direct(evaluate, *arguments)
 
-        def no_draws(count: int) -> np.ndarray:
-            return np.zeros((coordinates.count, count))
+        def log_density() -> float:
+            return terms_at(*arguments).item(0)
 
-        advance(density, _NO_URN, state, memory, Moves(3, 0), no_draws, rng, tune)
-        point.update(coordinates.unpack(state.atoms))
+        current = log_density()
+        for _ in range(HYPERPARAMETER_SCANS):
+            current = slice_each(values, log_density, current, guesses, rng, tune)
+        point.update(coordinates.unpack(values))
 
     def _start(self, point: PointType, rng: np.random.Generator) -> ChainState:
         if self.reading.data_have_changed():
@@ -163,11 +160,11 @@ class PartitionUpdater:
         if np.all(self._checked_labels(point) == unset_label(self.law)):
             point[self.name] = self._scattered(point, rng).astype(point[self.name].dtype)
         memory = Memory.start(self.base.spread(point, rng))
-        hyper = self.hyperparameters and Memory.start(np.ones(self.hyperparameters[1].count))
+        values = self.hyperparameters[1].pack(point, None).flat if self.hyperparameters else ()
         can_split = self.base.is_normalized(
             lambda atoms: self.density.terms(point[self.name], atoms)[self.law.n :], point, rng
         )
-        return ChainState(memory, hyper or None, can_split)
+        return ChainState(memory, [Guess(float(value)) for value in values], can_split)
 
     def _checked_labels(self, point: PointType) -> np.ndarray:
         labels, law = point[self.name], self.law
@@ -202,14 +199,4 @@ class PartitionUpdater:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_fixed_urn"}
-
-
-def _hush_constant_labels() -> None:
-    """Stop ArviZ from reporting 0 / 0 in the R-hat of the first label, which is always 0."""
-    warnings.filterwarnings(
-        "ignore",
-        "invalid value encountered in scalar divide",
-        RuntimeWarning,
-        r"arviz(\.stats|_stats\.base)\.diagnostics",
-    )
+        return vars(self) | {"_last_allocation": None}  # it refers to this process

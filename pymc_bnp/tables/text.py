@@ -10,6 +10,7 @@ MANY = 20
 _DIGITS = r"[.,]?\d(?:[\d.,'’ _]*\d)?(?:[eE][-+]?\d+)?"
 _MONEY = r"(?:[A-Z]{0,2}[$€£¥₹]|USD|EUR|GBP|CHF)"
 _NUMBER = rf"[-+−–(]? ?{_MONEY}? ?[-+−]?{_DIGITS} ?(?:%|{_MONEY})?\)?"
+_INVISIBLE = r"[\x00\u00ad\u200b\ufeff]"
 _GENOTYPE = r"(?i)(?:([a-z])/?\1)+"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
@@ -58,7 +59,8 @@ def check_categories(texts: pd.Series, name: str) -> None:
         if n_numbers >= least and matches.mean() > 0.5:
             example = texts[matches.idxmax()]
             raise ValueError(f"{name} holds {cause}, such as {example!r}. {advice} {AS_CATEGORIES}")
-    plain = texts.str.normalize("NFKC").str.split().str.join(" ")
+    plain = texts.str.normalize("NFKC").str.replace(_INVISIBLE, "", regex=True)
+    plain = plain.str.split().str.join(" ").str.replace(r"(?<=\w\w)\.$", "", regex=True)
     spellings = plain if plain.str.fullmatch(_GENOTYPE).all() else plain.str.casefold()
     if (is_repeat := spellings.duplicated()).any():
         first, second = texts[spellings == spellings[is_repeat.idxmax()]].iloc[:2]

@@ -8,7 +8,7 @@ import pytest
 
 import pymc_bnp as bnp
 from pymc_bnp import kernels
-from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.steps.mixture_start import State, open_chain
@@ -71,10 +71,10 @@ def test_groups_are_recovered_with_gaps_an_outlier_and_a_coarse_column():
 def test_one_cluster_splits_within_100_sweeps(d):
     (y, labels), rng = groups(d, 2, 400, 10), np.random.default_rng(0)
     kernel, prior = kernels.MvNormal().scaled_to(y), bnp.DirichletProcess(1.0)
-    link = UrnLink(lambda n_new: prior.urn(np.array([400]), n_new, rng), 64)
+    urn = allocation_of(prior, np.array([400]), 64, rng)
     for _ in range(5):
-        chain, *_ = open_chain(State(0 * labels), kernel, kernel.points(y), link, rng)
-        plan = make_plan(chain, 400, link.compiled, tune=True, n_stats=kernel.n_stats)
+        chain, *_ = open_chain(State(0 * labels), kernel, kernel.points(y), urn, rng)
+        plan = make_plan(chain, 400, urn, tune=True, n_stats=kernel.n_stats)
         for _ in range(100 // sum(sweeps for _, sweeps in plan.rounds)):
             plan.run()
         assert agreement(chains.export(chain, 400)[2], labels) > 0.95

@@ -7,7 +7,7 @@ import pytest
 from scipy import special
 
 import pymc_bnp as bnp
-from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.sampler import make_plan
@@ -53,11 +53,11 @@ def run(kernel, y, prior=PRIOR, draws=8000, **options):
     rng, kernel = np.random.default_rng(0), kernel.scaled_to(y)
     points = kernel.given(*kernel.row_inputs).points(read_table(y, "y").values)
     n = len(points)
-    link = UrnLink(lambda n_new: prior.urn(np.array([n]), n_new, rng), 64)
-    chain, _ = open_chain(State(np.zeros(n, int)), kernel, points, link, rng)
+    urn = allocation_of(prior, np.array([n]), 64, rng)
+    chain, _ = open_chain(State(np.zeros(n, int)), kernel, points, urn, rng)
     classic.redraw_atoms(chain)
     loosens = len(kernel.gaps(points)) > 0 and options.get("sweeps") != 0
-    plan = make_plan(chain, n, link.compiled, gaps_factorize=loosens, **options)
+    plan = make_plan(chain, n, urn, gaps_factorize=loosens, **options)
     labels = np.empty((1, draws, n), int)
     for draw in range(-100, draws):
         plan.run()

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import softmax
 
 import pymc_bnp as bnp
-from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.general import jumps
 from pymc_bnp.samplers.general.chain import Memory, can_jump
 from pymc_bnp.samplers.general.components import Component, Components
@@ -27,7 +27,7 @@ def kind(request, monkeypatch):
 
 
 def urn_of(prior, n):
-    return UrnLink(lambda k: prior.urn([n], k, np.random.default_rng(0)), N_SLOTS).compiled
+    return allocation_of(prior, np.array([n]), N_SLOTS, np.random.default_rng(0))
 
 
 def describe(state, components):

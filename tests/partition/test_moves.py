@@ -10,7 +10,7 @@ from scipy.special import gammaln, softmax
 
 import pymc_bnp as bnp
 from pymc_bnp._numba.linking import SIGNATURE, Density
-from pymc_bnp.samplers.allocation import UrnLink
+from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance
 from pymc_bnp.samplers.general.density import State
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
@@ -60,8 +60,7 @@ def sample(prior, y, x, moves, *, n_slots=12, draws=4000, offsets=0.0, labels=No
     for draw in range(-min(draws, 300), draws):
         if prior.has_latent or not kept:
             sizes = state.sizes[state.sizes > 0]
-            link = UrnLink(lambda k, sizes=sizes: prior.urn(sizes, k, rng), n_slots)
-            urn = link.compiled
+            urn = allocation_of(prior, sizes, n_slots, rng)
         advance(density, urn, state, memory, moves, draw_base, rng, tune=draw < 0)
         kept.append((state.labels.copy(), state.atoms[:, state.labels].T))
     return [np.array(values)[None, -draws:] for values in zip(*kept, strict=True)]
@@ -206,7 +205,7 @@ def test_a_failure_of_the_likelihood_is_raised():
     density = Density(regression.address, np.array([1, 1, 1, -1]), np.empty(3), 1, 1, 1)
     state = State(np.zeros(1, np.int64), np.zeros((1, 1)), np.ones(1, np.int64))
     prior, rng = bnp.DirichletProcess(1.0), np.random.default_rng(0)
-    urn = UrnLink(lambda k: prior.urn([1], k, rng), 1).compiled
+    urn = allocation_of(prior, state.sizes, 1, rng)
     memory = Memory.start(np.ones(1))
     with pytest.raises(RuntimeError, match="likelihood raised"):
         advance(density, urn, state, memory, SWEEPS, lambda k: np.zeros((1, k)), rng, False)

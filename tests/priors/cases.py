@@ -103,7 +103,7 @@ def law_of(urn, labels):
     def log_cohesion(block):
         if urn.log_cohesion_of_block:
             return urn.log_cohesion_of_block(block)
-        if np.isnan(urn.discount):
+        if not urn.is_gibbs:
             return urn.log_cohesion_of_size[len(block)]
         return np.log(special.poch(1 - urn.discount, len(block) - 1))
 

@@ -16,7 +16,7 @@ from pymc_bnp._numba.jit import inlined, jit, jitable
 from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
 from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
-from pymc_bnp.samplers.allocation import CompiledUrn
+from pymc_bnp.samplers.allocation import Allocation
 
 
 @structref.register
@@ -34,7 +34,7 @@ structref.define_proxy(
     [
         "family",
         "hyper",
-        "urn",
+        "allocation",
         "rng",
         "n",
         "x",  # (block, column, WIDTH)
@@ -63,7 +63,7 @@ def new_chain(
     hyper: np.ndarray,
     n_stats: int,
     n_atom: int,
-    urn: CompiledUrn,
+    allocation: Allocation,
     rng: np.random.Generator,
     x: np.ndarray,
     filled: np.ndarray,
@@ -80,7 +80,7 @@ def new_chain(
     chain: Any = Chain(
         family,
         hyper,
-        urn,
+        allocation,
         rng,
         len(labels),
         x,
@@ -110,8 +110,8 @@ def new_chain(
 
 
 @jit
-def set_urn(chain: Any, urn: CompiledUrn) -> None:
-    chain.urn = urn
+def set_allocation(chain: Any, allocation: Allocation) -> None:
+    chain.allocation = allocation
 
 
 @jit

@@ -12,7 +12,7 @@ from pymc_bnp._numba.blocks import clear, copy
 from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.numerics import draw_index
-from pymc_bnp.samplers.allocation import log_block_cohesion, log_join_weight, log_new_weight
+from pymc_bnp.samplers.allocation import add, log_join, log_new, remove
 from pymc_bnp.samplers.conjugate.chain import (
     close_slot,
     fill_gaps,
@@ -56,12 +56,12 @@ def _reseat(chain: Any, i: int, point: np.ndarray, algorithm: int) -> None:
     slots, sizes, stats, labels = chain.slots, chain.sizes, chain.stats, flat_labels(chain)
     label = labels[i : i + 1]
     family.accumulate(hyper, stats, point, label, 0, 1, -1.0)
-    sizes[label[0]] -= 1
-    was_alone = sizes[label[0]] == 0
+    own = labels[i]
+    was_alone = remove(labels, sizes, i)
     if was_alone:
-        close_slot(slots, chain.k, label[0])
+        close_slot(slots, chain.k, own)
         chain.k -= 1
-    label[0], k = -1, chain.k
+    k = chain.k
 
     n_new = N_AUXILIARY if algorithm == NEAL_8 else 1
     if algorithm == NEAL_8:  # a lone point's own atom, now in the first free slot, is one of them
@@ -74,12 +74,11 @@ def _reseat(chain: Any, i: int, point: np.ndarray, algorithm: int) -> None:
 
     choice = draw_index(log_odds, rng.random())
     if choice < k:
-        label[0] = slots[choice]
+        add(labels, sizes, i, slots[choice])
     else:
         slots[k], slots[choice] = slots[choice], slots[k]
-        label[0] = open_slot(slots, k, sizes, stats)
+        add(labels, sizes, i, open_slot(slots, k, sizes, stats))
         chain.k += 1
-    sizes[label[0]] += 1
     family.accumulate(hyper, stats, point, label, 0, 1, 1.0)
     if choice >= k and algorithm in (ESCOBAR_WEST, NEAL_2):
         family.draw_atoms(hyper, stats, label, chain.atoms, rng)
@@ -107,24 +106,9 @@ def _log_likelihoods(chain: Any, point: np.ndarray, n_new: int, algorithm: int) 
 
 @jitable
 def _add_log_prior(chain: Any, i: int, log_odds: np.ndarray) -> None:
-    urn, k = chain.urn, chain.k
-    log_new = log_new_weight(urn, k) - math.log(len(log_odds) - k)
+    allocation, labels, k = chain.allocation, flat_labels(chain), chain.k
+    log_candidate = log_new(allocation, k) - math.log(len(log_odds) - k)
     for position in range(len(log_odds)):
         slot = chain.slots[position]
-        size = chain.sizes[slot] if position < k else 0
-        if urn.by_members:
-            members = _members_and(i, flat_labels(chain), slot, size)
-            gain = log_block_cohesion(urn, members) - log_block_cohesion(urn, members[:size])
-        else:
-            gain = log_join_weight(urn, size)
-        log_odds[position] += gain if position < k else gain + log_new
-
-
-@jitable
-def _members_and(newcomer: int, labels: np.ndarray, slot: int, size: int) -> np.ndarray:
-    members, count = np.full(size + 1, newcomer), 0
-    for i in range(len(labels)):
-        if labels[i] == slot:
-            members[count] = i
-            count += 1
-    return members
+        gain = log_join(allocation, labels, i, slot, chain.sizes[slot] if position < k else 0)
+        log_odds[position] += gain if position < k else gain + log_candidate

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_bnp._numba.jit import direct
-from pymc_bnp.samplers.allocation import CompiledUrn
+from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate import classic, large
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps
 from pymc_bnp.samplers.conjugate.split_merge import split_merge
@@ -70,7 +70,7 @@ class Plan(NamedTuple):
 def make_plan(
     chain: Any,
     n: int,
-    urn: CompiledUrn,
+    allocation: Allocation,
     tune: bool = False,
     algorithm: str = "auto",
     sweeps: int | None = None,
@@ -87,7 +87,7 @@ def make_plan(
         usual = [math.ceil(count / max(n_stats / _STATS_AT_FULL_EFFORT, 1)) for count in usual]
     if tune and n <= 10_000:  # nothing is tuned, and the start is soon forgotten
         usual = [math.ceil(count / 6) for count in usual]
-    if algorithm == "auto" and not math.isnan(urn.discount):
+    if algorithm == "auto" and allocation.is_gibbs:
         if n >= large.FEWEST_POINTS:
             run_sweeps = partial(large.threaded_sweep, chain, n=n, threads=threads or 1)
         else:
@@ -99,7 +99,7 @@ def make_plan(
         if algorithm != "auto":
             usual = [1, 0]
         else:
-            usual = [1, 4] if urn.by_members else [math.ceil(usual[0] / 4), usual[1]]
+            usual = [1, 4] if allocation.by_members else [math.ceil(usual[0] / 4), usual[1]]
     sweeps = usual[0] if sweeps is None else sweeps
     split_merges = usual[1] if split_merges is None else split_merges
     n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it

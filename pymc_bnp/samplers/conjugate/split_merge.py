@@ -26,11 +26,7 @@ from pymc_bnp._numba.jit import inlined, jit, jitable
 from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
 from pymc_bnp._numba.numerics import exp, random_key, uniform
-from pymc_bnp.samplers.allocation import (
-    log_block_cohesion,
-    log_new_weight,
-    log_size_cohesion,
-)
+from pymc_bnp.samplers.allocation import log_gibbs_split, log_new, log_split
 from pymc_bnp.samplers.conjugate.chain import close_slot, flat_labels, make_room, open_slot
 
 BATCH_GROWTH = 0.5
@@ -108,7 +104,7 @@ def _try_split(chain: Any, work: Workspace, whole: int, log_u: float) -> int:
 def _try_merge(chain: Any, work: Workspace, whole: int, part: int, log_u: float) -> bool:
     k, size_0, size_1 = chain.k - 1, chain.sizes[whole], chain.sizes[part]
     log_odds = -np.inf  # until the members are known, if the prior needs them
-    if not chain.urn.by_members:
+    if not chain.allocation.by_members:
         copy(chain.stats[whole], work.stats[0])
         copy(chain.stats[part], work.stats[1])
         log_odds = _log_split_odds(chain, work, k, size_0, size_1)
@@ -117,7 +113,7 @@ def _try_merge(chain: Any, work: Workspace, whole: int, part: int, log_u: float)
     dealing = _deal(chain, work, size_0 + size_1, log_u, log_u + log_odds)
     if not log_u < dealing.log_merge_ceiling:
         return False
-    if chain.urn.by_members:
+    if chain.allocation.by_members:
         log_odds = _log_split_odds(chain, work, k, size_0, size_1)
     return log_u + log_odds < dealing.log_split_ceiling + dealing.log_probability
 
@@ -145,12 +141,12 @@ def _merge(chain: Any, work: Workspace, labels: np.ndarray, whole: int, part: in
 
 
 @jitable
-def _log_odds_of_two(chain: Any, stats: np.ndarray, k: int) -> float:
-    """Return the log odds of the two sides against their union, but for the cohesions."""
+def _log_bayes_factor(chain: Any, stats: np.ndarray) -> float:
+    """Compare the two sides with their union."""
     family, hyper = chain.family, unowned(chain.hyper)
     copy(stats[0], stats[MERGED])
     family.combine(hyper, stats[MERGED], stats[1])
-    log_odds = log_new_weight(chain.urn, k) - family.log_marginal(hyper, stats[MERGED])
+    log_odds = -family.log_marginal(hyper, stats[MERGED])
     for side in range(2):
         log_odds += family.log_marginal(hyper, stats[side])
     return log_odds
@@ -159,25 +155,15 @@ def _log_odds_of_two(chain: Any, stats: np.ndarray, k: int) -> float:
 @jitable
 def _log_split_odds(chain: Any, work: Workspace, k: int, size_0: int, size_1: int) -> float:
     """Return the log posterior odds of the split against the merged state, which has k clusters."""
-    urn, log_odds = chain.urn, _log_odds_of_two(chain, unowned(work.stats), k)
-    if not urn.by_members:
-        apart = log_size_cohesion(urn, size_0) + log_size_cohesion(urn, size_1)
-        return log_odds + apart - log_size_cohesion(urn, size_0 + size_1)
-    by_side, ends = np.empty(size_0 + size_1, np.int64), np.array((0, size_0))
-    for position in range(size_0 + size_1):
-        side = work.sides[position]
-        by_side[ends[side]] = work.dealt[position]
-        ends[side] += 1
-    apart = log_block_cohesion(urn, by_side[:size_0])
-    apart += log_block_cohesion(urn, by_side[size_0:])
-    return log_odds + apart - log_block_cohesion(urn, by_side)
+    log_prior_odds = log_split(chain.allocation, k, size_0, size_1, work.dealt, work.sides)
+    return log_prior_odds + _log_bayes_factor(chain, unowned(work.stats))
 
 
 @jitable
 def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: float) -> Dealing:
     """Draw ``work.sides`` for a split, or replay them for a merge, until the move is lost."""
     family, key, n = chain.family, random_key(chain.rng), chain.n
-    discount = 0.0 if math.isnan(chain.urn.discount) else chain.urn.discount
+    discount = chain.allocation.discount
     hyper, x, dealt = unowned(chain.hyper), unowned(chain.filled), unowned(work.dealt)
     stats, batch, scores = unowned(work.stats), unowned(work.batch), unowned(work.scores)
     sides, labels = unowned(work.sides), unowned(flat_labels(chain))
@@ -192,8 +178,8 @@ def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: f
     log_probability = log_split_ceiling = log_merge_ceiling = 0.0
     while done < size and log_probability > give_up_below:
         if done >= next_forecast:
-            forecast = _log_odds_of_two(chain, stats, chain.k - replay) - log_probability
-            forecast += _log_cohesion_gain(done - size_1, size_1, discount)
+            forecast = _log_bayes_factor(chain, stats) + log_new(chain.allocation, chain.k - replay)
+            forecast += log_gibbs_split(discount, done - size_1, size_1) - log_probability
             floor = math.log(work.patience / done)
             log_split_ceiling = _lowered(log_split_ceiling, work.log_margin + forecast, floor)
             log_merge_ceiling = _lowered(log_merge_ceiling, work.log_margin - forecast, floor)
@@ -213,12 +199,6 @@ def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: f
             size_1 += side
         done += length
     return Dealing(log_probability, log_split_ceiling, log_merge_ceiling, size_1)
-
-
-@inlined
-def _log_cohesion_gain(size_0: int, size_1: int, discount: float) -> float:
-    apart = math.lgamma(size_0 - discount) + math.lgamma(size_1 - discount)
-    return apart - math.lgamma(size_0 + size_1 - discount) - math.lgamma(1 - discount)
 
 
 @inlined

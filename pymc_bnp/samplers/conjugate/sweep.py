@@ -34,7 +34,7 @@ from pymc_bnp._numba.odds import (
     draw_uniforms,
     weigh,
 )
-from pymc_bnp.samplers.allocation import log_new_weight
+from pymc_bnp.samplers.allocation import log_new
 from pymc_bnp.samplers.conjugate.chain import (
     close_slot,
     fill_gaps,
@@ -81,7 +81,7 @@ def begin_sweep(chain: Any, reflect: bool) -> int:
     """
     if chain.k + WIDTH > len(chain.slots):
         make_room(chain, 2 * WIDTH)
-    rng, discount, family = unowned(chain.rng), chain.urn.discount, chain.family
+    rng, discount, family = unowned(chain.rng), chain.allocation.discount, chain.family
     slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
     hyper, stats, atoms = unowned(chain.hyper), unowned(chain.stats), unowned(chain.atoms)
     log_weights = unowned(chain.log_weights)
@@ -119,7 +119,7 @@ def _draw_while_room(
     only_guess: bool,
 ) -> int:
     """Go through the blocks for as long as there is room, and return the next one."""
-    family, urn, rng, n = chain.family, chain.urn, unowned(chain.rng), chain.n
+    family, allocation, rng, n = chain.family, chain.allocation, unowned(chain.rng), chain.n
     hyper, x, labels = unowned(chain.hyper), unowned(chain.x), unowned(chain.labels)
     slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
     atoms, log_weights = unowned(chain.atoms), unowned(chain.log_weights)
@@ -127,7 +127,7 @@ def _draw_while_room(
     scores, odds = unowned(work[0]), unowned(work[1])
     singles, choices, guesses = unowned(work[2]), unowned(work[3]), unowned(guesses)
     k = chain.k
-    log_new = log_new_weight(urn, k)
+    log_opening = log_new(allocation, k)
     guesses_hold = len(guesses) > 0 and not only_guess
     for block in range(first, last):
         if k + WIDTH > len(slots) and not only_guess:
@@ -143,7 +143,7 @@ def _draw_while_room(
         family.log_densities(hyper, atoms, slots[:k], x[block], scores)
         top = load(prior_scores, block)
         while i < stop:
-            new_scores = load(prior_scores, block) + log_new
+            new_scores = load(prior_scores, block) + log_opening
             if fresh:
                 top = weigh(slots[:k], scores, log_weights, new_scores, odds)
             store(singles, NEW_ODDS, exp_single(new_scores - top))
@@ -165,14 +165,14 @@ def _draw_while_room(
                 family.accumulate(hyper, stats, filled[block], labels[block], i, i + 1, 1.0)
                 family.draw_atoms(hyper, stats, slots[:1], atoms, rng)
                 family.log_densities(hyper, atoms, slots[:1], x[block], scores)
-                log_weights[slot] = log_gamma_draw(1 - urn.discount, rng)
+                log_weights[slot] = log_gamma_draw(1 - allocation.discount, rng)
                 store(odds, slot, exp_single(load(scores, slot) + log_weights[slot] - top))
                 _sort_by_weight(slots[: k + 1], log_weights)
                 i, k, seated = i + 1, k + 1, True
             else:
                 fresh = True
             chain.k = k
-            log_new = log_new_weight(urn, k)
+            log_opening = log_new(allocation, k)
     return last
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from pymc_bnp.samplers.allocation import CompiledUrn
+from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.general.atoms import Geometry
 from pymc_bnp.samplers.general.components import Components
 from pymc_bnp.samplers.general.density import Density, State, new_stream
@@ -91,7 +91,7 @@ def _geometry(factor: np.ndarray, spread: np.ndarray) -> Geometry:
 
 def advance(
     density: Density,
-    urn: CompiledUrn,
+    allocation: Allocation,
     state: State,
     memory: Memory,
     moves: Moves,
@@ -110,8 +110,8 @@ def advance(
     schedule = Schedule(
         sweeps, split_merges * has_density, launched, scans, chance, not has_density, in_order
     )
-    accepted = _jump(density, urn, state, memory, jumps, draw_base, rng) if jumps else 0
-    fixed = density, urn, Geometry(memory.directions, memory.reach), schedule, state
+    accepted = _jump(density, allocation, state, memory, jumps, draw_base, rng) if jumps else 0
+    fixed = density, allocation, Geometry(memory.directions, memory.reach), schedule, state
     tally, stream = np.array([0, memory.used, 0, accepted, 0]), new_stream(rng)
     drift = np.zeros(state.atoms.shape)
     while not run(*fixed, memory.base_draws, tally, drift, stream):
@@ -124,14 +124,14 @@ def advance(
     return Report(counts[CLUSTERS], counts[MOST_CLUSTERS], counts[ACCEPTED])
 
 
-def can_jump(urn: CompiledUrn, memory: Memory) -> bool:
+def can_jump(allocation: Allocation, memory: Memory) -> bool:
     """Tell whether the prior is of Gibbs type, and there are atoms with a density."""
-    return not math.isnan(urn.discount) and len(memory.spread) > 0 and bool(memory.spread.all())
+    return allocation.is_gibbs and len(memory.spread) > 0 and bool(memory.spread.all())
 
 
 def _jump(
     density: Density,
-    urn: CompiledUrn,
+    allocation: Allocation,
     state: State,
     memory: Memory,
     per_cluster: int,
@@ -139,7 +139,7 @@ def _jump(
     rng: np.random.Generator,
 ) -> int:
     """Move the large clusters with the labels summed out, and count the splits and merges."""
-    components = Components(density, urn, memory.directions, state, LARGE, rng)
+    components = Components(density, allocation, memory.directions, state, LARGE, rng)
     if not components.is_finite:
         return 0
     count = math.ceil(per_cluster * min(memory.large_clusters, MOST_JUMPING))

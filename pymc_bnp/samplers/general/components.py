@@ -19,7 +19,7 @@ import numpy as np
 
 from pymc_bnp._numba.jit import inlined, jit
 from pymc_bnp._numba.numerics import exp, log
-from pymc_bnp.samplers.allocation import CompiledUrn
+from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.general.density import Density, State, evaluate
 
 Masses = tuple[float, ...]
@@ -47,18 +47,18 @@ class Components:
     def __init__(
         self,
         density: Density,
-        urn: CompiledUrn,
+        allocation: Allocation,
         directions: np.ndarray,
         state: State,
         floor: float,
         rng: np.random.Generator,
     ) -> None:
-        self._density, self._urn, self._state, self._rng = density, urn, state, rng
+        self._density, self._allocation, self._state, self._rng = density, allocation, state, rng
         self._directions, self._inverse = directions, np.linalg.inv(directions)
         self._log_volume = float(np.log(directions.diagonal()).sum())
         self.floor, self.n_items, self.n_dims = floor, len(state.labels), len(directions)
         slots = np.flatnonzero(state.sizes)
-        masses = rng.standard_gamma(state.sizes[slots] - urn.discount)
+        masses = rng.standard_gamma(state.sizes[slots] - allocation.discount)
         self.all = [
             Component(slot, mass, self.position_of(state.atoms[:, slot]))
             for slot, mass in zip(slots.tolist(), masses.tolist(), strict=True)
@@ -152,14 +152,16 @@ class Components:
 
     def _log_prior_ratio(self, old: Sequence[Component], new: Sequence[Component]) -> float:
         """Of the masses and of their number, which changes by at most one."""
-        discount, gained = self._urn.discount, len(new) - len(old)
+        discount, gained = self._allocation.discount, len(new) - len(old)
         log_ratio = 0.0
         for sign, group in (-1, old), (1, new):
             for each in group:
                 log_ratio -= sign * ((1 + discount) * math.log(each.mass) + each.mass)
         if gained:
             fewer = len(self._small) + len(self.all) + min(gained, 0)
-            log_ratio += gained * (float(self._urn.log_new[fewer]) - math.lgamma(1 - discount))
+            log_ratio += gained * (
+                float(self._allocation.log_new[fewer]) - math.lgamma(1 - discount)
+            )
         return log_ratio
 
 

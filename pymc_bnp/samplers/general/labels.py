@@ -14,7 +14,14 @@ import numpy as np
 
 from pymc_bnp._numba.jit import subroutine
 from pymc_bnp._numba.numerics import exp
-from pymc_bnp.samplers.allocation import CompiledUrn, log_block_cohesion
+from pymc_bnp.samplers.allocation import (
+    Allocation,
+    add,
+    log_join,
+    log_join_of_size,
+    log_new,
+    remove,
+)
 from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw, score_items
 
 
@@ -52,31 +59,28 @@ def _to_likelihood_ratios(table: np.ndarray) -> None:
 
 
 @subroutine
-def log_cohesion_of_slot(urn: CompiledUrn, labels: np.ndarray, slot: int) -> float:
-    """Return the log cohesion of the items in a slot."""
-    members, count = np.empty(len(labels), np.int64), 0
-    for item in range(len(labels)):
-        members[count] = item
-        count += labels[item] == slot
-    return log_block_cohesion(urn, members[:count])
+def join_weights(allocation: Allocation, n_items: int) -> np.ndarray:
+    """Tabulate the weight of joining m others, or 1 if that depends on who they are."""
+    weights = np.empty(n_items)
+    for size in range(n_items):
+        weights[size] = (
+            1.0 if allocation.by_members else math.exp(log_join_of_size(allocation, size))
+        )
+    return weights
 
 
 @subroutine
 def sweep_labels(
     density: Density,
-    urn: CompiledUrn,
-    join_weights: np.ndarray,
+    allocation: Allocation,
+    weights: np.ndarray,
     state: State,
     offered: np.ndarray,
     chance: float,
     scans: int,
     stream: np.ndarray,
 ) -> int:
-    """Redraw each label among the slots on offer, and return the most clusters met on the way.
-
-    ``join_weights[m]`` is the gain in cohesion as an item joins m others, or 1 if that depends on
-    who they are.
-    """
+    """Redraw each label among the slots on offer, and return the most clusters met on the way."""
     labels, sizes = state.labels, state.sizes
     ratios = score_items(density, state, offered)
     _to_likelihood_ratios(ratios)
@@ -88,21 +92,17 @@ def sweep_labels(
     for _ in range(scans * len(labels)):
         item = item + 1 if item + 1 < len(labels) else 0
         chosen = labels[item]
-        sizes[chosen] -= 1
-        n_clusters -= sizes[chosen] == 0
+        n_clusters -= remove(labels, sizes, item)
         if known != n_clusters < len(sizes):
             known = n_clusters
-            share = join_weights[0] / (chance * (len(sizes) - n_clusters))
-            new_weight = math.exp(urn.log_new[n_clusters]) * share
+            share = weights[0] / (chance * (len(sizes) - n_clusters))
+            new_weight = math.exp(log_new(allocation, n_clusters)) * share
         total = 0.0
         for row in range(len(offered)):
             slot = offered[row]
-            weight = join_weights[sizes[slot]] if sizes[slot] else new_weight
-            if urn.by_members:
-                labels[item] = slot
-                gain = log_cohesion_of_slot(urn, labels, slot)
-                labels[item] = -1
-                weight *= math.exp(gain - log_cohesion_of_slot(urn, labels, slot))
+            weight = weights[sizes[slot]] if sizes[slot] else new_weight
+            if allocation.by_members:
+                weight *= math.exp(log_join(allocation, labels, item, slot, sizes[slot]))
             total += weight * ratios[row, item]
             cumulative[row] = total
         # The item stays if its block is impossible without it, or if every weight underflows.
@@ -111,8 +111,6 @@ def sweep_labels(
             for other in range(len(offered) - 1):
                 row += cumulative[other] <= level
             chosen = offered[row]
-        labels[item] = chosen
-        n_clusters += sizes[chosen] == 0
-        sizes[chosen] += 1
+        n_clusters += add(labels, sizes, item, chosen)
         most_clusters = max(most_clusters, n_clusters)
     return most_clusters

@@ -1,15 +1,14 @@
 """The moves of one draw, in a single compiled call."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from pymc_bnp._numba.jit import jit, subroutine
-from pymc_bnp.samplers.allocation import CompiledUrn, log_join_weight
+from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.general.atoms import Geometry, propose_from_base, slice_atoms
 from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw
-from pymc_bnp.samplers.general.labels import offer_slots, sweep_labels
+from pymc_bnp.samplers.general.labels import join_weights, offer_slots, sweep_labels
 from pymc_bnp.samplers.general.split_merge import split_or_merge
 
 WIDE_SLICES = 0.1
@@ -66,7 +65,7 @@ def _put_in_order(state: State) -> None:
 @jit
 def run(
     density: Density,
-    urn: CompiledUrn,
+    allocation: Allocation,
     geometry: Geometry,
     schedule: Schedule,
     state: State,
@@ -82,10 +81,9 @@ def run(
     the slice moves of each slot's atom, times the size of its cluster.
     """
     n_items, n_rounds = len(state.labels), max(schedule.sweeps, 1)
-    items, join_weights = np.empty(n_items, np.int64), np.empty(n_items)
+    items, weights = np.empty(n_items, np.int64), join_weights(allocation, n_items)
     for item in range(n_items):
         items[item] = item
-        join_weights[item] = 1.0 if urn.by_members else math.exp(log_join_weight(urn, item))
     used = tally[BASE_DRAWS:]
     for done in range(tally[ROUNDS], n_rounds):
         if used[0] + 3 * len(state.sizes) > base_draws.shape[1]:
@@ -93,11 +91,18 @@ def run(
         proposals = (schedule.split_merges + done) // n_rounds
         for _ in range(proposals if n_items > 1 else 0):
             scans = LAUNCH_SCANS if draw(stream) < schedule.launched else 0
-            tally[ACCEPTED] += split_or_merge(density, urn, geometry, state, scans, stream)
+            tally[ACCEPTED] += split_or_merge(density, allocation, geometry, state, scans, stream)
         if schedule.sweeps:
             offered = offer_slots(state, schedule.chance, base_draws, used, stream)
             met = sweep_labels(
-                density, urn, join_weights, state, offered, schedule.chance, schedule.scans, stream
+                density,
+                allocation,
+                weights,
+                state,
+                offered,
+                schedule.chance,
+                schedule.scans,
+                stream,
             )
             tally[MOST_CLUSTERS] = max(tally[MOST_CLUSTERS], met)
         slots, before = _occupied(state.sizes), state.atoms.copy()

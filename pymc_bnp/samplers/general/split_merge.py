@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from pymc_bnp._numba.jit import subroutine
-from pymc_bnp.samplers.allocation import CompiledUrn
+from pymc_bnp.samplers.allocation import Allocation, log_split
 from pymc_bnp.samplers.general.atoms import Geometry, shift_atom, slice_atoms
 from pymc_bnp.samplers.general.density import (
     Density,
@@ -22,7 +22,6 @@ from pymc_bnp.samplers.general.density import (
     score_clusters,
     score_items,
 )
-from pymc_bnp.samplers.general.labels import log_cohesion_of_slot
 
 LOGISTIC_SCALE = 0.6
 """Of the logistic law that is nearest to a standard normal one."""
@@ -127,14 +126,23 @@ def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
 
 
 @subroutine
-def _log_posterior(
-    density: Density, urn: CompiledUrn, state: State, members: np.ndarray, slots: np.ndarray
+def _log_split_odds(
+    density: Density,
+    allocation: Allocation,
+    k: int,
+    apart: State,
+    merged: State,
+    members: np.ndarray,
+    pair: np.ndarray,
 ) -> float:
-    scores = score_clusters(density, state, members, np.empty(len(state.sizes)))
-    total = 0.0
-    for slot in slots:
-        total += scores[slot] + log_cohesion_of_slot(urn, state.labels, slot)
-    return total
+    """Return the log posterior odds of the split against the merged state, which has k clusters."""
+    sides, scores = np.empty(len(members), np.int64), np.empty(len(apart.sizes))
+    for position, item in enumerate(members):
+        sides[position] = apart.labels[item] == pair[1]
+    log_odds = log_split(allocation, k, apart.sizes[pair[0]], apart.sizes[pair[1]], members, sides)
+    score_clusters(density, apart, members, scores)
+    log_odds += scores[pair[0]] + scores[pair[1]]
+    return log_odds - score_clusters(density, merged, members, scores)[pair[0]]
 
 
 @subroutine
@@ -166,7 +174,7 @@ def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, .
 @subroutine
 def split_or_merge(
     density: Density,
-    urn: CompiledUrn,
+    allocation: Allocation,
     geometry: Geometry,
     state: State,
     scans: int,
@@ -184,7 +192,7 @@ def split_or_merge(
         return False
     merging = state.sizes[pair[1]] > 0
     threshold = math.log(1 - draw(stream))
-    log_ratio = -urn.log_new[n_clusters - 1] if merging else urn.log_new[n_clusters]
+    k, log_ratio = n_clusters - merging, 0.0
     anchors = np.empty(2 * EMPHASIS if draw(stream) < 0.5 else 2, np.int64)
     for place in range(len(anchors)):
         anchors[place] = members[place % 2]
@@ -209,8 +217,9 @@ def split_or_merge(
         log_ratio += log_density if replay else -log_density
         if not replay:
             proposed = origin = moved
-            log_ratio += _log_posterior(density, urn, moved, members, slots)
-            log_ratio -= _log_posterior(density, urn, state, members, pair[: 2 - splits])
+            apart, merged = (state, moved) if merging else (moved, state)
+            log_odds = _log_split_odds(density, allocation, k, apart, merged, members, pair)
+            log_ratio += -log_odds if merging else log_odds
             # Most merges fail whatever the density of the split, which is costly to replay.
             if merging and not threshold < log_ratio + 2 * _log_peak(geometry, len(members)):
                 return False
