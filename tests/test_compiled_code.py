@@ -11,7 +11,7 @@ import pytest
 from pymc_bnp._numba.jit import jit
 from pymc_bnp._numba.memory import MOST_AT_ONCE, scratch
 from pymc_bnp._numba.snapshot import fingerprint, snapshot
-from pymc_bnp.kernels import Kernel, Product, Routines, jitable
+from pymc_bnp.kernels import Kernel, Poisson, Product, Routines, jitable
 
 HELPERS = """
 import numba
@@ -140,3 +140,22 @@ def test_a_kernel_follows_its_constants_and_checks_its_indices(kernel, monkeypat
     assert kernel.log_marginal([0, 1, 1]) == 10
     with pytest.raises(IndexError):
         kernel.log_marginal(np.array([0, 2]))
+
+
+def test_labels_and_arrays_that_do_not_fit_are_refused():
+    kernel = Poisson(1, 1)
+    points = kernel.points(np.ones((40, 1)))
+    with pytest.raises(IndexError, match="out of range"):
+        kernel.stats(points, np.arange(40) - 1)
+    with pytest.raises(ValueError, match="differ in number"):
+        kernel.stats(points, np.zeros(3, int))
+    with pytest.raises(ValueError, match="n_stats is 3"):
+        kernel.log_marginal_of_stats(np.zeros((1, 2)))
+    with pytest.raises(ValueError, match="n_atom is 2"):
+        kernel.log_densities(np.zeros((1, 1)), points)
+
+
+def test_an_encoding_keeps_the_rows(monkeypatch):
+    monkeypatch.setattr(Tally, "encode", lambda self, values: values.T)
+    with pytest.raises(ValueError, match="encode must return a row for each of the 3"):
+        Tally().log_marginal([0, 1, 1])

@@ -65,3 +65,17 @@ def test_the_priors_import_each_other_in_no_circle():
         if name.startswith("pymc_bnp.priors")
     }
     TopologicalSorter(needs).prepare()  # raises CycleError
+
+
+def names_used(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        yield getattr(node, "id", None) or getattr(node, "attr", None)
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield from (alias.name for alias in node.names)
+            yield from (getattr(node, "module", None) or "").split(".")
+
+
+def test_unsafe_code_stays_in_one_folder():
+    unsafe = {"intrinsic", "llvmlite", "cgutils", "ctypes", "cfunc", "carray", "exec", "globals"}
+    paths = (path for path in ROOT.rglob("*.py") if path.parent.name != "_numba")
+    assert not {(path.name, name) for path in paths for name in unsafe & set(names_used(path))}

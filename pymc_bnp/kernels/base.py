@@ -336,10 +336,15 @@ class Kernel(Parameterized, ABC):
 
     def points(self, values: np.ndarray) -> Points:
         impossible = self.outside(values).any(axis=1)
-        if not impossible.any():
-            return Points(values, in_blocks(self.encode(values)), self.row_inputs)
-        possible = np.where(impossible[:, None], np.nan, values)
-        return Points(values, in_blocks(self.encode(possible)), self.row_inputs, impossible)
+        possible = np.where(impossible[:, None], np.nan, values) if impossible.any() else values
+        encoded = self.encode(possible)
+        if encoded.ndim != 2 or len(encoded) != len(values):
+            raise ValueError(
+                f"{type(self).__name__}.encode must return a row for each of the {len(values)} "
+                f"points, not an array of shape {encoded.shape}."
+            )
+        marked = impossible if impossible.any() else None
+        return Points(values, in_blocks(encoded), self.row_inputs, marked)
 
     def gaps(self, points: Points) -> np.ndarray:
         """Return the rows whose missing values must be drawn before they can be added up."""
@@ -372,13 +377,16 @@ class Kernel(Parameterized, ABC):
 
     def accumulate(self, stats: np.ndarray, blocks: np.ndarray, labels: np.ndarray) -> None:
         """Add completed points to the statistics of their clusters."""
+        _check_length(stats, self.n_stats, "n_stats")
         components.accumulate(self.family, self.hyper, blocks, labels.astype(np.int32), stats)
 
     def log_marginal_of_stats(self, stats: np.ndarray) -> float:
+        _check_length(stats, self.n_stats, "n_stats")
         return components.log_marginal(self.family, self.hyper, stats)
 
     def draw_atoms(self, stats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw each cluster's atom from its posterior, which for zero stats is the base measure."""
+        _check_length(stats, self.n_stats, "n_stats")
         atoms = np.empty((len(stats), self.n_atom))
         components.draw_atoms(self.family, self.hyper, stats, atoms, rng)
         return atoms
@@ -386,12 +394,14 @@ class Kernel(Parameterized, ABC):
     def log_predictive(self, points: Points, stats: np.ndarray | None = None) -> np.ndarray:
         """Score each point as the next of a cluster, by default of an empty one."""
         stats = np.zeros(self.n_stats) if stats is None else stats
+        _check_length(stats, self.n_stats, "n_stats")
         out = np.empty(len(points))
         components.log_predictive(self.family, self.hyper, stats, points.blocks, out)
         return out if points.impossible is None else np.where(points.impossible, -np.inf, out)
 
     def log_densities(self, atoms: np.ndarray, points: Points) -> np.ndarray:
         """Return (atom, point) log densities."""
+        _check_length(atoms, self.n_atom, "n_atom")
         out = np.empty((len(atoms), len(points)))
         components.log_densities(self.family, self.hyper, atoms, points.blocks, out)
         return out if points.impossible is None else np.where(points.impossible, -np.inf, out)
@@ -411,6 +421,11 @@ class Kernel(Parameterized, ABC):
 
 def _log_tail(cdf: np.ndarray, upper: bool) -> np.ndarray:
     return np.log1p(-np.minimum(cdf, 1)) if upper else np.log(cdf)
+
+
+def _check_length(array: np.ndarray, length: int, name: str) -> None:
+    if array.shape[-1] != length:
+        raise ValueError(f"The kernel's {name} is {length}, but it was given {array.shape[-1]}.")
 
 
 def _as_floats(value: Any, where: str, ndim: int, positive: bool) -> Any:

@@ -1,5 +1,7 @@
 """The compiled density, with its rewrites, against the graph that it came from."""
 
+import sys
+
 import numba
 import numpy as np
 import pymc as pm
@@ -12,7 +14,7 @@ from pymc_bnp.model.likelihood import speedups
 from pymc_bnp.model.likelihood.reading import Reading
 
 
-def test_terms_match_scipy():
+def test_terms_match_scipy(monkeypatch):
     rng = np.random.default_rng(0)
     x, y, hits = rng.normal(size=(12, 2)), rng.normal(size=12).astype("float32"), np.ones(12, int)
     shift = np.linspace(0, 0.5, 12)
@@ -37,6 +39,15 @@ def test_terms_match_scipy():
         assert 0 < np.sum(chance > 1) < 6
         expected = np.r_[np.where(chance > 1, -np.inf, items), stats.norm.logpdf(atoms).sum(axis=0)]
         np.testing.assert_allclose(compiled.terms(labels, atoms), expected, rtol=1e-7)
+
+    with pytest.raises(ValueError, match="another shape"):
+        compiled.terms(labels[1:], atoms)
+    reported = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda event: reported.append(event.exc_type))
+    for wrong in labels + 1, labels - 4:
+        with pytest.raises(RuntimeError, match="likelihood raised"):
+            compiled.terms(wrong, atoms)
+    assert reported == [IndexError, IndexError]
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "log1p"])

@@ -23,9 +23,24 @@ def _every(count: int) -> Array:
     return slots
 
 
+@jitable
+def _check_indices(indices: Array, stop: int) -> None:
+    for index in indices:
+        if not 0 <= index < stop:
+            raise IndexError("A label or a row is out of range.")
+
+
+@jitable
+def _check_points(x: Array, n: int) -> None:
+    if len(x) != -(-n // WIDTH):
+        raise ValueError("The points and their labels or scores differ in number.")
+
+
 @jit
 def accumulate(family: Any, hyper: Array, x: Array, labels: Array, stats: Array) -> None:
     """Add each point to the row of ``stats`` that its int32 label names."""
+    _check_points(x, len(labels))
+    _check_indices(labels, len(stats))
     for block in range(len(x)):
         length = block_length(len(labels), block)
         family.accumulate(hyper, stats, x[block], labels[block * WIDTH :], 0, length, 1.0)
@@ -42,6 +57,7 @@ def log_marginal(family: Any, hyper: Array, stats: Array) -> float:
 
 @jit
 def log_predictive(family: Any, hyper: Array, stats: Array, x: Array, out: Array) -> None:
+    _check_points(x, len(out))
     for block in range(len(x)):
         family.log_predictive(hyper, stats, x[block], out[block * WIDTH : (block + 1) * WIDTH])
 
@@ -54,6 +70,7 @@ def draw_atoms(family: Any, hyper: Array, stats: Array, atoms: Array, rng: Any) 
 @jit
 def log_densities(family: Any, hyper: Array, atoms: Array, x: Array, out: Array) -> None:
     """Fill the first rows of ``out``, (atom, point)."""
+    _check_points(x, out.shape[1])
     slots, scores = _every(len(atoms)), np.empty((len(atoms), WIDTH))
     for block in range(len(x)):
         family.log_densities(hyper, atoms, slots, x[block], scores)
@@ -67,6 +84,9 @@ def fill(
     family: Any, hyper: Array, atoms: Array, labels: Array, x: Array, gaps: Array, rng: Any
 ) -> Array:
     """Return x with the gaps of the listed points drawn: given their atoms, if there are any."""
+    if len(atoms):
+        _check_points(x, len(labels))
+        _check_indices(labels, len(atoms))
     filled = x.copy()
     for point in gaps:
         block, i = divmod(point, WIDTH)
@@ -92,6 +112,8 @@ def draw_labels(
 
     They are then independent, except that no point joins a cluster ahead of its first member.
     """
+    _check_points(x, len(labels))
+    _check_indices(first_members, len(labels))
     slots = np.argsort(log_weights).astype(np.int32)
     scores, odds = np.empty((len(atoms), WIDTH)), np.empty((len(atoms), WIDTH), np.float32)
     singles, choices = np.zeros((2, WIDTH), np.float32), np.empty((1, WIDTH), np.int32)

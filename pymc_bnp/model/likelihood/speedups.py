@@ -66,7 +66,7 @@ def _funcify(op: _Vectorizable, **kwargs: Any) -> tuple[Any, str]:
 
 
 class _Take(Op):
-    """``table[index]`` for a vector or a matrix, and a vector of indices that are known to fit."""
+    """``table[index]`` for a vector or a matrix, and a vector of indices."""
 
     __props__ = ()
 
@@ -78,17 +78,29 @@ class _Take(Op):
         outputs[0][0] = inputs[0][inputs[1]]
 
 
+@inlined
+def _check(index: np.ndarray, length: int) -> None:
+    """Check all indices in a loop of their own, which unlike a check at each look-up vectorises."""
+    low = high = 0
+    for i in range(len(index)):
+        low, high = min(low, index[i]), max(high, index[i])
+    if len(index) and (low < -length or high >= length):
+        raise IndexError("An index in the likelihood is out of range.")
+
+
 def _take_elements(table: np.ndarray, index: np.ndarray) -> np.ndarray:
+    _check(index, len(table))
     taken = np.empty(len(index), table.dtype)
     for i in range(len(index)):
-        taken[i] = table[min(index[i], len(table) - 1)]
+        taken[i] = table[index[i]]
     return taken
 
 
 def _take_rows(table: np.ndarray, index: np.ndarray) -> np.ndarray:
+    _check(index, len(table))
     taken = np.empty((len(index), table.shape[1]), table.dtype)
     for i in range(len(index)):
-        row = min(index[i], len(table) - 1)
+        row = index[i]
         for j in range(table.shape[1]):
             taken[i, j] = table[row, j]
     return taken
