@@ -39,6 +39,7 @@ from .posterior import n_modes as n_modes
 from .posterior import pointwise_log_likelihood as pointwise_log_likelihood
 from .posterior import predict as predict
 from .posterior import quantile as quantile
+from .posterior import relevance as relevance
 from .posterior import sample_new_rows as sample_new_rows
 from .posterior import similarity as similarity
 from .posterior import survival as survival

@@ -90,7 +90,8 @@ class Bernoulli(BetaChances):
     Parameters
     ----------
     alpha, beta : float, vector or PyMC variable, optional
-        The prior's counts of yes and of no. By default they sum to 2, in the shares of the data.
+        The prior's counts of yes and of no. By default they are in the shares of the data,
+        and `Mixture` learns their sum.
 
     Examples
     --------
@@ -122,7 +123,8 @@ class Binomial(BetaChances):
     Parameters
     ----------
     alpha, beta : float, vector or PyMC variable, optional
-        The prior's successes and failures. By default they sum to 2, in the shares of the data.
+        The prior's successes and failures. By default they are in the shares of the data,
+        and `Mixture` learns their sum.
     n : int, array-like or ``pm.Data``
         The trials of all rows, of each row, or of each row and column. Give it by name.
 

@@ -30,7 +30,7 @@ class Categorical(IndependentColumns):
     alpha : float, vector or PyMC variable, optional
         One concentration for all categories, or one for each category of a column, or one for
         each category of every column in turn. By default they follow the shares in the data, and
-        are 1 where those are equal.
+        `Mixture` learns their sum.
 
     Examples
     --------

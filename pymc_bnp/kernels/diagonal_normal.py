@@ -117,7 +117,8 @@ class DiagonalNormal(IndependentColumns):
     ----------
     mu, b : float, vector or PyMC variable, optional
     kappa, a : float or PyMC variable, optional
-        As in `Normal`. The defaults are the diagonal of those of `MvNormal`.
+        As in `Normal`. The defaults are the diagonal of those of `MvNormal`. With all four left
+        out and ten or more columns, `Mixture` also learns which columns matter: see `relevance`.
 
     Examples
     --------
@@ -175,7 +176,7 @@ class DiagonalNormal(IndependentColumns):
         scale, alikeness = size_factors() if self.b is None else map(first_guess, size_factors())
         a = self.given_or("a", 1 + alikeness / 2)
         b = geometry.sums_of_squares(2 * a, scale) / 2
-        return {"mu": geometry.centre, "kappa": geometry.learned_kappa(), "a": a, "b": b}
+        return {"mu": geometry.centre, "kappa": geometry.kappa * scale, "a": a, "b": b}
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([values, np.zeros(len(values))])

@@ -22,8 +22,8 @@ class Exponential(GammaRates):
     Parameters
     ----------
     alpha, beta : float, vector or PyMC variable, optional
-        The shape and the rate of each column's gamma. By default the shape is 1/2, and the mean
-        rate is one over the data's lower quartile, so that quick clusters are within reach too.
+        The shape and the rate of each column's gamma. By default `Mixture` learns both, starting
+        from a shape of 1/2 and a mean rate of one over the data's lower quartile.
 
     Examples
     --------

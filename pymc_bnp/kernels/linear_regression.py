@@ -45,9 +45,10 @@ class LinearRegression(Kernel):
         middle of the response.
     kappa : float, vector, matrix or PyMC variable, optional
         Their precision, relative to the noise's. A number or a vector stands for a diagonal
-        matrix. By default each covariate can explain the spread of the response, in any units.
+        matrix. By default `Mixture` learns it, starting from a guess that lets each covariate
+        explain the spread of the response, in any units.
     a, b : float or PyMC variable, optional
-        The shape and scale of the noise variance. By default a is 2, and `Mixture` learns b.
+        The shape and scale of the noise variance. By default `Mixture` learns both.
     intercept : bool, optional
         Whether to add one. By default it is added unless a covariate is constant.
 

@@ -27,8 +27,8 @@ class Multinomial(ColumnsKernel):
     Parameters
     ----------
     alpha : float, vector or PyMC variable, optional
-        The concentration of each column. By default they follow the shares in the data, and are
-        1 where those are equal.
+        The concentration of each column. By default they follow the shares in the data, and
+        `Mixture` learns their sum.
     n : int or vector, optional
         The totals of simulated rows. By default, those of the data: row by row if as many rows
         are drawn, and otherwise picked at random.

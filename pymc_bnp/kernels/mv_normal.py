@@ -34,7 +34,7 @@ class MvNormal(ColumnsKernel):
         The centre of the clusters' means. By default, that of the data.
     kappa : float or PyMC variable, optional
         The covariance of a cluster over that of the means. By default, the means spread
-        several times as widely as the data.
+        about ten times as widely as the data.
     nu : float or PyMC variable, optional
         The degrees of freedom, above d - 1 for d columns. The larger, the more alike are the
         clusters' covariances. By default it is d + 1 + ``<name>_alikeness``, which `Mixture`
@@ -106,7 +106,7 @@ class MvNormal(ColumnsKernel):
         scale, alikeness = factors if self.psi is None else map(first_guess, factors)
         nu = self.given_or("nu", self.n_columns + 1 + alikeness)
         psi = geometry.sums_of_squares(nu, scale)
-        return {"mu": geometry.centre, "kappa": geometry.learned_kappa(), "nu": nu, "psi": psi}
+        return {"mu": geometry.centre, "kappa": geometry.kappa * scale, "nu": nu, "psi": psi}
 
     def _split(self, atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return atoms[:, 1 : 1 + self.n_columns], atoms[:, 1 + self.n_columns :]

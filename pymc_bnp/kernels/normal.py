@@ -116,11 +116,12 @@ class Normal(NormalAtoms):
     mu : float or PyMC variable, optional
         The centre of the clusters' means. By default, the median of the data.
     kappa : float or PyMC variable, optional
-        The variance of a cluster over that of the means. By default, the means spread as the
-        data do.
+        The variance of a cluster over that of the means. By default `Mixture` learns it, as
+        ``<name>_overlap``.
     a, b : float or PyMC variable, optional
-        The shape and scale of a cluster's variance. By default a is 2, and b follows the local
-        spacing of the data, but is large enough that rounded values do not become clusters.
+        The shape and scale of a cluster's variance. By default `Mixture` learns both: a is
+        ``<name>_alikeness``, and b / a is ``<name>_scale`` times a guess at the variance, but never
+        so small that rounded values become clusters. If only b is given, a is 2.
 
     Examples
     --------

@@ -67,10 +67,11 @@ class NormalLocation(NormalAtoms):
     Parameters
     ----------
     sigma : float or PyMC variable, optional
-        The standard deviation of every cluster. By default it follows the local spacing of the
-        data. It sets the resolution of the fit, so give it a prior if you do not know it.
+        The standard deviation of every cluster. It sets the resolution of the fit, and by default
+        `Mixture` learns it.
     mu, mu_sigma : float or PyMC variable, optional
-        The centre and standard deviation of the means. By default, those of the data.
+        The centre and standard deviation of the means. By default mu is the data's median, and
+        `Mixture` learns mu_sigma.
 
     Examples
     --------

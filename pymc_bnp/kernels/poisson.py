@@ -23,8 +23,8 @@ class Poisson(CountsKernel, GammaRates):
     Parameters
     ----------
     alpha, beta : float, vector or PyMC variable, optional
-        The shape and the rate of each column's gamma. By default its mean is that of the data,
-        and its shape is 1, or less if the data spread more widely than that.
+        The shape and the rate of each column's gamma. By default `Mixture` learns both, starting
+        from the mean and the spread of the data.
     exposure : array-like or ``pm.Data``, optional
         The e of each row, or of each row and column: a time or a population. By default, 1.
 

@@ -14,6 +14,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.kernels import Kernel, Product
 from pymc_bnp.kernels.defaults.choice import usual_parts
+from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.mixture_ops import draw_id_rv, rows_rv, summary_rvs
 from pymc_bnp.model.mixture_spec import MixtureSpec
@@ -37,7 +38,8 @@ class Mixture:
     ----------
     name : str
     prior : Prior, optional
-        By default, a Dirichlet process with ``y_concentration`` ~ Gamma(2, 2).
+        By default, a Dirichlet process with ``y_concentration`` ~ Gamma(2, 2). Its rate is
+        higher if most rows have exact copies.
     kernel : Kernel, optional
         By default, numeric columns get a normal kernel, and boolean and categorical ones their
         own families. The printed model shows the choice.
@@ -94,7 +96,9 @@ class Mixture:
         archive = CheckedArchive(model.name_for(name), categories_of(table, kernel))
         add_to_model(name, archive.categories, model)
         if prior is None:
-            prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0))
+            covariates = kernel.given(*kernel.row_inputs).row_inputs
+            penalty = 1.0 if table is None else cluster_penalty(table.values, *covariates)
+            prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0 * penalty))
         spec = MixtureSpec(prior, kernel, n_rows, table, archive, initval)
         claim_hyperparameters(spec.parameters, model)
         draw = _register(draw_id_rv(spec), f"{name}_draw_id", model)

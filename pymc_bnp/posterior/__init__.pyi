@@ -17,5 +17,6 @@ from .missing import impute as impute
 from .pointwise import pointwise_log_likelihood as pointwise_log_likelihood
 from .prediction import predict as predict
 from .prediction import sample_new_rows as sample_new_rows
+from .relevance import relevance as relevance
 from .shapes import n_modes as n_modes
 from .shapes import quantile as quantile

@@ -103,11 +103,10 @@ def _best_pilot(
     The clusters' learned width follows the partition and holds it in place, so a chain seldom
     finds its way from a few wide clusters to many narrow ones, or back.
     """
-    guesses = [
-        each for each in guess_partitions(points.values, rng) if prior.log_prob(each) > -np.inf
-    ]
+    guesses = guess_partitions(np.column_stack([points.values, *points.covariates]), rng)
+    allowed = [labels for labels in guesses if prior.log_prob(labels) > -np.inf]
     ends = []
-    for labels in guesses or [np.zeros(len(points), int)]:
+    for labels in allowed or [np.zeros(len(points), int)]:
         state, _, log_density = _run(
             _first_allowed(prior, [labels]), PILOT_DRAWS, kernel, points, allocation, rng
         )

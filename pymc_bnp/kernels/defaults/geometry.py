@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
+from pymc_bnp.kernels.defaults.gaps import groups_by_gaps
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.defaults.scales import FEWEST_LEVELS_OF_A_GRID, rounding_floors, scales
 
@@ -27,7 +28,9 @@ LEAST_VARIANCE = 1e-10
 FLAT_VARIANCE = 0.01
 """As a share of a cluster's, in a direction in which the data have none."""
 
-K = {"am": 4.0, "asd": 2.0, "ssd": 3.0, "ksd": 3.0, "kmax": 1.0}
+SMALLEST_KAPPA, COLUMNS_PER_KAPPA = 0.012, 1300
+"""A wide base measure keeps stray points from founding clusters. But every column adds to its
+cost, so that with many columns it would hide real ones."""
 
 
 class Geometry(NamedTuple):
@@ -41,9 +44,6 @@ class Geometry(NamedTuple):
     least: np.ndarray
     """The covariance under which no learned size can take the clusters."""
 
-    def learned_kappa(self) -> Any:
-        return factor("overlap", K["ksd"], self.kappa, K["kmax"])
-
     def sums_of_squares(self, weight: Any, scale: Any) -> Any:
         """Return those of a prior that is worth so many rows."""
         return weight * (scale * self.within + self.least) + self.floor
@@ -53,12 +53,12 @@ def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
     """Measure (row, column) values, which may have gaps."""
     centre, reach, spread, width, steps, ties, _ = np.transpose(list(map(scales, values.T)))
     rows = (_some_rows(values) - centre).clip(-reach, reach) / spread
-    within = _cluster_covariance(rows, width / spread, diagonal)
+    n_groups, group_width = groups_by_gaps(rows)
+    share = min(NEIGHBOUR_SHARE, SHARE_OF_A_CLUSTER / n_groups)
+    within = _cluster_covariance(rows, np.minimum(width / spread, group_width), share, diagonal)
     d, filled = len(centre), np.nan_to_num(rows)
     excess = np.trace(np.linalg.solve(within, filled.T @ filled / len(rows))) / d
-    # A wide base measure keeps stray points from founding clusters. But every column adds to its
-    # cost, so that with many columns it would hide real ones.
-    kappa = np.clip(d / 400, 0.04, 1) / max(excess, 1)
+    kappa = np.clip(d / COLUMNS_PER_KAPPA, SMALLEST_KAPPA, 0.3) / max(excess, 1)
     # Where the data do not vary at all, a learned size would shrink without end.
     flat = _flat_directions(rows, diagonal)
     varying = np.eye(d) - flat
@@ -66,11 +66,30 @@ def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
     if len(rows) < FEWEST_LEVELS_OF_A_GRID:  # so few distinct rows are groups, not a grid
         least, floor = (width / spread) ** 2 / 12, 0 * floor
     least = FLAT_VARIANCE * np.trace(within) / d * flat + np.diag(least + LEAST_VARIANCE)
+    least += _repeated_share(values) * _nearest_spacing(rows, within) * within
     within, floors, least = (
         each.diagonal() * spread**2 if diagonal else (each + each.T) / 2 * np.outer(spread, spread)
         for each in (varying @ within @ varying, np.diag(floor), least)
     )
     return Geometry(centre, within, float(kappa), floors, least)
+
+
+def _repeated_share(values: np.ndarray) -> float:
+    """Return the share of the distinct rows that occur more than once."""
+    keys = np.nan_to_num(values[: 20 * MOST_ROWS], nan=np.inf)
+    return float(np.mean(np.unique(keys, axis=0, return_counts=True)[1] > 1))
+
+
+def _nearest_spacing(rows: np.ndarray, within: np.ndarray) -> float:
+    """Return the usual squared distance from a row to the nearest other, as a multiple of within.
+
+    Under clusters narrower than that, each row would make one with its own copies.
+    """
+    if len(rows) < FEWEST_LEVELS_OF_A_GRID:
+        return 0.0
+    white = np.linalg.solve(np.linalg.cholesky(within), np.nan_to_num(rows).T).T
+    nearest = np.partition(cdist(white, white, "sqeuclidean"), 1, axis=1)[:, 1]
+    return float(np.median(nearest)) / len(within)
 
 
 def _flat_directions(rows: np.ndarray, diagonal: bool) -> np.ndarray:
@@ -86,7 +105,7 @@ def _flat_directions(rows: np.ndarray, diagonal: bool) -> np.ndarray:
 
 def size_factors() -> tuple[Any, Any]:
     """Return the clusters' size relative to the guess, and how alike their shapes are."""
-    return factor("scale", K["ssd"]), factor("alikeness", K["asd"], K["am"])
+    return factor("scale", 2.0), factor("alikeness", 1.5, median=10.0)
 
 
 def _some_rows(values: np.ndarray) -> np.ndarray:
@@ -97,7 +116,9 @@ def _some_rows(values: np.ndarray) -> np.ndarray:
     return rows[np.sort(first)[:MOST_ROWS]]
 
 
-def _cluster_covariance(rows: np.ndarray, widths: np.ndarray, diagonal: bool) -> np.ndarray:
+def _cluster_covariance(
+    rows: np.ndarray, widths: np.ndarray, share: float, diagonal: bool
+) -> np.ndarray:
     n, d = rows.shape
     covariance = np.diag(widths**2)
     if n <= FEWEST_NEIGHBOURS + 1:
@@ -106,7 +127,7 @@ def _cluster_covariance(rows: np.ndarray, widths: np.ndarray, diagonal: bool) ->
     off_diagonal = 0 if diagonal else n / (n + SHRINKAGE * d)
     for _ in range(N_ROUNDS):
         white = np.linalg.solve(np.linalg.cholesky(covariance), rows.T).T
-        weights = _neighbours(cdist(white, white, "sqeuclidean"), NEIGHBOUR_SHARE * n)
+        weights = _neighbours(cdist(white, white, "sqeuclidean"), share * n)
         weights += weights.T
         covariance = rows.T @ (weights.sum(axis=1)[:, None] * rows - weights @ rows) / weights.sum()
         # Neighbours agree on a column with few values, and each round would make more of it.

@@ -24,6 +24,14 @@ class Part(NamedTuple):
     first_hyper: int
     first_stat: int
 
+    @property
+    def hyper(self) -> slice:
+        return slice(self.first_hyper, self.first_hyper + len(self.kernel.hyper))
+
+    @property
+    def stats(self) -> slice:
+        return slice(self.first_stat, self.first_stat + self.kernel.n_stats)
+
 
 class Layout(NamedTuple):
     """Each term adds a known number, times its factors, to one place of ``hyper``."""
@@ -135,12 +143,10 @@ class Hyperprior:
             return self._kernel.hyper
         values = self.draw(rng)
         hyper = self.hyper_at(values, self._kernel.hyper)
-        for (kernel, first, _), share in zip(
-            self.wide_parts, values[len(self.laws) :], strict=True
-        ):
-            is_relevant = rng.random(kernel.n_columns) < share
-            pins = kernel.draw_pins(np.zeros((1, kernel.n_stats)), is_relevant, rng)
-            np.copyto(hyper[first : first + len(pins)], pins, where=~np.isnan(pins))
+        for part, share in zip(self.wide_parts, values[len(self.laws) :], strict=True):
+            is_relevant = rng.random(part.kernel.n_columns) < share
+            pins = part.kernel.draw_pins(np.zeros((1, part.kernel.n_stats)), is_relevant, rng)
+            np.copyto(hyper[part.hyper], pins, where=~np.isnan(pins))
         return hyper
 
     def hyper_at(self, values: np.ndarray, hyper: np.ndarray) -> np.ndarray:
@@ -155,6 +161,5 @@ class Hyperprior:
         hyper = hyper.copy()
         hyper[places] = source[places]
         for part in self.wide_parts:
-            own = slice(part.first_hyper, part.first_hyper + len(part.kernel.hyper))
-            hyper[own] = source[own]
+            hyper[part.hyper] = source[part.hyper]
         return hyper

@@ -14,6 +14,9 @@ FEWEST_LEVELS_OF_A_GRID = 5
 WILD = 30
 """A value is wild at this many times the distance from the centre that holds 90% of the others."""
 
+HEAP = 3
+"""A heap has over this many times the copies of the values beside it."""
+
 
 class Scales(NamedTuple):
     centre: float
@@ -45,8 +48,22 @@ def scales(column: np.ndarray) -> Scales:
     spread = float(np.sqrt(np.mean(np.minimum(distances, reach) ** 2)))
     is_grid = len(levels) >= FEWEST_LEVELS_OF_A_GRID
     width = min(_local_width(values), spread) if is_grid else min(spread, gaps.min()) / 2
-    step = float(np.quantile(gaps, 0.5, method="lower"))
+    step = _heap_step(levels, counts) or float(np.quantile(gaps, 0.5, method="lower"))
     return Scales(centre, reach, spread, width, step, int(counts.max()) - 1, len(levels))
+
+
+def _heap_step(levels: np.ndarray, counts: np.ndarray) -> float:
+    """Return the gap between round numbers that many values heap on, as reported weights do, or 0.
+
+    Unlike narrow groups, heaps have other values all the way from one to the next.
+    """
+    beside = np.maximum(np.append(0, counts[:-1]), np.append(counts[1:], 0))
+    heaps = np.flatnonzero(counts > HEAP * np.maximum(beside, 1))
+    if len(heaps) < FEWEST_LEVELS_OF_A_GRID - 1:
+        return 0.0
+    steps = np.diff(levels[heaps])
+    widest = np.maximum.reduceat(np.diff(levels[: heaps[-1] + 1]), heaps[:-1])
+    return float(np.median(steps)) if np.median(widest / steps) < 0.5 else 0.0
 
 
 def rounding_floors(step: np.ndarray | float, ties: np.ndarray | int) -> tuple:

@@ -77,8 +77,7 @@ class Selection:
     def __init__(self, part: Part, chain: Any) -> None:
         self._kernel: Any = part.kernel
         self._edges = self._kernel.column_edges
-        self.hyper = slice(part.first_hyper, part.first_hyper + len(part.kernel.hyper))
-        self._stats = slice(part.first_stat, part.first_stat + part.kernel.n_stats)
+        self.hyper, self._stats = part.hyper, part.stats
         self._pooled = pooled_stats(chain)[:, self._stats].copy()
         self._log_evidence_pooled = self._log_evidence(part.kernel.hyper, self._pooled)
 
