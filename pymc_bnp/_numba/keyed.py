@@ -1,10 +1,11 @@
 """A generator that compiled code restarts from a key.
 
 Making a generator and handing it to compiled code costs more than drawing a whole random measure.
-So a batch of measures shares one, whose state is written anew for each.
+So each thread has one, whose state is written anew for each measure.
 """
 
 import ctypes
+import threading
 
 import numpy as np
 
@@ -15,13 +16,21 @@ _State = ctypes.c_uint64 * 5
 """The four words of SFC64, and one that holds half a number for the next 32-bit draw."""
 
 
+class _Shared(threading.local):
+    def __init__(self) -> None:
+        bits = np.random.SFC64(0)
+        self.rng = np.random.Generator(bits)
+        self.state = np.frombuffer(_State.from_address(bits.ctypes.state_address), np.uint64)
+        if self.state[:4].tolist() != bits.state["state"]["state"].tolist():
+            raise RuntimeError(f"pymc-bnp does not know the generators of NumPy {np.__version__}.")
+
+
+_shared = _Shared()
+
+
 def restartable() -> tuple[np.random.Generator, np.ndarray]:
-    """Return a generator and a view of its state, which is valid while the generator lives."""
-    bits = np.random.SFC64(0)
-    state = np.frombuffer(_State.from_address(bits.ctypes.state_address), np.uint64)
-    if state[:4].tolist() != bits.state["state"]["state"].tolist():
-        raise RuntimeError(f"pymc-bnp does not know the generators of NumPy {np.__version__}.")
-    return np.random.Generator(bits), state
+    """Return this thread's generator, and a view of its state for `restart`."""
+    return _shared.rng, _shared.state
 
 
 @jitable

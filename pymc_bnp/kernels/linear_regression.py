@@ -212,14 +212,14 @@ class LinearRegression(Kernel):
         return rng.normal(np.vecdot(atoms[:, :-2], self._design), atoms[:, -2] ** -0.5)[:, None]
 
     def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        z = values - atoms[:, :-2] @ self._design.T
-        return tails.normal(z * np.sqrt(atoms[:, [-2]]), upper)
+        z = (values - atoms[:, :-2] @ self._design.T) * np.sqrt(atoms[:, [-2]])
+        return tails.normal(z, upper)
 
     def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
         p, design = len(self.origin), self._design
         numbers, mu, packed = np.split(hyper[:, : -2 * p], [MU, MU + p], axis=1)
         (_, a, b, _), kappa = numbers.T[..., None], unpack(packed, p)
-        solved = np.linalg.solve(kappa + np.tril(kappa, -1).mT, design.T)
+        solved = np.linalg.inv(kappa + np.tril(kappa, -1).mT) @ design.T
         scale = np.sqrt(b / a * (1 + (design.T * solved).sum(axis=1)))
         return tails.student(2 * a, (values - mu @ design.T) / scale, upper)
 

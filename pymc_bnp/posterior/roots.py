@@ -1,7 +1,6 @@
 """Many roots at once, of increasing functions that are costly and often nearly straight."""
 
 from collections.abc import Callable
-from itertools import count
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from pymc_bnp.scalar.floats import halfway
 
 Array = np.ndarray
 
-TOLERANCE = 1e-5
+TOLERANCE = 1e-4
 """On a function's value. One more secant step is then taken on trust."""
 PLAIN_STEPS = 30
 """After these, brackets are halved by counting floats, which finds a jump at any scale."""
@@ -27,12 +26,15 @@ def find_roots(
     These are secant steps inside a bracket. SciPy's solvers first need the bracket, and gain
     nothing from a good guess, so they take twice as many evaluations.
     """
-    start = x = np.round(x) if whole else x
-    low, high, roots = (np.full(x.shape, each) for each in (-np.inf, np.inf, np.nan))
-    last_x, last_y, reach, final_run = roots.copy(), roots.copy(), 2 * run, run
-    for step in count():
-        active = np.isnan(roots)
-        y = function(np.where(active, x, np.nan))
+    roots, runs, cells = np.empty(x.shape), np.empty(x.shape), np.arange(x.size)
+    start = np.round(x) if whole else x
+    x, run = start.ravel(), run.ravel()
+    low, high, last_x, last_y = (np.full(x.size, v) for v in (-np.inf, np.inf, np.nan, np.nan))
+    reach, step = 2 * run, 0
+    while len(cells):
+        asked = np.full(roots.shape, np.nan)
+        asked.put(cells, x)
+        y = function(asked).take(cells)
         low, high = np.where(y < 0, x, low), np.where(y < 0, high, x)
         secant = (x - last_x) / (y - last_y)
         run = np.where((secant > 0) & (secant < np.inf), secant, run)
@@ -42,18 +44,17 @@ def find_roots(
             guess, middle = np.ceil(guess).clip(low + 1, high - 1), np.floor(middle)
 
         is_open = np.isinf(high - low)
-        is_close = (np.abs(y) < TOLERANCE) & (not whole)
+        is_close = (np.abs(y) < TOLERANCE) & (step > 0 and not whole)
         is_shut = ~is_open & ((middle <= low) | (middle >= high))
-        is_beyond = is_open & (np.abs(x - start) > limit)
-        found = np.select(
-            [is_close, is_shut, is_beyond], [guess.clip(low, high), high, low + high], np.nan
-        )
-        roots, final_run = np.where(active, found, roots), np.where(active, run, final_run)
-        if not np.isnan(roots).any():
-            break
+        is_beyond = is_open & (np.abs(x - start.take(cells)) > limit)
+        roots.put(cells, np.select([is_close, is_shut], [guess.clip(low, high), high], low + high))
+        runs.put(cells, run)
 
         gains = (low < guess) & (guess < high) & ~(np.abs(y) >= np.abs(last_y) / 2)
         outwards = x + np.where(y < 0, 1, -1) * (np.ceil(reach) if whole else reach)
-        last_x, last_y, reach = x, y, 4 * reach
-        x = np.where(gains, guess, np.where(is_open, outwards, middle))
-    return roots, final_run
+        following = np.where(gains, guess, np.where(is_open, outwards, middle))
+        left, step = np.flatnonzero(~(is_close | is_shut | is_beyond)), step + 1
+        cells, x, last_x, last_y, low, high, run, reach = (
+            each[left] for each in (cells, following, x, y, low, high, run, 4 * reach)
+        )
+    return roots, runs

@@ -276,12 +276,6 @@ class Prior(Parameterized, ABC):
             weights = np.insert(weights, np.cumsum(sizes > 0)[sizes == 0], 0.0)
         return weights, leftover
 
-    def sample_stick_law(
-        self, sizes: np.ndarray, rng: np.random.Generator
-    ) -> tuple[float, float] | None:
-        """Draw a concentration and a discount given which the weights are Pitman-Yor, if any."""
-        return None
-
     @abstractmethod
     def urn(self, sizes: np.ndarray, n_new: int, rng: np.random.Generator) -> Urn:
         """Return a sampler's weights for the items now in these blocks, up to ``n_new`` blocks."""

@@ -65,14 +65,11 @@ class FiniteMixture(Gibbs):
         m = self._sample_components(1, 1, count, rng)
         return sample_openings(n, -self.discount * m, self.discount, rng)
 
-    def sample_stick_law(self, sizes: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
-        m = self._sample_components(max(sizes.sum(), 1), max(len(sizes), 1), 1, rng)[0]
-        return -self.discount * m, self.discount
-
     def _sample_weights(
         self, sizes: np.ndarray, resolution: Resolution, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:
-        return pitman_yor_weights(sizes, *self.sample_stick_law(sizes, rng), resolution, rng)
+        m = self._sample_components(max(sizes.sum(), 1), max(len(sizes), 1), 1, rng)[0]
+        return pitman_yor_weights(sizes, -self.discount * m, self.discount, resolution, rng)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -84,9 +84,6 @@ class PitmanYorFamily(Gibbs):
     def _sample_openings(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
         return sample_openings(n, np.full(count, self.concentration), self.discount, rng)
 
-    def sample_stick_law(self, sizes: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:
-        return self.concentration, self.discount
-
     def _sample_weights(
         self, sizes: np.ndarray, resolution: Resolution, rng: np.random.Generator
     ) -> tuple[np.ndarray, float]:

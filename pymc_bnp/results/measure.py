@@ -11,7 +11,7 @@ from pymc_bnp._numba.numerics import exp, log
 
 Array = np.ndarray
 
-BATCH_CELLS = 2**19
+BATCH_CELLS = 2**18
 """About how many numbers a (component, row) array holds, unless one draw needs more."""
 BATCH_ROWS = 4096
 
@@ -71,7 +71,9 @@ class Measures:
 
     def log_joint(self) -> Array:
         """Return (component, row) log densities of a row and its being from a component."""
-        return self.components.logpdf() + self.log_weights
+        table = self.components.logpdf()
+        table += self.log_weights
+        return table
 
     def logpdf(self) -> Array:
         """Return (draw, row) log densities."""
@@ -84,7 +86,8 @@ class Measures:
         return self._mixed(self.components.logsf(values), values)
 
     def _mixed(self, log_chances: Array, values: Array) -> Array:
-        sums = _log_sums(log_chances + self.log_weights, self.starts)
+        log_chances += self.log_weights
+        sums = _log_sums(log_chances, self.starts)
         return np.where(np.isnan(values), np.nan, np.minimum(sums, 0))
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> list[Array]:

@@ -1,25 +1,14 @@
 import numpy as np
 import pymc as pm
-import pytest
 from scipy import special, stats
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior import n_clusters, n_components
 from pymc_bnp.posterior.readers import find_fit
-from pymc_bnp.posterior.readers.fit import PRIOR_DRAWS, _head_of_pmf
+from pymc_bnp.posterior.readers.fit import PRIOR_DRAWS
 from tests.monte_carlo import assert_mean
 from tests.posterior import slow
 from tests.posterior.fits import KERNEL, SIGMA, sample
-
-
-@pytest.mark.parametrize(
-    "prior",
-    [bnp.DirichletProcess(2.0), bnp.PitmanYor(-0.3, 0.9), bnp.Gnedin(0.3)],
-    ids=repr,
-)
-@pytest.mark.parametrize(("n", "most"), [(1, 1), (6, 6), (500, 30)])
-def test_the_head_of_the_prior_law(prior, n, most):
-    np.testing.assert_allclose(_head_of_pmf(prior, n, most), prior.n_clusters_pmf(n)[:most], 1e-8)
 
 
 def test_the_prior_is_averaged_over_a_learned_concentration():

@@ -2,7 +2,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy import integrate, stats
+from scipy import integrate, signal, stats
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior import band, cdf, hazard, n_modes, quantile, survival
@@ -47,10 +47,21 @@ def test_quantiles_invert_the_cdf(short):
     assert np.all(np.abs(errors) < 1e-4 * np.minimum(levels, 1 - np.array(levels)))
 
 
+def test_a_quantile_far_in_the_upper_tail(short):
+    level = 1 - 2.0**-46
+    found = quantile(short, level).values.ravel()
+    beyond = survival(short, found).values.reshape(len(found), -1).diagonal()
+    np.testing.assert_allclose(beyond, 1 - level, rtol=1e-4)
+
+
 def test_modes(short):
     heights = np.pad(bnp.density(short, GRID).values, [(0, 0), (0, 0), (1, 1)])
     peaks = (heights[..., 1:-1] > heights[..., :-2]) & (heights[..., 1:-1] > heights[..., 2:])
     np.testing.assert_array_equal(n_modes(short, GRID, prominence=0), peaks.sum(axis=-1))
+    for share in 0.01, 0.3:
+        found = [signal.find_peaks(h, prominence=share * h.max())[0] for h in np.vstack(heights)]
+        counts = n_modes(short, GRID, prominence=share).values.ravel()
+        np.testing.assert_array_equal(counts, list(map(len, found)))
     assert (n_modes(short, prominence=1) == 1).all()
     assert (n_modes(short) >= 2).all()
 

@@ -14,8 +14,10 @@ FRACTION_TERMS = 20
 
 
 def normal(z: Array, upper: bool) -> Array:
-    z = -z if upper else z
-    return _log(special.ndtr(z), special.log_ndtr, z)
+    wanted = ~np.isnan(z)  # a search for quantiles leaves most of them NaN
+    logs, z = np.zeros(z.shape), -z[wanted] if upper else z[wanted]
+    logs[wanted] = _log(special.ndtr(z), special.log_ndtr, z)
+    return logs
 
 
 def student(nu: Array, z: Array, upper: bool) -> Array:

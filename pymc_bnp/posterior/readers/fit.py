@@ -1,21 +1,22 @@
 """What the summaries know of a fitted model, whichever form it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pymc as pm
+from pytensor.compile import SharedVariable
+from pytensor.graph import Variable
 
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.posterior.readers.rows import Arrays, Rows
 from pymc_bnp.posterior.workload import progress
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.gibbs import Gibbs
-from pymc_bnp.priors.special import log_stirling_columns
 from pymc_bnp.results.measure import BATCH_CELLS, BATCH_ROWS, Measures
 from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail
@@ -130,6 +131,15 @@ class Fit(ABC):
             found = list(self.data.columns)
             raise ValueError(f"{purpose} needs one numeric column; {self.name} has {found}.")
 
+    def data_among(self, variables: Iterable[Variable]) -> Arrays:
+        """Return the values in the fit of the ``pm.Data`` arrays among some variables."""
+        fitted, known = self.result.fitted_data, set(self.result.model.data_vars)
+        return {
+            each.name: np.asarray(fitted.get(each.name, each.get_value()), each.dtype)
+            for each in variables
+            if each in known and isinstance(each, SharedVariable) and each.ndim
+        }
+
     def batches(self, draws: np.ndarray | None = None, extra: int = 0) -> list[np.ndarray]:
         """Split draws, by default all, into runs that fit in memory with ``extra`` numbers each."""
         draws = np.arange(self.n_draws) if draws is None else draws
@@ -192,7 +202,7 @@ class Fit(ABC):
         n, cap = len(self.items), self.max_clusters
         length = cap or min(most, n)
         priors = _prior_draws(self.prior, n * length)
-        pmfs = np.array([_head_of_pmf(prior, n, length) for prior in priors])
+        pmfs = np.array([prior.n_clusters_pmf(n, length) for prior in priors])
         if cap:
             pmfs /= pmfs.sum(axis=1, keepdims=True)
         return pmfs.mean(axis=0)[:most]
@@ -212,14 +222,3 @@ def _prior_draws(prior: Prior, steps_each: int) -> list[Prior]:
         with suppress(ValueError):  # the model gives no mass to values that are out of range
             priors.append(prior.bind(*row))
     return priors
-
-
-def _head_of_pmf(prior: Prior, n: int, most: int) -> np.ndarray:
-    if not isinstance(prior, Gibbs):
-        return prior.n_clusters_pmf(n)[:most]
-    return np.exp(prior._log_v(n, np.arange(1, most + 1)) + _log_stirling(n, most, prior.discount))
-
-
-@lru_cache(maxsize=1)
-def _log_stirling(n: int, most: int, discount: float) -> np.ndarray:
-    return np.array([column[-1] for column in log_stirling_columns(n, most, discount)])

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pytensor.graph import ancestors
 
 from pymc_bnp.kernels.gibbs import atoms_given_labels
-from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.model.mixture_result import MixtureResult
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.rows import (
@@ -108,10 +108,7 @@ class MixtureFit(Fit):
     def _data_by_row(self) -> Arrays:
         """The fitted values of each ``pm.Data`` from whose rows the covariates are computed."""
         n = len(self.result.covariates_at({})[0])
-        fitted = {
-            data.name: np.asarray(self.result.fitted_data.get(data.name, data.get_value()))
-            for data in data_behind(self.result.covariate_graphs)
-        }
+        fitted = self.data_among(ancestors(self.result.covariate_graphs))
         return {name: values for name, values in fitted.items() if values.shape[:1] == (n,)}
 
     def _names_data(self, covariates: Any) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.compile import SharedVariable
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.atoms import partition_of
@@ -91,11 +90,7 @@ class PartitionFit(GraphFit):
         return example_of(self.reading, self.outcomes[name])
 
     def _read_covariates(self, covariates: Any) -> Arrays:
-        fitted = {
-            data.name: np.asarray(self.reading.data.get(data.name, data.get_value()), data.dtype)
-            for data in self.model.data_vars
-            if isinstance(data, SharedVariable) and data.ndim
-        }
+        fitted = self.data_among(self.model.data_vars)
         return read_covariates(covariates, fitted, ())  # `NewRows` finds any that are lacking
 
     def _new_law(self, outcomes: tuple[str, ...], covariates: tuple[str, ...]) -> NewRows:

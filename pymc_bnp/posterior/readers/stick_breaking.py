@@ -12,7 +12,7 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.model.likelihood.graphs import Simulator, data_behind, free_inputs
+from pymc_bnp.model.likelihood.graphs import Simulator, free_inputs
 from pymc_bnp.posterior.readers.graph import GraphFit, Ranking, Score
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, read_covariates, refuse_coupled_rows
 from pymc_bnp.priors import PitmanYor
@@ -43,12 +43,12 @@ class StickBreakingFit(GraphFit):
         self.n_slots = self.weights.shape[1]
         observed = result.observed[self.mixture.name]
         self.items = self._items(observed, 0)
-        data = {
-            each.name: np.asarray(result.fitted_data.get(each.name, each.get_value()), each.dtype)
-            for each in data_behind(self.components)
-            if each in self.model.data_vars
+        self._behind = list(ancestors(self.components, blockers=self.model.basic_RVs))
+        by_row = {
+            name: values
+            for name, values in self.data_among(self._behind).items()
+            if values.shape[:1] == self.items.shape
         }
-        by_row = {name: each for name, each in data.items() if each.shape[:1] == self.items.shape}
         values = {self.mixture.name: observed.values.astype(self.mixture.dtype)}
         self._fitted = Rows(values, by_row, len(self.items))
         self._compiled = cache(self._compile)
@@ -118,9 +118,19 @@ class StickBreakingFit(GraphFit):
     def _example(self, name: str) -> Array:
         return self._fitted.values[name]
 
+    @cached_property
+    def _varies_by_row(self) -> bool:
+        """Whether the same value scores differently in different rows."""
+        fitted = self._fitted
+        same = Rows(fitted[np.zeros(len(fitted), int)].values, fitted.covariates, len(fitted))
+        scores = self._call(pm.logp, 0, same)
+        return not np.allclose(scores, scores[:1], rtol=1e-12, atol=0, equal_nan=True)
+
     def _read_covariates(self, covariates: Any) -> Arrays:
         fitted = self._fitted.covariates
-        return read_covariates(covariates, fitted, list(fitted))
+        # Data with one value for each component may happen to be as long as the rows.
+        by_row = len(self.items) != self.n_slots or self._varies_by_row
+        return read_covariates(covariates, fitted, list(fitted) if by_row else [])
 
     def _check(self, rows: Rows) -> None:
         name, fitted = self.mixture.name, self._fitted
@@ -129,11 +139,9 @@ class StickBreakingFit(GraphFit):
             values = {name: arrays.pop(name)}
             return [self._call(pm.logp, 0, Rows(values, arrays, len(values[name])))]
 
-        if fitted.covariates:
+        if rows.covariates:
             refuse_coupled_rows(scores_given, fitted.values | fitted.covariates)
-            return
-        [scores] = scores_given(fitted[np.zeros(len(fitted), int)].values)
-        if not np.allclose(scores, scores[:1], rtol=1e-12, atol=0, equal_nan=True):
+        elif self._varies_by_row:
             raise ValueError(
                 f"The components of {name} differ from row to row. To score new rows, hold the "
                 "covariates in pm.Data."
@@ -151,10 +159,9 @@ class StickBreakingFit(GraphFit):
     def cluster_parameters(self, labels: Array, draws: Array) -> Arrays:
         """In each draw, give a cluster the component that holds the most of its members."""
         slots, parameters = self.matching_slots(labels, draws), {}
-        behind = set(ancestors(self.components, blockers=self.model.basic_RVs))
         for var in (*self.model.free_RVs, *self.model.deterministics):
             is_small = var.ndim <= self.mixture.ndim + 1
-            if var in behind and is_small and var.name in self.result.posterior:
+            if var in self._behind and is_small and var.name in self.result.posterior:
                 values = self._draws_of(var.name)
                 by_row = var.ndim > 1 and len(self.items) == values.shape[1] != self.n_slots
                 if self.n_slots in values.shape[1:] and not by_row:
