@@ -21,7 +21,7 @@ def band(
     Parameters
     ----------
     draws : DataArray
-        With dimensions chain and draw, as from `density`, `cdf`, `survival` or `hazard`.
+        With dimensions chain and draw, or sample, as from `density`, `cdf`, `survival` or `hazard`.
     ci_prob : float, optional
         By default, ArviZ's ``rcParams["stats.ci_prob"]``.
     ci_kind : {"eti", "hdi"}, optional
@@ -38,13 +38,14 @@ def band(
     >>> band(draws, 0.9, ci_kind="eti")["upper"].values
     array([95.])
     """
-    if not isinstance(draws, xr.DataArray) or not set(SAMPLE_DIMS) <= set(draws.dims):
-        raise TypeError("draws must be a DataArray with dimensions chain and draw.")
+    found = draws.dims if isinstance(draws, xr.DataArray) else ()
+    if not (dims := [dim for dim in (*SAMPLE_DIMS, "sample") if dim in found]):
+        raise TypeError("draws must be a DataArray with dimensions chain and draw, or sample.")
     ci_prob = as_credibility(ci_prob)
     if simultaneous and ci_kind == "hdi":
         raise ValueError('ci_kind: a simultaneous band is equal-tailed, so it cannot be "hdi".')
-    mean = draws.mean(SAMPLE_DIMS, skipna=False)
-    values = draws.transpose(*SAMPLE_DIMS, ...).values.reshape(-1, mean.size)
+    mean = draws.mean(dims, skipna=False)
+    values = draws.transpose(*dims, ...).values.reshape(-1, mean.size)
     edges = (
         simultaneous_band(values, ci_prob) if simultaneous else interval(values, ci_prob, ci_kind)
     )

@@ -73,7 +73,7 @@ def test_extracted_draws_keep_their_measures(lines):
     some = az.extract(idata, num_samples=7, keep_dataset=True)
     whole, found = bnp.density(idata, 0.5, **options), bnp.density(some, 0.5, **options)
     assert found.dims == ("sample", "point")
-    np.testing.assert_allclose(found, whole.sel(chain=some["chain"], draw=some["draw"]))
+    np.testing.assert_allclose(found, whole.values[some["chain"].values, some["draw"].values])
     assert bnp.band(found)["mean"].dims == ("point",)
     assert bnp.labels(some, model=model).shape == (7, 6)
     assert bnp.labels(idata.isel(chain=0), model=model).shape == (1, 20, 6)

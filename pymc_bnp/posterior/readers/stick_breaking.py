@@ -1,7 +1,7 @@
 """The reader of a ``pm.Mixture`` whose weights are a StickBreaking."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
