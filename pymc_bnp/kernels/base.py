@@ -84,6 +84,12 @@ class Kernel(Parameterized, ABC):
 
     _checked = ()
 
+    def __init_subclass__(cls) -> None:
+        """Let a kernel's own `cdf` replace the `log_tail` of a kernel that it extends."""
+        if "cdf" in vars(cls) and "log_tail" not in vars(cls):
+            cls.log_tail, cls.prior_log_tail = Kernel.log_tail, Kernel.prior_log_tail  # type: ignore[method-assign]
+            cls.atoms_suffice = False
+
     # What a kernel must define.
 
     @property
