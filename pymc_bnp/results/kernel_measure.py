@@ -123,7 +123,7 @@ class KernelComponents:
         """Draw the atoms of the clusters, and then more from the base measure, up to ``counts``."""
         hyper, keys = _hyper(kernel, records), _keys(records, ATOMS)
         atoms = _draw_atoms(kernel, hyper, records.stats, records.n_clusters, counts, keys)
-        size = atoms.size + records.stats.size + sum(len(record.labels) for record in records)
+        size = atoms.size + records.stats.size + len(records) * len(records[0].labels)
         return cls(kernel, hyper, counts, atoms, points, size)
 
     def logpdf(self) -> Array:

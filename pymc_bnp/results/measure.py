@@ -23,8 +23,9 @@ class Components(Protocol):
     is not needed.
     """
 
-    size: int
-    """How many numbers it took to make them, which bounds the length of a batch."""
+    @property
+    def size(self) -> int:
+        """How many numbers it took to make them, which bounds the length of a batch."""
 
     def logpdf(self) -> Array:
         """Return the (component, row) log densities of the rows' own values."""

@@ -1,5 +1,6 @@
 """A reader for each form of model, from a result to draws of labels and of the measure."""
 
+from collections.abc import Callable
 from typing import Any
 
 from pymc import Model
@@ -15,10 +16,14 @@ from pymc_bnp.posterior.readers.stick_breaking import StickBreakingFit
 
 __all__ = ["Fit", "find_fit"]
 
-READERS = {RowsRV: MixtureFit, PartitionRV: PartitionFit, StickBreakingRV: StickBreakingFit}
+READERS: dict[type, Callable[[Any], Fit]] = {
+    RowsRV: MixtureFit,
+    PartitionRV: PartitionFit,
+    StickBreakingRV: StickBreakingFit,
+}
 
 
 def find_fit(idata: Any, model: Model | None = None, var_name: str | None = None) -> Fit:
     """Return the posterior of the model's Mixture, Partition or StickBreaking."""
-    result: Any = open_result(idata, model, var_name)
+    result = open_result(idata, model, var_name)
     return READERS[type(result.variable.owner.op)](result)
