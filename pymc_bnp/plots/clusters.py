@@ -12,24 +12,24 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from pymc_bnp.plots.style import (
-    MAX_NAMED_CLUSTERS,
     NEUTRAL,
     axes,
+    cluster_groups,
     cluster_style,
     column_names,
+    dots,
     name_axes,
     percent,
 )
 from pymc_bnp.posterior.clustering import cluster
 from pymc_bnp.posterior.counts import cluster_counts
 from pymc_bnp.posterior.estimate import Clustering
-from pymc_bnp.posterior.readers import find_fit
+from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.workload import evenly
 from pymc_bnp.tables import as_pandas
 
 MAX_SHOWN_ITEMS = 1000
 MAX_NAMED_ITEMS = 30
-MANY_POINTS = 5000
 
 
 def plot_n_clusters(
@@ -178,18 +178,17 @@ def plot_clusters(
     certainty = clustering.certainty.values
     names = [*frame.columns, "certainty of membership"][:2]
     x, y = [*frame.to_numpy(float, na_value=np.nan).T, certainty][:2]
-    groups = np.minimum(clustering.labels.values, MAX_NAMED_CLUSTERS)
+    groups, legend = cluster_groups(clustering.labels.values)
     doubtful = certainty < doubtful_below
 
     ax = axes(ax)
-    size = np.clip(20 / len(x) ** 0.25, 1.5, 7)
-    dots = {"linestyle": "", "markersize": size, "rasterized": len(x) > MANY_POINTS}
+    solid = dots(len(x), 1.4)
+    size = solid["markersize"]
     hollow = {"markerfacecolor": "none", "markeredgewidth": size / 6}
-    for k, count in enumerate(np.bincount(groups)):
-        name = f"cluster {k}" if k < MAX_NAMED_CLUSTERS else "other clusters"
+    for k, name in enumerate(legend):
         sure, unsure = (groups == k) & ~doubtful, (groups == k) & doubtful
-        style = dots | cluster_style(k)
-        ax.plot(x[sure], y[sure], markeredgewidth=0, label=f"{name} ({count:,})", **style)
+        style = solid | cluster_style(k)
+        ax.plot(x[sure], y[sure], label=name, **style)
         ax.plot(x[unsure], y[unsure], **style | hollow)
     if doubtful.any():
         label = f"under {percent(doubtful_below)} certain"
@@ -212,19 +211,22 @@ def clustering_of(
     return clustering
 
 
-def _columns(clustering: Clustering, data: Any, columns: Any) -> pd.DataFrame:
-    """Return the one or two columns to plot."""
-    if data is None and clustering.fit is not None:
-        data = clustering.fit.data
+def data_of(fit: Fit | None, data: Any, n: int) -> tuple[pd.DataFrame, list[Any]]:
+    """Return the n rows to plot, by default the observed ones, and their columns' titles."""
+    data = fit.data if data is None and fit is not None else as_pandas(data, "data")
     if data is None:
         raise ValueError("data is needed, with one row for each thing clustered.")
-    frame = pd.DataFrame(as_pandas(data, "data"))
-    if len(frame) != clustering.labels.size:
-        raise ValueError(f"data has {len(frame)} rows, for {clustering.labels.size} labels.")
+    if len(frame := pd.DataFrame(data)) != n:
+        raise ValueError(f"data has {len(frame)} rows, for {n} labels.")
+    return frame, column_names(frame, "data" if fit is None else fit.name)
+
+
+def _columns(clustering: Clustering, data: Any, columns: Any) -> pd.DataFrame:
+    """Return the one or two columns to plot."""
+    frame, names = data_of(clustering.fit, data, clustering.labels.size)
     numeric = list(frame.select_dtypes(["number", "bool"]).columns)
     chosen = numeric[:2] if columns is None else columns
     chosen = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]
     if len(chosen) not in (1, 2) or not set(chosen) <= set(numeric):
         raise ValueError(f"columns must be one or two of the numeric columns, {numeric}.")
-    names = column_names(frame, "data" if clustering.fit is None else clustering.fit.name)
     return frame[chosen].rename(columns=dict(zip(frame.columns, names, strict=True)))

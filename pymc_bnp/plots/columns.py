@@ -10,20 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from pymc import Model
 
-from pymc_bnp.plots.clusters import MANY_POINTS, clustering_of
+from pymc_bnp.plots.clusters import clustering_of, data_of
 from pymc_bnp.plots.style import (
-    MAX_NAMED_CLUSTERS,
     NEUTRAL,
     axes,
+    cluster_groups,
     cluster_style,
-    column_names,
+    dots,
     name_axes,
     percent,
 )
 from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.workload import evenly
-from pymc_bnp.tables import as_pandas
 
 GRID_SIZE = 70
 CONTOUR_DRAWS = 100
@@ -68,7 +67,7 @@ def plot_contours(
     if not len(shares) or not all(0 < share < 1 for share in shares):
         raise ValueError(f"shares must lie between 0 and 1, not {shares}.")
     fit = find_fit(idata, model, var_name)
-    frame = _data(fit, None)
+    frame, labels = data_of(fit, None, len(fit.items))
     pair = _positions(frame, columns) if columns is not None else _measured(fit, frame)[:2]
     if len(pair) != 2 or not set(pair) <= set(_measured(fit, frame)):
         allowed = frame.columns[_measured(fit, frame)].tolist()
@@ -83,10 +82,9 @@ def plot_contours(
     names = {np.quantile(of_data, 1 - share): percent(share) for share in shares}
 
     ax = axes(ax)
-    ax.plot(*seen.T, color=NEUTRAL, marker="o", **_dots(len(seen)))
+    ax.plot(*seen.T, color=NEUTRAL, marker="o", **dots(len(seen)))
     lines = ax.contour(x, y, heights.reshape(x.shape), sorted(names), colors="C0")
     ax.clabel(lines, fmt=names, fontsize="small")
-    labels = column_names(frame, fit.name)
     return name_axes(ax, labels[pair[0]], labels[pair[1]])
 
 
@@ -144,12 +142,9 @@ def plot_pairs(
     (2, 2)
     """
     clustering = clustering_of(idata, clustering, model, var_name)
-    frame = _data(clustering.fit, data)
-    if len(frame) != clustering.labels.size:
-        raise ValueError(f"data has {len(frame)} rows, for {clustering.labels.size} labels.")
+    frame, names = data_of(clustering.fit, data, clustering.labels.size)
     chosen = _positions(frame, columns)
-    names = column_names(frame, "data" if clustering.fit is None else clustering.fit.name)
-    groups = np.minimum(clustering.labels.values, MAX_NAMED_CLUSTERS)
+    groups, legend = cluster_groups(clustering.labels.values)
     places, levels = zip(*(_places(frame.iloc[:, j]) for j in chosen), strict=True)
     rng = np.random.default_rng(0)
     jittered = [
@@ -173,15 +168,11 @@ def plot_pairs(
         _name_levels(panel.xaxis, levels[c])
         panel.tick_params(labelbottom=r == d - 1, labelleft=c == 0, labelsize="small")
         name_axes(panel, names[chosen[c]] if r == d - 1 else "", "" if c else names[chosen[r]])
-    grid[0, -1].legend(handles=_legend(groups), loc="upper right", fontsize="small")
+    handles = [
+        Line2D([], [], ls="", label=name, **cluster_style(k)) for k, name in enumerate(legend)
+    ]
+    grid[0, -1].legend(handles=handles, loc="upper right", fontsize="small")
     return grid
-
-
-def _data(fit: Fit | None, data: Any) -> pd.DataFrame:
-    data = fit.data if data is None and fit is not None else data
-    if data is None:
-        raise ValueError("data is needed, with one row for each thing clustered.")
-    return pd.DataFrame(as_pandas(data, "data"))
 
 
 def _positions(frame: pd.DataFrame, columns: Sequence[Any] | None) -> list[int]:
@@ -211,19 +202,9 @@ def _grid(ax: Any, d: int) -> np.ndarray:
     return np.reshape(ax, (d, d))
 
 
-def _dots(n: int) -> dict[str, Any]:
-    size = np.clip(14 / n**0.25, 1, 6)
-    return {
-        "linestyle": "",
-        "markersize": size,
-        "markeredgewidth": 0,
-        "rasterized": n > MANY_POINTS,
-    }
-
-
 def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
     for k in range(groups.max() + 1):
-        ax.plot(x[groups == k], y[groups == k], alpha=0.8, **_dots(len(x)) | cluster_style(k))
+        ax.plot(x[groups == k], y[groups == k], alpha=0.8, **dots(len(x)) | cluster_style(k))
 
 
 def _histograms(ax: Axes, values: np.ndarray, groups: np.ndarray, levels: Any) -> None:
@@ -243,11 +224,3 @@ def _name_levels(axis: Any, levels: pd.Index | None) -> None:
         shown = levels if len(levels) <= MAX_NAMED_CATEGORIES else []
         slant = {"rotation": 90} if axis.axis_name == "x" else {}
         axis.set_ticks(range(len(shown)), list(map(str, shown)), parse_math=False, **slant)
-
-
-def _legend(groups: np.ndarray) -> list[Line2D]:
-    names = [*(f"cluster {k}" for k in range(MAX_NAMED_CLUSTERS)), "other clusters"]
-    return [
-        Line2D([], [], linestyle="", label=f"{names[k]} ({count:,})", **cluster_style(k))
-        for k, count in enumerate(np.bincount(groups))
-    ]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
 from pymc_bnp.arguments import as_count
+from pymc_bnp.plots.style import axes, percent
 from pymc_bnp.priors import DiscreteMeasure, MeasurePosterior, Prior
 from pymc_bnp.priors.conjugate import as_numbers
 from pymc_bnp.priors.measure import base_cdf, draw_atoms
@@ -41,7 +41,7 @@ def plot_measure(measure: DiscreteMeasure, *, ax: Axes | None = None, **kwargs: 
     weights = np.bincount(which, measure.weights)
     shown = np.sort(np.argsort(weights)[-MAX_STEMS:])
 
-    ax = ax or plt.subplots(layout="constrained")[1]
+    ax = axes(ax)
     kwargs.setdefault("color", "C0")
     stems = ax.vlines(atoms[shown], 0, weights[shown], **kwargs)
     stems.sticky_edges.y.append(0)
@@ -97,12 +97,12 @@ def plot_measure_cdf(
     x = _grid(base, seen, rng) if at is None else np.unique(as_numbers(at, "at"))
     curves = [_sample_cdf(law, base, x, rng) for _ in range(draws)]
 
-    ax = ax or plt.subplots(layout="constrained")[1]
+    ax = axes(ax)
     for i, curve in enumerate(curves):
         ax.step(x, curve, where="post", color="C0", alpha=0.4, lw=0.7, label=None if i else "draws")
     if isinstance(law, MeasurePosterior):
         band = law.cdf(x, ci_prob, simultaneous, rng)
-        label = f"{100 * band.ci_prob:g}% {'simultaneous' if simultaneous else 'pointwise'} band"
+        label = f"{percent(band.ci_prob)} {'simultaneous' if simultaneous else 'pointwise'} band"
         ax.fill_between(x, band.lower, band.upper, step="post", fc="C0", alpha=0.2, label=label)
         if len(seen):
             empirical = DiscreteMeasure(seen, law.counts / law.counts.sum(), 0.0).cdf(x)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+MANY_POINTS = 5000
 MAX_BINS = 120
 MAX_NAMED_CLUSTERS = 10
 MARKERS = "osD^v"
@@ -41,6 +42,19 @@ def cluster_style(k: int) -> dict[str, Any]:
         return {"color": NEUTRAL, "marker": "o"}
     n_colors = len(plt.rcParams["axes.prop_cycle"])
     return {"color": f"C{k}", "marker": MARKERS[k // n_colors % len(MARKERS)]}
+
+
+def cluster_groups(labels: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Pool the clusters that get no colour of their own, and name each group for a legend."""
+    groups = np.minimum(labels, MAX_NAMED_CLUSTERS)
+    names = [*(f"cluster {k}" for k in range(MAX_NAMED_CLUSTERS)), "other clusters"]
+    return groups, [f"{names[k]} ({count:,})" for k, count in enumerate(np.bincount(groups))]
+
+
+def dots(n: int, scale: float = 1.0) -> dict[str, Any]:
+    """Return the style of a scatter of n points."""
+    size, is_many = scale * np.clip(14 / n**0.25, 1, 5), n > MANY_POINTS
+    return {"linestyle": "", "markersize": size, "markeredgewidth": 0, "rasterized": is_many}
 
 
 def histogram(ax: Axes, values: np.ndarray, bins: Any, discrete: bool) -> None:

@@ -12,6 +12,7 @@ from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
 from pymc_bnp.results.measure import Measures
+from pymc_bnp.tables import as_pandas
 
 Estimator = Literal["full", "occupied"]
 
@@ -174,9 +175,10 @@ def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:
 
 def point_index(given: Any, n_points: int) -> pd.Index:
     """Label points by their values if they have one column, and otherwise by their rows."""
-    if isinstance(given, dict) or len(given) != n_points:
-        return pd.RangeIndex(n_points, name="point")
-    if np.ndim(given) == 1 or np.shape(given)[1:] == (1,):
+    given = as_pandas(given, "at")
+    is_column = np.size(given) == n_points and np.shape(given)[:1] in [(), (n_points,)]
+    if is_column and not isinstance(given, dict):
         return pd.Index(np.ravel(given), name="point")
-    rows = given.index.to_flat_index() if isinstance(given, pd.DataFrame) else range(n_points)
-    return pd.Index(rows, name="point")
+    if isinstance(given, pd.DataFrame) and len(given) == n_points:
+        return given.index.to_flat_index().rename("point")
+    return pd.RangeIndex(n_points, name="point")

@@ -74,7 +74,9 @@ def quantile(
         return fit.labelled(values[:, 0], {"quantile": levels}, "value")
     if isinstance(covariates, dict) and len(covariates) == 1:
         [covariates] = covariates.values()
-    coords = {"point": point_index(covariates, len(points)), "quantile": levels}
+    is_list_of_parts = isinstance(covariates, list | tuple) and len(points.covariates) > 1
+    index = point_index({} if is_list_of_parts else covariates, len(points))
+    coords = {"point": index, "quantile": levels}
     return fit.labelled(values, coords, "value")
 
 

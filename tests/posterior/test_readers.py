@@ -1,5 +1,7 @@
 """What every form of model does alike. The graphs' posteriors are made up."""
 
+from types import SimpleNamespace
+
 import arviz as az
 import cloudpickle
 import numpy as np
@@ -14,6 +16,7 @@ from scipy import stats
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior.roots import find_roots
+from pymc_bnp.results.measure import Measures
 from tests.monte_carlo import assert_mean
 from tests.posterior.fits import sample
 
@@ -150,3 +153,17 @@ def test_a_root_out_of_reach_is_infinite():
     signs = np.array([-1.0, 1.0])
     found, _ = find_roots(lambda x: signs, np.zeros(2), np.ones(2), 1e14, False)
     np.testing.assert_array_equal(found, [np.inf, -np.inf])
+
+
+def test_weights_may_differ_between_rows():
+    """Two draws, of two and three components. Each is a point mass at its own position."""
+    weights = np.array([[0.9, 0.2], [0.1, 0.8], [0.5, 0.0], [0.3, 0.4], [0.2, 0.6]])
+    point_masses = SimpleNamespace(
+        logcdf=lambda values: np.where(np.arange(5)[:, None] <= values, 0.0, -np.inf),
+        sample=lambda chosen, rng: [chosen],
+    )
+    measures = Measures(np.array([2, 3]), np.ones(5), weights, point_masses)
+    np.testing.assert_allclose(np.exp(measures.logcdf(np.array([[0, 3]]))), [[0.9, 1], [0, 0.4]])
+    rng = np.random.default_rng(0)
+    chosen = np.array([measures.sample(2, rng)[0] for _ in range(2000)])
+    assert_mean((chosen[:, None] == np.arange(5)[:, None, None]).any(axis=2)[None], weights)

@@ -88,16 +88,20 @@ class Fit(ABC):
         """About how many numbers it takes to read a draw."""
 
     @abstractmethod
-    def _labels(self, draws: np.ndarray) -> np.ndarray: ...
+    def _labels(self, draws: np.ndarray) -> np.ndarray:
+        """Do `labels` for one batch."""
 
     @abstractmethod
-    def _sizes(self, draws: np.ndarray) -> np.ndarray: ...
+    def _sizes(self, draws: np.ndarray) -> np.ndarray:
+        """Do `sizes` for one batch."""
 
     @abstractmethod
-    def _read_values(self, at: Any, argument: str) -> Arrays: ...
+    def _read_values(self, at: Any, argument: str) -> Arrays:
+        """Turn the user's points into numbers."""
 
     @abstractmethod
-    def _read_covariates(self, covariates: Any) -> Arrays: ...
+    def _read_covariates(self, covariates: Any) -> Arrays:
+        """Turn the user's covariates into numbers."""
 
     @abstractmethod
     def _check(self, rows: Rows) -> None:
@@ -180,19 +184,20 @@ class Fit(ABC):
     ) -> Iterator[tuple[Cells, Measures]]:
         """Yield the measures of some draws, by default all, in batches of bounded memory."""
         draws = np.arange(self.n_draws) if draws is None else draws
-        total, done = len(draws) * len(rows), 0
+        total = len(draws) * len(rows)
         with progress("Draws", progressbar and total > SLOW_EVALUATIONS) as report:
             for first in range(0, len(rows), BATCH_ROWS):
-                some = rows[first : first + BATCH_ROWS]
-                read, start, length = self._reader(some, detail), 0, 1
+                own = slice(first, first + BATCH_ROWS)
+                some, start, length = rows[own], 0, 1
+                read = self._reader(some, detail)
                 while start < len(draws):
                     measures = read(draws[start : start + length])
-                    stop = start + len(measures)
-                    yield (slice(start, stop), slice(first, first + len(some))), measures
-                    report((done := done + len(measures) * len(some)) / total)
+                    yield (slice(start, start + len(measures)), own), measures
+                    start += len(measures)
+                    report((first * len(draws) + start * len(some)) / total)
                     # How many components a draw has shows only once it is read.
                     cells = len(measures.sizes) * len(some) + measures.components.size
-                    start, length = stop, int(np.clip(length * BATCH_CELLS // cells, 1, 8 * length))
+                    length = int(np.clip(length * BATCH_CELLS // cells, 1, 8 * length))
 
     def prior_n_clusters(self, most: int) -> np.ndarray:
         """Return the prior probabilities of 1 to ``most`` clusters.
