@@ -25,6 +25,7 @@ from pymc_bnp.posterior.clustering import cluster
 from pymc_bnp.posterior.counts import cluster_counts
 from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.workload import evenly
 from pymc_bnp.tables import as_pandas
 
@@ -111,7 +112,7 @@ def plot_similarity(
     clustering = clustering_of(idata, clustering, model, var_name)
     labels, n = clustering.labels.values, clustering.labels.size
     shown = np.argsort(labels, kind="stable")[evenly(n, MAX_SHOWN_ITEMS)]
-    matrix = clustering.draws.select(shown).similarity()
+    matrix = Draws.from_array(clustering.draws.codes[shown].T).similarity()
     order = _order(matrix, labels[shown])
     shown, matrix = shown[order], matrix[np.ix_(order, order)]
 
