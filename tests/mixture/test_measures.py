@@ -47,7 +47,7 @@ def test_neither_thinning_nor_batches_change_a_draw(fitted, monkeypatch):
     model, idata = fitted
     whole, some = bnp.density(idata, Y, model=model), {"draw": slice(3, None, 7)}
     monkeypatch.setattr(readers, "BATCH_ROWS", 4)
-    xr.testing.assert_allclose(bnp.density(idata.sel(some), Y, model=model), whole.sel(some))
+    xr.testing.assert_allclose(bnp.density(idata.sel(**some), Y, model=model), whole.sel(some))
     alone = bnp.density(idata.isel(chain=[1], draw=slice(5)), Y, model=model)
     np.testing.assert_allclose(alone[0], whole[1, :5])
 
