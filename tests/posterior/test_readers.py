@@ -1,8 +1,8 @@
 """What every form of model does alike. The graphs' posteriors are made up."""
 
+import pickle
 from types import SimpleNamespace
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -88,7 +88,7 @@ def test_bad_covariates_get_the_same_errors(lines, covariates, message):
 def test_a_clustering_can_be_pickled(lines):
     model, idata = lines
     clustering = bnp.cluster(idata, model=model)
-    copy = cloudpickle.loads(cloudpickle.dumps(clustering))
+    copy = pickle.loads(pickle.dumps(clustering))
     pd.testing.assert_frame_equal(copy.summary(), clustering.summary())
 
 

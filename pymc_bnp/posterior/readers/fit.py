@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -54,8 +55,9 @@ class Fit(ABC):
         self.result, self.name, self.n_draws = result, result.name, len(result)
         self.labelled = result.labelled
 
-    def __reduce__(self) -> tuple[type, tuple[Result]]:
-        return type(self), (self.result,)  # without the compiled graphs
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave out the compiled graphs. Plain pickle, as in a process pool, takes no model."""
+        return _reopen, (type(self), cloudpickle.dumps(self.result))
 
     # What a form of model supplies.
 
@@ -211,6 +213,10 @@ class Fit(ABC):
         if cap:
             pmfs /= pmfs.sum(axis=1, keepdims=True)
         return pmfs.mean(axis=0)[:most]
+
+
+def _reopen(reader: Callable[[Result], Fit], result: bytes) -> Fit:
+    return reader(cloudpickle.loads(result))
 
 
 def _prior_draws(prior: Prior, steps_each: int) -> list[Prior]:
