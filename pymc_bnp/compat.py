@@ -1,11 +1,11 @@
 """What differs between PyMC 5 and 6, and the private names imported from them."""
 
-import inspect
-import traceback
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+import pymc as pm
 import xarray as xr
 from pymc.distributions.distribution import _support_point
 from pymc.distributions.transforms import _default_transform
@@ -15,6 +15,9 @@ from pytensor.tensor.random.basic import UniformRV
 register_logp = _logprob.register
 default_transform = _default_transform
 register_support_point = _support_point.register
+
+ZARR_TEXT = object if pm.__version__.startswith("5.") else np.dtypes.StringDType()
+"""The dtype in which ``ZarrTrace`` takes text of any length."""
 
 
 def run_in_python_under_numba(op_type: type) -> None:
@@ -46,29 +49,6 @@ def group(idata: Any, name: str) -> xr.Dataset:
         raise TypeError(f"idata must be the result of pm.sample, not a {type(idata).__name__}.")
     found = idata.get(name, xr.Dataset())
     return found.to_dataset() if isinstance(found, xr.DataTree) else found
-
-
-def results_in_scope() -> Iterator[Any]:
-    """Yield the results of ``pm.sample`` that the calling functions hold, innermost first.
-
-    ``pm.sample_posterior_predictive`` and ``pm.compute_log_likelihood`` hand a graph only the
-    posterior group. This is how it reaches the other groups of their argument.
-    """
-    seen = set()
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        for value in (*frame.f_locals.values(), *frame.f_globals.values()):
-            if type(value).__name__ in ("DataTree", "InferenceData") and id(value) not in seen:
-                seen.add(id(value))
-                yield value.root if isinstance(value, xr.DataTree) else value
-
-
-def cores_per_chain() -> int:
-    """Return the threads that the calling ``pm.sample`` allows each chain. It tells no step."""
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        in_pymc = frame.f_globals.get("__name__") == "pymc.sampling.mcmc"
-        if in_pymc and (cores := frame.f_locals.get("num_blas_cores_per_worker")):
-            return cores
-    return 1
 
 
 def uniform_draw(rng: Any) -> tuple[Any, Any]:

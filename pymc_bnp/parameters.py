@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 from pytensor.graph.basic import Variable
 
 Parameter: TypeAlias = Any
@@ -12,6 +13,15 @@ Parameter: TypeAlias = Any
 def is_symbolic(value: Parameter) -> bool:
     """Tell whether a parameter is a PyMC variable."""
     return isinstance(value, Variable)
+
+
+def length(value: Any) -> int:
+    """Return the length of a parameter, or 0 if it is a scalar or left out."""
+    if not getattr(value, "ndim", 0):
+        return 0
+    if isinstance(value, np.ndarray):
+        return len(value)
+    return value.type.shape[0] or int(value.shape[0].eval(mode="FAST_COMPILE"))
 
 
 def has_dims(value: Parameter) -> bool:

@@ -12,7 +12,7 @@ from pymc_bnp._numba.family import Family, Routines, compile_family
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.defaults.hyperprior import Hyperprior, Part
 from pymc_bnp.kernels.defaults.learned import Learned, first_guess
-from pymc_bnp.parameters import Parameterized, is_symbolic
+from pymc_bnp.parameters import Parameterized, is_symbolic, length
 from pymc_bnp.tables import Table, read_table
 
 SETTING = {"setting": True}
@@ -133,6 +133,11 @@ class Kernel(Parameterized, ABC):
     def places(self) -> dict[str, Any]:
         """The positions in ``hyper`` of each parameter that may be learned."""
         return {name: place for place, name in enumerate(self.parameters)}
+
+    @property
+    def size_places(self) -> Any:
+        """The positions in ``hyper`` of the lengths by which the routines index."""
+        return []
 
     @property
     def determinants(self) -> dict[str, tuple[int, int]]:
@@ -281,11 +286,17 @@ class Kernel(Parameterized, ABC):
         """Return a copy that skips the checks, and keeps `hyper`."""
         kernel = object.__new__(type(self))
         vars(kernel).update(vars(self), **values)
+        vars(kernel).pop("_template", None)
         return kernel
 
     def with_hyper(self, hyper: np.ndarray) -> Self:
         """Return the kernel of a stored draw. Once scaled, a kernel reads only ``hyper``."""
         return self._with(hyper=hyper)
+
+    def with_examples(self, scale: float) -> Self:
+        """Return an unchecked copy with arbitrary numbers for the variables, to lay out `hyper`."""
+        shapes = {name: (length(value),) * value.ndim for name, value in self.symbolic.items()}
+        return self._with(**{name: scale * _example(shape) for name, shape in shapes.items()})
 
     def check_data(self, table: Table) -> None:
         """Refuse observations that the kernel cannot have given."""
@@ -432,6 +443,11 @@ def _log_tail(cdf: np.ndarray, upper: bool) -> np.ndarray:
 def _check_length(array: np.ndarray, length: int, name: str) -> None:
     if array.shape[-1] != length:
         raise ValueError(f"The kernel's {name} is {length}, but it was given {array.shape[-1]}.")
+
+
+def _example(shape: tuple[int, ...]) -> np.ndarray:
+    """No entry is 0, and a matrix is positive definite."""
+    return np.pi * (1 + np.eye(shape[0]) if len(shape) == 2 else np.ones(shape))
 
 
 def _as_floats(value: Any, where: str, ndim: int, positive: bool) -> Any:

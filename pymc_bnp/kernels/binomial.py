@@ -49,6 +49,10 @@ class BetaChances(CountsKernel, IndependentColumns):
         return {"alpha": weight * alpha, "beta": weight * beta}
 
     @property
+    def size_places(self) -> Any:
+        return 3 * np.arange(self.n_columns)
+
+    @property
     def places(self) -> dict[str, Any]:
         starts = 3 * np.arange(self.n_columns)
         return {"beta": starts + 1, "alpha": starts + 2}

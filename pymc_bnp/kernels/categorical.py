@@ -8,10 +8,10 @@ import numpy as np
 
 from pymc_bnp.kernels.algebra.dirichlet import CODES, smoothed_shares
 from pymc_bnp.kernels.base import SETTING
-from pymc_bnp.kernels.columns import length, not_counts
+from pymc_bnp.kernels.columns import not_counts
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.independent import IndependentColumns, pinned_counts
-from pymc_bnp.parameters import Parameter
+from pymc_bnp.parameters import Parameter, length
 from pymc_bnp.tables import Table
 
 MAX_CATEGORIES = 2000
@@ -105,6 +105,10 @@ class Categorical(IndependentColumns):
         columns = np.split(counts, self._starts[1:])
         shares = np.concatenate([len(each) * smoothed_shares(each) for each in columns])
         return {"alpha": factor("category_alikeness", 1.5) * shares}
+
+    @property
+    def size_places(self) -> Any:
+        return self._starts + np.arange(self.n_columns)
 
     @property
     def places(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pytensor.graph import ancestors
 from pytensor.tensor.random.type import RandomType
 
 from pymc_bnp.kernels.base import Kernel
-from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.parameters import is_symbolic, length
 from pymc_bnp.tables import Table, refuse_other_order
 
 MAX_TOTAL_COUNT = 1e14
@@ -142,15 +142,6 @@ class CountsKernel(ColumnsKernel):
             stacklevel=1,
         )
         return np.where(gaps, np.nan, draws)
-
-
-def length(value: Any) -> int:
-    """Return the length of a parameter, or 0 if it is a scalar or left out."""
-    if not getattr(value, "ndim", 0):
-        return 0
-    if isinstance(value, np.ndarray):
-        return len(value)
-    return value.type.shape[0] or int(value.shape[0].eval(mode="FAST_COMPILE"))
 
 
 def not_counts(values: np.ndarray) -> np.ndarray:

@@ -10,10 +10,10 @@ from pymc_bnp.kernels.algebra import scatter, tails
 from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, ROUTINES, A, B
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.base import SETTING, Kernel
-from pymc_bnp.kernels.columns import length, refuse_random
+from pymc_bnp.kernels.columns import refuse_random
 from pymc_bnp.kernels.defaults.learned import factor, first_guess
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
-from pymc_bnp.parameters import Parameter, is_symbolic
+from pymc_bnp.parameters import Parameter, is_symbolic, length
 from pymc_bnp.tables import Table, read_table, refuse_other_order
 
 MAX_COEFFICIENTS = 200
@@ -171,6 +171,10 @@ class LinearRegression(Kernel):
         """Stored statistics are about the origin of the fit's covariates, not of this model's."""
         p = len(self.origin)
         return self._with(hyper=hyper, origin=hyper[-2 * p : -p], level=hyper[-p:])
+
+    @property
+    def size_places(self) -> Any:
+        return [0]
 
     @property
     def places(self) -> dict[str, Any]:

@@ -72,6 +72,10 @@ class Multinomial(ColumnsKernel):
         return {"alpha": factor("count_alikeness", 2.0) * shares}
 
     @property
+    def size_places(self) -> Any:
+        return [0]
+
+    @property
     def places(self) -> dict[str, Any]:
         return {"alpha": 1 + np.arange(self.n_columns)}
 

@@ -93,6 +93,10 @@ class MvNormal(ColumnsKernel):
         return np.concatenate([numbers, self.by_column(self.mu), psi])
 
     @property
+    def size_places(self) -> Any:
+        return [0]
+
+    @property
     def places(self) -> dict[str, Any]:
         d = self.n_columns
         return {"kappa": KAPPA, "nu": NU, "psi": MU + d + np.arange(triangle(d))}

@@ -177,6 +177,15 @@ class Product(Kernel):
         shares = zip(self.kernels, composition.split_hyper(hyper), strict=True)
         return self._of(kernel.with_hyper(share) for kernel, share in shares)
 
+    def with_examples(self, scale: float) -> Self:
+        return self._of(kernel.with_examples(scale) for kernel in self.kernels)
+
+    @property
+    def size_places(self) -> Any:
+        header = range(-composition.HEADER, 0)
+        parts = self.parts_in_hyper
+        return [first + place for k, first, _ in parts for place in (*header, *k.size_places)]
+
     @property
     def row_inputs(self) -> tuple[Any, ...]:
         return tuple(rows for kernel in self.kernels for rows in kernel.row_inputs)

@@ -12,6 +12,45 @@ from pymc_bnp.results.result import Result
 _CLUSTERED_OPS = ("RowsRV", "PartitionRV", "StickBreakingRV")
 
 
+def attach(idata: Any, model: Model | None = None) -> Any:
+    """Check a loaded result against its model, and make it usable by PyMC's own functions.
+
+    Call it before ``pm.sample_posterior_predictive`` or ``pm.compute_log_likelihood`` on a result
+    that was read from a file. A fresh result needs no such step, nor do this library's functions.
+
+    Parameters
+    ----------
+    idata : DataTree or InferenceData
+        The whole result of ``pm.sample``. It is changed in place: the records in ``sample_stats``
+        become objects, and a variable that only today's default kernels learn is added as NaN.
+    model : Model, optional
+
+    Returns
+    -------
+    DataTree or InferenceData
+        ``idata`` itself.
+
+    Raises
+    ------
+    ValueError
+        If ``idata`` is damaged, or was fitted with another prior, kernel, columns or categories.
+
+    Examples
+    --------
+    >>> import arviz as az
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model():  # doctest: +SKIP
+    ...     bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
+    ...     idata = bnp.attach(az.from_netcdf("galaxies.nc"))
+    ...     pm.compute_log_likelihood(idata)
+    """
+    model = modelcontext(model)
+    for name in _clustered_variables(model):
+        open_result(idata, model, name)
+    return idata
+
+
 def open_result(idata: Any, model: Model | None = None, var_name: str | None = None) -> Result:
     """Return the checked posterior of the model's Mixture, Partition or StickBreaking."""
     model = modelcontext(model)

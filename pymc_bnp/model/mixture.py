@@ -10,17 +10,18 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.printing import str_for_dist
 from pymc.pytensorf import intX
+from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.kernels import Kernel, Product
 from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
-from pymc_bnp.model.mixture_ops import draw_id_rv, rows_rv, summary_rvs
+from pymc_bnp.model.mixture_ops import covariate_tensors, draw_id_rv, rows_rv, summary_rvs
 from pymc_bnp.model.mixture_spec import MixtureSpec
-from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.parameters import has_dims, is_symbolic, without_dims
 from pymc_bnp.priors import DirichletProcess, Prior
-from pymc_bnp.results.categories import CheckedArchive, add_to_model, categories_of
+from pymc_bnp.results.categories import add_to_model, categories_of
 from pymc_bnp.tables import Table, read_table
 
 
@@ -60,7 +61,7 @@ class Mixture:
     >>> with pm.Model() as model:
     ...     y = bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
     >>> model.free_RVs
-    [y_concentration, y_draw_id, y_n_clusters, y_entropy, y_alikeness, y_scale, y_overlap]
+    [y_concentration, y_n_clusters, y_entropy, y_alikeness, y_scale, y_overlap, y_draw_id]
     """
 
     def __new__(  # type: ignore[misc]
@@ -78,6 +79,8 @@ class Mixture:
             raise TypeError(f"The first argument of Mixture is its name, not {name!r}.")
         model = pm.modelcontext(None)
         dims = (dims,) if isinstance(dims, str) else dims and tuple(dims)
+        if has_dims(observed):
+            observed, dims = without_dims(observed), dims or observed.dims or None
         _check_parts(prior, kernel)
         if model.name_for(name) in model.named_vars:
             raise ValueError(f"Variable name {name} already exists.")
@@ -88,22 +91,27 @@ class Mixture:
             n_rows, row_shape = _simulated_rows(kernel, shape, dims, model), kernel.row_shape
         else:
             observed = _as_tensor(observed, table, kernel, dims, name)
-            n_rows, row_shape = observed.shape[0], table.values.shape[1 : observed.ndim]
+            # New rows come from new covariates, with no need to resize the observed data as well.
+            movable = [each for each in covariate_tensors(kernel) if not isinstance(each, Constant)]
+            n_rows, row_shape = (
+                [*movable, observed][0].shape[0],
+                table.values.shape[1 : observed.ndim],
+            )
             _check_dims(dims, (len(table.values), *row_shape), model)
             initval = _checked_labels(initval, len(table.values))
 
         # Nothing is added to the model until all checks have passed.
-        archive = CheckedArchive(model.name_for(name), categories_of(table, kernel))
-        add_to_model(name, archive.categories, model)
+        add_to_model(name, categories_of(table, kernel), model)
         if prior is None:
             covariates = kernel.given(*kernel.row_inputs).row_inputs
             penalty = 1.0 if table is None else cluster_penalty(table.values, *covariates)
             prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0 * penalty))
-        spec = MixtureSpec(prior, kernel, n_rows, table, archive, initval)
+        spec = MixtureSpec(model.name_for(name), prior, kernel, n_rows, table, initval)
         claim_hyperparameters(spec.parameters, model)
-        draw = _register(draw_id_rv(spec), f"{name}_draw_id", model)
+        draw = draw_id_rv(spec)
         for suffix, summary in summary_rvs(spec, draw).items():
             _register(summary, f"{name}_{suffix}", model)
+        _register(draw, f"{name}_draw_id", model)  # last, as summaries and plots keep this order
         rows = rows_rv(spec, draw, row_shape, _dtype(kernel, observed))
         return _register(rows, name, model, observed=observed, dims=dims)
 
@@ -113,7 +121,7 @@ class Mixture:
         _check_parts(prior, kernel)
         kernel = _scaled(kernel, None)
         n_rows = _simulated_rows(kernel, shape, None, None)
-        spec = MixtureSpec(prior, kernel, n_rows, None, CheckedArchive("", {}))
+        spec = MixtureSpec("Mixture.dist", prior, kernel, n_rows, None)
         return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
 
 
@@ -143,8 +151,9 @@ def _dtype(kernel: Kernel, observed: TensorVariable | None) -> str:
 
 
 def _simulated_rows(kernel: Kernel, shape: Any, dims: Any, model: Any) -> TensorVariable:
-    if kernel.row_inputs and shape is None:
-        return pt.as_tensor(kernel.row_inputs[0]).shape[0]
+    for covariates in covariate_tensors(kernel):
+        if shape is None or not isinstance(covariates, Constant):
+            return covariates.shape[0]
     if shape is not None:
         return pt.as_tensor(shape[0] if isinstance(shape, tuple | list) else shape).astype("int64")
     if not dims:

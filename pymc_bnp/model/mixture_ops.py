@@ -1,11 +1,15 @@
 """The random variables that make up a Mixture.
 
-The free ones are a draw id, which stands for the clusters, and two summaries. The summaries are
+The free ones are a draw id, which stands for the clusters, and its summaries. The summaries are
 free rather than deterministic because only free variables enter PyMC's convergence check.
 
-The id's log-probability is that of the partition and the data, with the atoms integrated out. The
-rows' log-probability is their density under the draw's random measure. It serves
-``pm.compute_log_likelihood``, and since it depends on the id alone, no other step feels it.
+The id has no parents. If it had, PyMC 5 would draw it from the prior whenever one of them was set
+anew. So the parameters are inputs of the other variables, which hold the log-probability:
+
+- That of the number of clusters is the prior's, of the whole partition.
+- That of the rows is their density under the draw's random measure, for
+  ``pm.compute_log_likelihood``. Once another step moves the kernel's parameters from those of the
+  draw, the rows also share the change in the clusters' evidence. That gives it the right target.
 """
 
 import re
@@ -17,12 +21,14 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable
-from pytensor.graph import Apply, Constant
+from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import register_logp, register_support_point, uniform_draw
-from pymc_bnp.model.mixture_spec import UNSAMPLED, MixtureSpec
+from pymc_bnp.kernels import Kernel
+from pymc_bnp.model.mixture_spec import UNKNOWN_ROWS, UNSAMPLED, MixtureSpec
 from pymc_bnp.model.numeric import NumericOp
+from pymc_bnp.parameters import without_dims
 
 
 class MixturePart(SymbolicRandomVariable):
@@ -54,23 +60,37 @@ class MixturePart(SymbolicRandomVariable):
         """The inputs that the printed model shows."""
         return node.inputs[1:2]
 
+    def __eq__(self, other: Any) -> bool:
+        """PyTensor 3 compares only the inner graphs, which in two draw ids are the same."""
+        return super().__eq__(other) and self.spec is other.spec
+
+    __hash__ = SymbolicRandomVariable.__hash__
+
 
 class DrawIdRV(MixturePart):
     sampled_by_maceachern = True
     updater = "mixture"
-
-    def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
-        return node.inputs[1:]
 
 
 class SummaryRV(MixturePart):
     sampled_by_maceachern = True
 
 
+class CountRV(SummaryRV):
+    """Its inputs are the generator, the draw id, the number of rows and the prior's parameters."""
+
+    def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
+        return node.inputs[3:]
+
+
 class RowsRV(MixturePart):
+    """After the same first three, its inputs are the covariates and then all the parameters."""
+
     def covariates(self, node: Apply) -> list[TensorVariable]:
-        """They are not inputs of the draw id, which new values would then have PyMC redraw."""
         return node.inputs[3 : 3 + self.spec.n_covariates]
+
+    def parameters(self, node: Apply) -> list[TensorVariable]:
+        return node.inputs[3 + self.spec.n_covariates :]
 
     def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
         return [node.inputs[1], *self.covariates(node)]
@@ -84,24 +104,22 @@ def _latex(title: str) -> str:
 
 
 def draw_id_rv(spec: MixtureSpec) -> TensorVariable:
-    title = type(spec.prior).__name__
-    return DrawIdRV.build(spec, title, lambda uniform, *_: uniform - 1, spec.parameters)
+    return DrawIdRV.build(spec, "Hash", lambda uniform: uniform - 1, [])
 
 
 def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> dict[str, TensorVariable]:
     """Return the number of clusters, the entropy and what the kernel learns, by name."""
 
-    def summary(title: str, function: Callable[..., float], dtype: str) -> TensorVariable:
-        def graph(uniform: TensorVariable, *inputs: TensorVariable) -> TensorVariable:
-            return NumericOp(function)(*inputs).astype(dtype)
+    def of(function: Callable[..., float], dtype: str = "float64") -> Callable[..., Any]:
+        return lambda uniform, *inputs: NumericOp(function)(*inputs).astype(dtype)
 
-        return SummaryRV.build(spec, title, graph, [draw, *spec.parameters])
-
+    n_rows = pt.constant(UNKNOWN_ROWS) if spec.hides_n_rows else spec.n_rows
+    inputs, title = [draw, n_rows, *spec.split(spec.parameters)[0]], type(spec.prior).__name__
     return {
-        "n_clusters": summary("Count", spec.n_clusters, "int64"),
-        "entropy": summary("Entropy", spec.entropy, "float64"),
+        "n_clusters": CountRV.build(spec, title, of(spec.n_clusters, "int64"), inputs),
+        "entropy": SummaryRV.build(spec, "Entropy", of(spec.entropy), inputs),
         **{
-            name: summary("Learned", partial(spec.learned, position), "float64")
+            name: SummaryRV.build(spec, "Learned", of(partial(spec.learned, position)), [draw])
             for position, name in enumerate(spec.kernel.hyperprior.names)
         },
     }
@@ -114,29 +132,36 @@ def rows_rv(
         rows = NumericOp(spec.sample, ndim=2)(uniform, draw, n, *inputs)
         return rows.reshape((n, *row_shape)).astype(dtype)
 
-    covariates = list(map(pt.as_tensor, spec.kernel.row_inputs))
-    # New rows come from new covariates, with no need to resize the observed data as well.
-    movable = [each for each in covariates if not isinstance(each, Constant)]
-    n_rows = movable[0].shape[0] if movable else spec.n_rows
-    title, inputs = spec.kernel.title, [draw, n_rows, *covariates, *spec.parameters]
-    return RowsRV.build(spec, title, graph, inputs, ndim_supp=len(row_shape))
+    inputs = [draw, spec.n_rows, *covariate_tensors(spec.kernel), *spec.parameters]
+    return RowsRV.build(spec, spec.kernel.title, graph, inputs, ndim_supp=len(row_shape))
 
 
-@register_logp(DrawIdRV)
-def _draw_id_logp(op: DrawIdRV, values: Any, rng: Any, *parameters: Any, **kwargs: Any) -> Any:
-    return NumericOp(op.spec.log_joint, n_fixed=1)(values[0], *parameters)
+def covariate_tensors(kernel: Kernel) -> list[TensorVariable]:
+    return [pt.as_tensor(without_dims(each)) for each in kernel.row_inputs]
 
 
-@register_logp(SummaryRV)
-def _summary_logp(op: SummaryRV, values: Any, *inputs: Any, **kwargs: Any) -> Any:
+@register_logp(MixturePart)
+def _flat_logp(op: MixturePart, values: Any, *inputs: Any, **kwargs: Any) -> Any:
     # A plain 0 would not do: PyMC fails on a free variable that the log-probability ignores.
-    return pt.switch(values[0] >= 0, 0.0, -np.inf)
+    return pt.switch(pt.isinf(values[0]), -np.inf, 0.0)
+
+
+@register_logp(CountRV)
+def _count_logp(
+    op: CountRV, values: Any, rng: Any, draw: Any, n: Any, *inputs: Any, **_: Any
+) -> Any:
+    # The gradient in the draw id tries other ids, and so tells an optimiser that it cannot work.
+    return pt.switch(values[0] >= 0, NumericOp(op.spec.log_prior)(draw, *inputs), -np.inf)
 
 
 @register_logp(RowsRV)
-def _rows_logp(op: RowsRV, values: Any, rng: Any, draw: Any, *inputs: Any, **kwargs: Any) -> Any:
-    data = values[0], *inputs[1 : 1 + op.spec.n_covariates]
-    return NumericOp(op.spec.log_density, ndim=1, n_fixed=1 + len(data))(draw, *data)
+def _rows_logp(op: RowsRV, values: Any, rng: Any, draw: Any, n: Any, *inputs: Any, **_: Any) -> Any:
+    spec, [rows] = op.spec, values
+    data = rows, *inputs[: spec.n_covariates]
+    logp = NumericOp(spec.log_density, ndim=1, n_fixed=1 + len(data))(draw, *data)
+    if of_kernel := spec.split(inputs[spec.n_covariates :])[1]:
+        logp += NumericOp(spec.evidence_gain, n_fixed=2)(draw, rows.shape[0], *of_kernel)
+    return logp
 
 
 @register_support_point(MixturePart)

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
+import xarray as xr
 from pymc.model import Model
-from pytensor.graph import Constant, clone_replace
+from pytensor.graph import Constant, ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
 from pymc_bnp.kernels.base import Kernel, Points
-from pymc_bnp.model.likelihood.graphs import data_behind
+from pymc_bnp.model.likelihood.graphs import data_behind, freeze_data
 from pymc_bnp.model.mixture_spec import MixtureSpec
+from pymc_bnp.results.categories import saved_categories
+from pymc_bnp.results.origin import Origin, checksum
 from pymc_bnp.results.record_batch import RecordBatch
 from pymc_bnp.results.records import decode, stat_name
+from pymc_bnp.results.registry import StoredRecord, draw_id, look_up, stored
 from pymc_bnp.results.result import Result
 from pymc_bnp.tables import Table
 
@@ -27,26 +30,89 @@ class MixtureResult(Result):
         self.covariate_graphs = variable.owner.op.covariates(variable.owner)
 
     def attach(self) -> None:
-        stats, stat = group(self.idata, "sample_stats"), stat_name(self.name)
-        if stat not in stats:
-            raise ValueError(f"idata must be the whole result of pm.sample for {self.name!r}.")
-        self.spec.archive.check(self.idata)
-        texts = stats[stat].sel({dim: self.posterior[dim] for dim in self.sample_dims})
-        self._texts = texts.transpose(*self.sample_dims, ...).values.ravel()
-        self.spec.kernel_of(decode(self._texts[0]))
+        """Enter the records in the registry, and refuse a model that would misread them."""
+        saved = self._register("sample_stats")
+        self._register("warmup_sample_stats")
+        if (name := f"{self.name}_draw_id") not in self.posterior and saved is not None:
+            ids = saved.copy(data=np.vectorize(draw_id, [float])(saved.values))
+            ids = ids.squeeze([dim for dim in ids.dims if dim not in self.sample_dims], drop=True)
+            self.add(name, ids.sel({dim: self.posterior[dim] for dim in self.sample_dims}))
+        self._texts = np.empty(len(self), object)
+        self._texts[:] = [look_up(key, self.name) for key in self.flat(name).tolist()]
+        if not decode(self._texts[0]).origin:
+            self._check_saved_categories()
+        self._first = self.spec.archive.read(self._texts[:1])
+        self.n_rows, self._origin = self._first.n_rows, Origin.decode(self._first[0].origin)
+        self._refuse_interventions()
+        self._refuse_swapped_columns()
+        # pm.compute_log_likelihood wants every free variable, though no row depends on these.
+        for suffix in self.spec.kernel.hyperprior.names:
+            if (learned := f"{self.name}_{suffix}") not in self.posterior:
+                self.add(learned, xr.full_like(self.posterior[name], np.nan))
+
+    def _register(self, stats: str) -> xr.DataArray | None:
+        """Replace a file's plain strings by records, which then live as long as ``idata``."""
+        if (texts := self.stat(stat_name(self.name), stats)) is None:
+            return None
+        plain = texts.values.ravel().tolist()
+        if not all(isinstance(text, StoredRecord) for text in plain):
+            held = np.empty(len(plain), object)
+            held[:] = [stored(text.encode() if isinstance(text, str) else text) for text in plain]
+            texts = texts.copy(data=held.reshape(texts.shape)).drop_encoding()
+            self.idata[stats][texts.name] = texts
+        return texts
+
+    def _check_saved_categories(self) -> None:
+        """Format 1 names them only in ``constant_data``."""
+        categories = saved_categories(self.name, group(self.idata, "constant_data"))
+        Origin.of_categories(categories).check_model(self.spec.archive.origin, self.name)
+
+    def _refuse_interventions(self) -> None:
+        parameters = self.variable.owner.op.parameters(self.variable.owner)
+        for variable in ancestors(parameters, blockers=self.model.basic_RVs):
+            if variable.name in self.posterior and variable in self.model.data_vars:
+                raise ValueError(
+                    f"{variable.name} is fixed in this model, but was learned in idata. Use the "
+                    "model of the fit, or pm.sample_posterior_predictive, which follows pm.do."
+                )
+
+    def _refuse_swapped_columns(self) -> None:
+        """Columns without names, as in arrays and in format 1, are known by their values."""
+        if self.spec.table is None or self.name not in self.observed:
+            return
+        own, fitted = self.spec.table.values, self.observed[self.name].values
+        if own.shape != fitted.shape or np.array_equal(own, fitted, equal_nan=True):
+            return
+        own, fitted = (sorted(checksum([column]) for column in each.T) for each in (own, fitted))
+        if own == fitted:
+            raise ValueError(f"The draws of {self.name!r} have its columns in another order.")
 
     def records(self, draws: slice | np.ndarray) -> RecordBatch:
-        return RecordBatch.of(map(decode, self._texts[draws].tolist()))
+        batch = self.spec.archive.read(self._texts[draws])
+        if (batch.n_rows, batch[0].origin) != (self.n_rows, self._first[0].origin):
+            raise ValueError("These draws come from different models or data.")
+        return batch
 
     @cached_property
     def kernel(self) -> Kernel:
         """That of the first draw, which knows how the fit encoded its covariates."""
-        return self.spec.kernel.with_hyper(self.records(slice(1))[0].hyper)
+        return self.spec.kernel.with_hyper(self._first[0].hyper)
 
     @cached_property
     def table(self) -> Table:
-        """The observed rows."""
-        return self.spec.read_coded(self.observed[self.name].values, "observed_data")
+        """The observed rows, which the records know by position."""
+        if self.name not in self.observed:
+            raise ValueError(f"idata has no observed_data of {self.name!r}.")
+        rows = self.observed[self.name]
+        if not self._origin.rows_checksum:
+            self.check_order(rows.to_dataset())
+        is_whole = rows.shape[:1] == (self.n_rows,)
+        if not is_whole or self._origin.rows_checksum not in ("", checksum([rows.values])):
+            raise ValueError(
+                f"The rows of {self.name!r} are not the {self.n_rows} of the fit, in their order. "
+                "Pass the whole result of pm.sample, and select rows only from a summary."
+            )
+        return self.spec.read_coded(rows.values, "observed_data")
 
     @cached_property
     def _has_the_model_s_rows(self) -> bool:
@@ -66,28 +132,23 @@ class MixtureResult(Result):
     @cached_property
     def covariates(self) -> list[np.ndarray]:
         """Those of the fit."""
-        are_saved = all(data_behind([graph]) for graph in self.covariate_graphs)
-        if not (are_saved or self._has_the_model_s_rows):
+        covariates = self.covariates_at({})
+        if fitted := self._origin.covariates_checksum:
+            are_right = fitted == checksum(covariates, np.float32)
+        else:
+            are_saved = all(data_behind([graph]) for graph in self.covariate_graphs)
+            are_right = are_saved or self._has_the_model_s_rows
+        if not are_right:
             raise ValueError(
-                f"The covariates of {self.name!r} were not saved, as they are no pm.Data, and this "
-                "model has other rows. Use the model of the fit."
+                f"The covariates of {self.name!r} are not those of the fit. Only pm.Data are "
+                "saved, in constant_data. Use the model of the fit, and its whole result."
             )
-        return self.covariates_at({})
+        return covariates
 
     def covariates_at(self, data: dict[str, Any]) -> list[np.ndarray]:
         """Evaluate the covariates with new values of some ``pm.Data``, and the fit's for others."""
-        known = self.fitted_data | data
-        evaluated = []
-        for graph in self.covariate_graphs:
-            new = {
-                each: pt.constant(np.asarray(known[each.name]))
-                for each in data_behind([graph])
-                if each.name in known
-            }
-            graph = clone_replace(graph, new, rebuild_strict=False)
-            is_constant = isinstance(graph, Constant)
-            evaluated.append(graph.data if is_constant else graph.eval(mode="FAST_COMPILE"))
-        return evaluated
+        graphs = freeze_data(self.covariate_graphs, self.fitted_data | data)
+        return [g.data if isinstance(g, Constant) else g.eval(mode="FAST_COMPILE") for g in graphs]
 
     @cached_property
     def points(self) -> Points:

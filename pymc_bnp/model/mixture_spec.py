@@ -1,17 +1,21 @@
 """What a Mixture is made of, and the numbers that its graph computes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from pytensor.tensor import TensorVariable
 from scipy.stats import entropy
 
+from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
-from pymc_bnp.kernels.defaults.hyperprior import Hyperprior
+from pymc_bnp.model.likelihood.graphs import data_behind
+from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Prior
 from pymc_bnp.results import kernel_measure
-from pymc_bnp.results.categories import CheckedArchive
+from pymc_bnp.results.archive import Archive
 from pymc_bnp.results.record_batch import RecordBatch
 from pymc_bnp.results.records import Record
 from pymc_bnp.tables import Table, read_table
@@ -19,56 +23,52 @@ from pymc_bnp.tables import Table, read_table
 UNSAMPLED = 0.0
 """The draw id before the first update. Posterior ids are positive, and prior ones negative."""
 
+UNKNOWN_ROWS = -1
+
 
 @dataclass(eq=False)
 class MixtureSpec:
-    """Shared by the variables of one Mixture. ``values`` are those of its `parameters`."""
+    """Shared by the variables of one Mixture, and by their copies in other models.
 
+    ``values`` are those of its `parameters`, or of the prior's or the kernel's among them.
+    """
+
+    name: str
     prior: Prior
     kernel: Kernel
     n_rows: TensorVariable
     table: Table | None
     """The data that the Mixture was built on, for their names and categories."""
-    archive: CheckedArchive
     initial_labels: np.ndarray | None = None
     _last_score: tuple[Any, ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        self.n_prior_values = len(self.prior.symbolic)
-        self.n_covariates = len(self.kernel.row_inputs)
-        self._scaled_to = [] if self.table is None else [self.table.values]
-        self._hyperprior: Hyperprior | None = None
+        self.archive = Archive(self.name, self.prior, self.kernel, self.table)
+        self.n_covariates, self._n_of_prior = len(self.kernel.row_inputs), len(self.prior.symbolic)
+        self.hides_n_rows = self.table is not None and bool(data_behind([self.n_rows]))
+        """PyMC 6 would warn about every prediction if the summaries had ``pm.Data`` as a parent."""
 
     @property
     def parameters(self) -> list[TensorVariable]:
         """The PyMC variables among the parameters, the prior's first."""
-        return [*self.prior.symbolic.values(), *self.kernel.symbolic.values()]
+        return [*self.prior.symbolic.values(), *map(without_dims, self.kernel.symbolic.values())]
 
-    def bind(self, *values: np.ndarray) -> tuple[Prior, Kernel]:
-        split = self.n_prior_values
-        return self.prior.bind(*values[:split]), self.kernel.bind(*values[split:])
+    def split(self, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
+        """Return the prior's values and the kernel's."""
+        return values[: self._n_of_prior], values[self._n_of_prior :]
 
-    def follow_data(self, values: np.ndarray, *covariates: np.ndarray) -> None:
-        """Scale the kernel's defaults to the rows about to be fitted, if these have changed."""
-        if not any(part.guessed for part in self.kernel.kernels):
-            return
-        table = self.read_coded(values, "observed")
-        data = [table.values, *covariates]
-        if len(data) == len(self._scaled_to) and all(map(_same, data, self._scaled_to)):
-            return
+    def kernel_for(self, rows: np.ndarray, *covariates: np.ndarray) -> Kernel:
+        """Return the kernel with its defaults scaled to the rows about to be fitted."""
+        table = self.read_coded(rows, "observed")
+        is_as_built = self.table and not covariates and _same(table.values, self.table.values)
+        if is_as_built or not any(part.guessed for part in self.kernel.kernels):
+            return self.kernel
         numeric = self.kernel.given(*covariates)
         numeric.check_data(table)
         kernel = numeric.rescaled(table)
         if kernel.hyperprior.names != self.kernel.hyperprior.names:
             raise ValueError("observed has changed too much for its kernel. Build the model again.")
-        self.kernel, self._scaled_to, self._hyperprior = kernel, data, None
-
-    def log_evidence(self, kernel: Kernel, record: Record) -> float:
-        """Score a record's clusters under a bound kernel, with what the record has learned."""
-        hyperprior = self._hyperprior = self._hyperprior or kernel.hyperprior
-        if hyperprior.names:
-            kernel = kernel.with_hyper(hyperprior.carry_over(record.hyper, kernel.hyper))
-        return kernel.log_marginal_of_stats(record.stats)
+        return kernel
 
     def read_coded(self, values: np.ndarray, argument: str) -> Table:
         """Read rows as the graph holds them, with categories already coded."""
@@ -91,66 +91,97 @@ class MixtureSpec:
         kernel.check_data(table)
         return kernel.points(table.values)
 
-    def kernel_of(self, record: Record) -> Kernel:
-        """Return the kernel with the parameters that were stored in a record."""
-        kernel = self.kernel.with_hyper(record.hyper)
-        names = self.prior.numeric_fields
-        if (len(record.prior_values), record.clusters.shape[1]) != (len(names), 2 + kernel.n_stats):
+    def record(self, draw: float, n: int, *values: np.ndarray) -> Record:
+        """Find a posterior draw and give it these parameters, or make a prior draw from its id."""
+        of_prior, of_kernel = self.split(values)
+        prior = self.prior.bind(*of_prior)
+        if draw > UNSAMPLED:
+            record = self.archive.find(float(draw))
+            is_variable = [name in self.prior.symbolic for name in prior.numeric_fields]
+            numbers = np.where(is_variable, prior_values(prior), record.prior_values)
+            return record._replace(prior_values=numbers, hyper=self._hyper(record, *of_kernel))
+        if self.hides_n_rows and n != self._n_rows_now():
             raise ValueError(
-                f"The draws of {self.archive.mixture!r} come from another prior or kernel than "
-                "this model's, or from data with other columns or categories."
+                f"This copy of the model has {n} rows of {self.name!r}, and the original has "
+                f"{self._n_rows_now()}. To draw from the prior, resize the data before copying it."
             )
-        return kernel
-
-    def record(self, draw: float, *values: np.ndarray, n: int | None = None) -> Record:
-        """Find a posterior draw, or make a prior one from its id."""
-        if draw > 0:
-            return self.archive.find(float(draw))
-        prior, kernel = self.bind(*values)
-        n = int(self.n_rows.eval(mode="FAST_COMPILE")) if n is None else n
-        labels = prior.sample_partition(n, random_seed=int(-draw * 2**53))
+        kernel, labels = self.kernel.bind(*of_kernel), _prior_labels(prior, draw, n)
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
         clusters = np.column_stack([sizes, first_members, np.zeros((len(sizes), kernel.n_stats))])
-        return Record(
-            -draw,
-            prior_values(prior),
-            kernel.hyperprior.draw_hyper(_learning_rng(draw)),
-            clusters,
-            labels,
-        )
+        hyper = kernel.hyperprior.draw_hyper(_learning_rng(draw))
+        return Record(-draw, prior_values(prior), hyper, clusters, labels)
 
-    def n_clusters(self, draw: float, *values: np.ndarray) -> int:
-        return len(self.record(draw, *values).clusters)
+    def _n_rows_now(self) -> int:
+        return int(self.n_rows.eval(mode="FAST_COMPILE"))
 
-    def entropy(self, draw: float, *values: np.ndarray) -> float:
-        return entropy(self.record(draw, *values).sizes)
+    def _hyper(self, record: Record, *values: np.ndarray) -> np.ndarray:
+        """Return a record's ``hyper``, with these values for the kernel's variables."""
+        if not values:
+            return record.hyper
+        kernel = self.kernel.with_hyper(record.hyper) if self.n_covariates else self.kernel
+        return np.where(self._is_variable, kernel.bind(*values).hyper, record.hyper)
 
-    def learned(self, position: int, draw: float, *values: np.ndarray) -> float:
-        if draw > 0:
-            raise ValueError("What a kernel learns is in the posterior, and cannot be drawn again.")
-        return self.kernel.hyperprior.draw(_learning_rng(draw))[position]
+    @cached_property
+    def _is_variable(self) -> np.ndarray:
+        """Marks the places in ``hyper`` that the kernel's variables decide."""
+        return self.kernel.with_examples(1.0).hyper != self.kernel.with_examples(2.0).hyper
 
-    def log_joint(self, draw: float, *values: np.ndarray) -> float:
-        """Return the log density of the partition and the data, with the atoms integrated out."""
+    def _sizes(self, draw: float, n: int, *values: np.ndarray) -> np.ndarray:
+        if draw > UNSAMPLED:
+            return self.archive.find(float(draw)).sizes
+        n = self._n_rows_now() if n == UNKNOWN_ROWS else n
+        return np.bincount(_prior_labels(self.prior.bind(*values), draw, n))
+
+    def n_clusters(self, *inputs: Any) -> int:
+        return len(self._sizes(*inputs))
+
+    def entropy(self, *inputs: Any) -> float:
+        return entropy(self._sizes(*inputs))
+
+    def learned(self, position: int, draw: float) -> float:
+        """Return NaN for a draw that was fitted with other defaults, or with none."""
+        hyperprior = self.kernel.hyperprior
+        if draw <= UNSAMPLED:
+            return hyperprior.draw(_learning_rng(draw))[position]
+        learned = self.archive.find(float(draw)).learned
+        return learned[position] if len(learned) == len(hyperprior.names) else np.nan
+
+    def log_prior(self, draw: float, *values: np.ndarray) -> float:
+        """Return the log probability of a draw's partition."""
         try:
-            prior, kernel = self.bind(*values)
+            prior = self.prior.bind(*values)
         except ValueError:  # a sampler's proposal is out of range
             return -np.inf
-        if draw <= UNSAMPLED:
+        if draw == UNSAMPLED:
             return 0.0
         record = self.archive.find(float(draw))
-        return log_prior(prior, record) + self.log_evidence(kernel, record)
+        return prior.log_eppf(record.sizes) if prior.exchangeable else prior.log_prob(record.labels)
+
+    def log_evidence(self, draw: float, *values: np.ndarray) -> float:
+        """Return the log density of the data given a draw's partition, with no atoms."""
+        record = self.archive.find(float(draw))
+        try:
+            hyper = self._hyper(record, *values)
+        except ValueError:  # a sampler's proposal is out of range
+            return -np.inf
+        return components.log_marginal(self.kernel.family, hyper, record.stats)
+
+    def evidence_gain(self, draw: float, n: int, *values: np.ndarray) -> float:
+        """Return each fitted row's share of the evidence under these values, less the draw's."""
+        if draw == UNSAMPLED or self.archive.find(float(draw)).sizes.sum() != n:
+            return 0.0
+        return (self.log_evidence(draw, *values) - self.log_evidence(draw)) / n
 
     def log_density(self, draw: float, *data: np.ndarray) -> np.ndarray:
         """Return each row's log density under a draw of the measure, from rows and covariates."""
-        if draw <= UNSAMPLED:
+        if draw == UNSAMPLED:
             return np.zeros(len(data[0]))
         # Other steps ask again at each of their own proposals.
         scored, known, points, scores = self._last_score or (None, None, None, None)
         is_same_data = points is not None and all(map(_same, known, data))
         if not (is_same_data and scored == draw):
             record = self.archive.find(float(draw))
-            kernel = self.kernel_of(record)
+            kernel = self.kernel.with_hyper(record.hyper)
             if not is_same_data or self.n_covariates:
                 known = list(map(np.copy, data))
                 points = self.observed_points(*data, fitted=kernel)
@@ -162,11 +193,15 @@ class MixtureSpec:
         """Draw n rows: from a posterior draw of the measure, or with a prior draw's clusters."""
         covariates, values = inputs[: self.n_covariates], inputs[self.n_covariates :]
         rng = np.random.default_rng(int(seed * 2**53))
-        record = self.record(draw, *values, n=int(n))
-        kernel = self.kernel_of(record).given(*covariates)
+        record = self.record(draw, int(n), *values)
+        kernel = self.kernel.with_hyper(record.hyper).given(*covariates)
         kernel.check_rows("The Mixture", int(n))
         own = draw <= UNSAMPLED
         return kernel_measure.sample(self.prior, kernel, RecordBatch([record]), int(n), own, rng)
+
+
+def _prior_labels(prior: Prior, prior_draw: float, n: int) -> np.ndarray:
+    return prior.sample_partition(int(n), random_seed=int(-prior_draw * 2**53))
 
 
 def _learning_rng(prior_draw: float) -> np.random.Generator:
@@ -179,7 +214,3 @@ def _same(old: np.ndarray, new: np.ndarray) -> bool:
 
 def prior_values(prior: Prior) -> np.ndarray:
     return np.array([getattr(prior, name) for name in prior.numeric_fields], dtype=float)
-
-
-def log_prior(prior: Prior, record: Record) -> float:
-    return prior.log_eppf(record.sizes) if prior.exchangeable else prior.log_prob(record.labels)

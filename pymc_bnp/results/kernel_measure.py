@@ -87,16 +87,10 @@ def draw_labels(
     atoms = KernelComponents.of(kernel, record, record.n_clusters).atoms
     shapes = sizes - with_values(prior, *record.prior_values[0]).urn(sizes, 1, rng).discount
     log_weights = np.log(rng.gamma(shapes + 1)) - rng.exponential(1 / shapes)
-    hyper, key = _hyper(kernel, record)[0], rng.integers(2**63, dtype=np.uint64)
+    hyper, key = record.hyper[0], rng.integers(2**63, dtype=np.uint64)
     components.draw_labels(
         kernel.family, hyper, atoms, log_weights, record.first_members, data.blocks, key, out
     )
-
-
-def _hyper(kernel: Kernel, records: RecordBatch) -> Array:
-    if records.hyper.shape[1] == len(kernel.hyper):
-        return np.array(records.hyper, order="C")
-    return np.array([kernel.with_hyper(each).hyper for each in records.hyper])  # an older layout
 
 
 def _keys(records: RecordBatch, purpose: int) -> Array:
@@ -121,7 +115,7 @@ class KernelComponents:
         cls, kernel: Kernel, records: RecordBatch, counts: Array, points: Points | None = None
     ) -> "KernelComponents":
         """Draw the atoms of the clusters, and then more from the base measure, up to ``counts``."""
-        hyper, keys = _hyper(kernel, records), _keys(records, ATOMS)
+        hyper, keys = records.hyper, _keys(records, ATOMS)
         atoms = _draw_atoms(kernel, hyper, records.stats, records.n_clusters, counts, keys)
         size = atoms.size + records.stats.size + len(records) * len(records[0].labels)
         return cls(kernel, hyper, counts, atoms, points, size)

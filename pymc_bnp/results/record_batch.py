@@ -1,8 +1,5 @@
 """Many records of a Mixture, as arrays."""
 
-from collections.abc import Iterable
-from typing import Self
-
 import numpy as np
 
 from pymc_bnp.results.records import Record, damaged
@@ -16,8 +13,8 @@ class RecordBatch:
     """
 
     def __init__(self, records: list[Record]) -> None:
-        if len({(len(r.prior_values), len(r.hyper), r.clusters.shape[1]) for r in records}) > 1:
-            raise ValueError("These draws come from different models.")
+        if len(set(map(_layout, records))) > 1:
+            raise ValueError("These draws come from different models or data.")
         self._records = records
         self.seeds = np.array([record.seed for record in records])
         self.prior_values = np.array([record.prior_values for record in records])
@@ -31,10 +28,6 @@ class RecordBatch:
             raise damaged("it holds numbers that are not finite")
         self.sizes, self.first_members = counts.T.astype(np.int64, order="C")
         self._check_clusters()
-
-    @classmethod
-    def of(cls, records: Iterable[Record]) -> Self:
-        return cls(list(records))
 
     def _check_clusters(self) -> None:
         """Compiled code indexes by these numbers."""
@@ -65,3 +58,7 @@ class RecordBatch:
                 raise damaged("a label names no cluster")
             out[has_labels] = labels
         return np.flatnonzero(~has_labels)
+
+
+def _layout(record: Record) -> tuple[bytes | int, ...]:
+    return record.origin, len(record.prior_values), len(record.hyper), record.clusters.shape[1]

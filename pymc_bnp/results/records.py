@@ -1,4 +1,4 @@
-"""How one draw of a Mixture is stored.
+"""How one draw of a Mixture is written down. docs/saved-results.md has the layout.
 
 A variable in the posterior has one shape for all draws, and ``az.summary`` gives a row to each of
 its elements, but a draw has any number of clusters. So the clusters go into a string among the
@@ -6,27 +6,20 @@ sampler stats, and the posterior holds only that string's hash, the draw id.
 """
 
 import binascii
-import hashlib
 import struct
+import zlib
 from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp.compat import group, results_in_scope
+FORMAT = 2
+_HEADER = struct.Struct("<HB?6Id")
+_FORMAT_1_HEADER = struct.Struct("<2H4Id")
 
-FORMAT_VERSION = 1
-HEADER_FIELDS = {
-    "version": "H",
-    "label_bytes": "H",
-    "n_prior": "I",
-    "n_hyper": "I",
-    "n_clusters": "I",
-    "width": "I",
-    "seed": "d",
-}
-"""Their little-endian types, in codes that `struct` and NumPy read alike."""
+FEWEST_COMPRESSED_BYTES = 4096
+"""To compress a smaller record would cost as much as to sample it."""
 
-_HEADER = struct.Struct("<" + "".join(HEADER_FIELDS.values()))
+NOTHING = np.empty(0)
 
 
 class Record(NamedTuple):
@@ -40,14 +33,14 @@ class Record(NamedTuple):
     """A row for each cluster: its size, its first member, and its sufficient statistics."""
     labels: np.ndarray
     """Unsigned labels. Empty for large data, where they are drawn again on request."""
+    learned: np.ndarray = NOTHING
+    """The factors that the kernel learned. Format 1 lacks this field and the next."""
+    origin: bytes = b""
+    """An encoded `Origin`."""
 
     @property
     def sizes(self) -> np.ndarray:
         return self.clusters[:, 0].astype(np.int64)
-
-    @property
-    def first_members(self) -> np.ndarray:
-        return self.clusters[:, 1].astype(np.int64)
 
     @property
     def stats(self) -> np.ndarray:
@@ -55,70 +48,66 @@ class Record(NamedTuple):
 
 
 def encode(record: Record) -> bytes:
-    seed, prior_values, hyper, clusters, labels = record
-    header = _HEADER.pack(
-        FORMAT_VERSION, labels.itemsize, len(prior_values), len(hyper), *clusters.shape, seed
-    )
-    numbers = prior_values.tobytes() + hyper.tobytes() + clusters.tobytes()
-    # Base 64, because NumPy's strings lose their trailing zero bytes.
-    return binascii.b2a_base64(header + numbers + labels.tobytes(), newline=False)
+    seed, prior_values, hyper, clusters, labels, learned, origin = record
+    numbers = b"".join([prior_values, hyper, learned, clusters])
+    body = b"".join([numbers, labels, origin])
+    # Counts are mostly zero bytes. Measurements would not shrink.
+    is_compressed = len(numbers) >= FEWEST_COMPRESSED_BYTES and _is_mostly_zero(numbers)
+    lengths = len(prior_values), len(hyper), len(learned), *clusters.shape
+    header = _HEADER.pack(FORMAT, labels.itemsize, is_compressed, *lengths, len(labels), seed)
+    body = zlib.compress(body, level=1) if is_compressed else body
+    # Base 64, because files take text, and NumPy's strings lose their trailing zero bytes.
+    return binascii.b2a_base64(header + body, newline=False)
+
+
+def _is_mostly_zero(content: bytes) -> bool:
+    return 2 * np.count_nonzero(np.frombuffer(content, np.uint8)) < len(content)
 
 
 def decode(text: bytes) -> Record:
-    content = bytearray(binascii.a2b_base64(text))
-    version, label_bytes, n_prior, n_hyper, k, width, seed = _HEADER.unpack_from(content)
-    if version > FORMAT_VERSION:
-        raise ValueError(f"This result has format {version}: open it with a later pymc-bnp.")
-    n_values = n_prior + n_hyper
-    numbers = np.frombuffer(content, "<f8", n_values + k * width, _HEADER.size)
-    labels = np.frombuffer(content, f"<u{label_bytes}", offset=_HEADER.size + numbers.nbytes)
-    clusters = numbers[n_values:].reshape(k, width)
-    return Record(seed, numbers[:n_prior], numbers[n_prior:n_values], clusters, labels)
+    """Read a record of any format so far. `RecordBatch` checks its numbers."""
+    try:
+        content = binascii.a2b_base64(text)
+        if (version := int.from_bytes(content[:2], "little")) <= FORMAT:
+            return _decode_format_1(content) if version == 1 else _decode_format_2(content)
+    except (ValueError, TypeError, OverflowError, struct.error, zlib.error) as error:
+        raise damaged("a record cannot be decoded") from error
+    raise ValueError(f"This result has format {version}: open it with a later pymc-bnp.")
+
+
+def _decode_format_2(content: bytes) -> Record:
+    _, label_bytes, is_compressed, *lengths, k, width, n_labels, seed = _HEADER.unpack_from(content)
+    body = content[_HEADER.size :]
+    floats, rest = _read_floats(
+        zlib.decompress(body) if is_compressed else body, *lengths, k * width
+    )
+    prior_values, hyper, learned, clusters = floats
+    labels = np.frombuffer(rest, f"<u{label_bytes}", n_labels)
+    clusters, origin = clusters.reshape(k, width), bytes(rest[labels.nbytes :])
+    return Record(seed, prior_values, hyper, clusters, labels, learned, origin)
+
+
+def _decode_format_1(content: bytes) -> Record:
+    _, label_bytes, *lengths, k, width, seed = _FORMAT_1_HEADER.unpack_from(content)
+    floats, rest = _read_floats(content[_FORMAT_1_HEADER.size :], *lengths, k * width)
+    prior_values, hyper, clusters = floats
+    labels = np.frombuffer(rest, f"<u{label_bytes}")
+    return Record(seed, prior_values, hyper, clusters.reshape(k, width), labels)
+
+
+def _read_floats(content: bytes, *lengths: int) -> tuple[list[np.ndarray], bytearray]:
+    """Return vectors of these lengths, and the bytes after them."""
+    writable = bytearray(content)  # numba would compile anew for read-only arrays
+    floats, vectors, start = np.frombuffer(writable, "<f8", sum(lengths)), [], 0
+    for length in lengths:
+        vectors.append(floats[start : start + length])
+        start += length
+    return vectors, writable[floats.nbytes :]
 
 
 def damaged(cause: str) -> ValueError:
     return ValueError(f"This result is damaged, or was edited: {cause}.")
 
 
-def draw_id(text: bytes) -> float:
-    """Return the hash of an encoded record, as a number in (0, 1]."""
-    return (int.from_bytes(hashlib.sha256(text).digest()[:6]) + 1) * 2.0**-48
-
-
 def stat_name(mixture: str) -> str:
     return f"{mixture}_clusters"
-
-
-class Archive:
-    """Finds the record of a draw id: the sampler's latest, or one in the results being read.
-
-    An id is a hash of the content, so whatever is found under it is right.
-    """
-
-    def __init__(self, mixture: str) -> None:
-        self.mixture = mixture
-        self.latest: tuple[float, Record] | None = None
-        self._index: dict[float, bytes] = {}
-
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        return Archive, (self.mixture,)
-
-    def find(self, wanted: float) -> Record:
-        if self.latest is not None and self.latest[0] == wanted:
-            return self.latest[1]
-        if wanted not in self._index:
-            self._index = self._index_holding(wanted)
-        return decode(self._index[wanted])
-
-    def _index_holding(self, wanted: float) -> dict[float, bytes]:
-        name = stat_name(self.mixture)
-        for idata in results_in_scope():
-            for stats in group(idata, "sample_stats"), group(idata, "warmup_sample_stats"):
-                if stats is not None and name in stats:
-                    index = {draw_id(text): text for text in stats[name].values.ravel().tolist()}
-                    if wanted in index:
-                        return index
-        raise LookupError(
-            f"The clusters of {self.mixture!r} are in sample_stats[{name!r}], which was not found "
-            "for this draw. Pass the whole result of pm.sample, not only its posterior."
-        )

@@ -1,6 +1,7 @@
 """The groups of a result of ``pm.sample``, in whichever shape the user holds them."""
 
 import math
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
+from pymc_bnp.results.origin import Origin, describe_fixed_prior
 
 
 class Result:
@@ -45,6 +47,9 @@ class Result:
 
     def attach(self) -> None:
         """Refuse draws that the model would misread."""
+        if (stat := self.stat(f"{self.name}_prior")) is not None:  # only a Partition has one
+            own = Origin(prior=describe_fixed_prior(self.variable.owner.op.law.prior))
+            Origin(prior=str(stat.values.flat[0])).check_model(own, self.name)
         for variable in self.model.free_RVs:
             if variable.name in self.posterior:
                 self._check_shape(variable)
@@ -74,6 +79,18 @@ class Result:
                     f"idata has {dim!r} in another order than the model. Use the model of the fit, "
                     "and reorder a summary, not idata."
                 )
+
+    def stat(self, name: str, stats: str = "sample_stats") -> xr.DataArray | None:
+        """Return a sampler stat, if it is there. ``ZarrTrace`` puts a prefix before its name."""
+        found = group(self.idata, stats).items()
+        return next((v for key, v in found if re.sub(r"^sampler_\d+__", "", key) == name), None)
+
+    def add(self, name: str, draws: xr.DataArray) -> None:
+        """Add a variable to the user's posterior."""
+        is_alone = "posterior" not in self.idata
+        held = self.idata if is_alone else self.idata["posterior"]
+        held[name] = draws.squeeze([dim for dim in draws.dims if dim not in held.dims]).variable
+        self.posterior = self.posterior.assign({name: draws})
 
     def flat(self, name: str) -> np.ndarray:
         """Return a variable's draws along one axis."""

@@ -3,6 +3,7 @@
 Given the clusters, their likelihood needs no pass over the data.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,11 +14,9 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.model.mixture_ops import DrawIdRV, MixturePart
-from pymc_bnp.model.mixture_spec import UNSAMPLED, MixtureSpec, log_prior
+from pymc_bnp.model.mixture_ops import MixturePart, RowsRV
+from pymc_bnp.model.mixture_spec import UNSAMPLED
 from pymc_bnp.parameters import without_dims
-from pymc_bnp.priors import Prior
-from pymc_bnp.results.records import Record
 from pymc_bnp.samplers.slice import Guess, slice_each
 from pymc_bnp.steps.point_function import point_function
 
@@ -26,9 +25,8 @@ class Term(NamedTuple):
     """A factor, from a Mixture's prior or kernel, that has no graph and is evaluated in Python."""
 
     draw_name: str
-    spec: MixtureSpec
-    part: str
-    """The spec's "prior" or its "kernel"."""
+    score: Callable[..., float]
+    """A function of the draw id and the parameters."""
     start: int
     stop: int
     """Its parameters are the outputs of the compiled function from ``start`` to here."""
@@ -46,22 +44,18 @@ class HyperparameterUpdater:
         self.terms: dict[str, list[Term]] = {model.rvs_to_values[v].name: [] for v in variables}
         self.archives = {}
         outputs = [None]
-        for draw in (rv for rv in model.free_RVs if isinstance(rv.owner.op, DrawIdRV)):
-            spec = draw.owner.op.spec
+        for rows in (rv.owner for rv in model.basic_RVs if isinstance(rv.owner.op, RowsRV)):
+            spec, draw = rows.op.spec, rows.inputs[1]
             self.archives[draw.name] = spec.archive
-            parameters = model.replace_rvs_by_values(draw.owner.inputs[1:])
-            of_prior, of_kernel = (
-                parameters[: spec.n_prior_values],
-                parameters[spec.n_prior_values :],
-            )
-            parts = [("kernel", of_kernel)]
+            of_prior, of_kernel = spec.split(model.replace_rvs_by_values(rows.op.parameters(rows)))
+            parts = [(spec.log_evidence, of_kernel)]
             log_eppf = spec.prior.bind(*of_prior).symbolic_log_eppf(pt.dvector(_sizes(draw.name)))
             if log_eppf is None:
-                parts.append(("prior", of_prior))
+                parts.append((spec.log_prior, of_prior))
             else:
                 logps.append(log_eppf)
-            for part, graphs in parts:
-                term = Term(draw.name, spec, part, len(outputs), len(outputs) + len(graphs))
+            for score, graphs in parts:
+                term = Term(draw.name, score, len(outputs), len(outputs) + len(graphs))
                 outputs += graphs
                 for value in values.intersection(ancestors(graphs)):
                     self.terms[value.name].append(term)
@@ -88,16 +82,15 @@ class HyperparameterUpdater:
         inputs = point | {_sizes(name): record.sizes * 1.0 for name, record in records.items()}
         # Each term's latest value, as a variable's moves leave the terms of others unchanged.
         latest: dict[Term, float] = {}
-        current = self._log_density(inputs, records, latest, self.all_terms)
+        current = self._log_density(inputs, latest, self.all_terms)
         for name, terms in self.terms.items():
-            log_density = partial(self._log_density, inputs, records, latest, terms)
+            log_density = partial(self._log_density, inputs, latest, terms)
             current = slice_each(point[name], log_density, current, self.state[name], rng, tune)
         return {}
 
     def _log_density(
         self,
         inputs: PointType,
-        records: dict[str, Record],
         latest: dict[Term, float],
         changed: list[Term],
     ) -> float:
@@ -106,15 +99,7 @@ class HyperparameterUpdater:
         if not total > -np.inf:
             return -np.inf
         for term in changed:
-            try:
-                bound = getattr(term.spec, term.part).bind(*outputs[term.start : term.stop])
-            except ValueError:  # out of range
-                return -np.inf
-            record = records[term.draw_name]
-            if isinstance(bound, Prior):
-                latest[term] = log_prior(bound, record)
-            else:
-                latest[term] = term.spec.log_evidence(bound, record)
+            latest[term] = term.score(inputs[term.draw_name], *outputs[term.start : term.stop])
         return total + sum(latest.values())
 
 

@@ -13,7 +13,7 @@ from pytensor.graph import Variable, ancestors
 from rich.progress import TextColumn
 from rich.table import Column
 
-from pymc_bnp.compat import cores_per_chain
+from pymc_bnp.compat import ZARR_TEXT
 from pymc_bnp.steps.options import Algorithm, Options
 from pymc_bnp.steps.updater import Updater
 
@@ -41,8 +41,7 @@ class MacEachern(BlockedStep):
         The number of Gibbs sweeps and of split-merge proposals in one draw. By default they are
         chosen from the size of the problem.
     threads : int, optional
-        For a Mixture of 100,000 rows or more. The draws do not depend on it. When ``pm.sample``
-        builds the step, it is the ``cores`` that each chain has to itself; otherwise 1.
+        For a Mixture of 100,000 rows or more. The draws do not depend on it. By default, 1.
     model : Model, optional
     rng : int or Generator, optional
 
@@ -75,20 +74,24 @@ class MacEachern(BlockedStep):
     ) -> None:
         model = modelcontext(model)
         options = _checked(Options(algorithm, sweeps, split_merges, threads))
-        options = options._replace(threads=threads or cores_per_chain())
         variables = _variables_to_sample(vars, model)
         self.vars = [model.rvs_to_values[variable] for variable in variables]
         self.rng = get_random_generator(rng)
         self.tune = True
         point = model.initial_point() if initial_point is None else initial_point
         self.updaters = _build_updaters(variables, model, point, options, compile_kwargs or {})
+        self._priors = _describe_priors(variables)
         stats = {name: dtype for each in self.updaters for name, dtype in each.stats.items()}
+        stats |= dict.fromkeys(self._priors, object)
         self.stats_dtypes = [stats]
-        self.stats_dtypes_shapes = {name: (dtype, []) for name, dtype in stats.items()}  # type: ignore[misc]
+        self.stats_dtypes_shapes = {  # type: ignore[misc]
+            name: (ZARR_TEXT, [1]) if dtype is object else (dtype, [])
+            for name, dtype in stats.items()
+        }
 
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         point = point.copy()
-        stats: dict[str, Any] = {}
+        stats: dict[str, Any] = self._priors.copy()
         for updater in self.updaters:
             warning = stats.get("warning")
             stats |= updater.update(point, self.rng, self.tune)
@@ -192,6 +195,17 @@ def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
             raise ValueError(f"vars: MacEachern cannot sample {variable}.")
         roots |= found
     return [variable for variable in ours if variable in chosen or _root(variable) in roots]
+
+
+def _describe_priors(variables: list[Variable]) -> dict[str, np.ndarray]:
+    """Return the stat by which the readers of each Partition know its prior."""
+    from pymc_bnp.results.origin import describe_fixed_prior
+
+    return {
+        f"{rv.name}_prior": np.array([describe_fixed_prior(rv.owner.op.law.prior)], object)
+        for rv in variables
+        if _updater_kind(rv) == "partition"
+    }
 
 
 def _build_updaters(

@@ -6,7 +6,7 @@ from pymc_bnp._numba.jit import direct
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.model.mixture_spec import prior_values
 from pymc_bnp.priors import Prior
-from pymc_bnp.results.records import Record
+from pymc_bnp.results.records import NOTHING, Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
@@ -70,8 +70,8 @@ class MixtureChain:
         filled = None if self._filled is None else self._filled.copy()
         return State(labels, atoms, filled, self._learner and self._learner.values.copy())
 
-    def draw(self, tune: bool, count: int) -> list[tuple[Record, float, int, list[float]]]:
-        """Return the next records, each with its entropy, accepted proposals and learned values."""
+    def draw(self, tune: bool, count: int, origin: bytes) -> list[tuple[Record, float, int]]:
+        """Return the next records, each with its entropy and its accepted splits and merges."""
         run, learner, draws = self._plans[tune].run, self._learner, []
         for seed in self.rng.random(count).tolist():
             accepted = run()
@@ -79,8 +79,9 @@ class MixtureChain:
             if len(clusters) <= 256:
                 labels = labels.astype(np.uint8)
             hyper = learner.hyper.copy() if learner else self.kernel.hyper
-            record = Record(seed, self._prior_values, hyper, clusters, labels)
-            draws.append((record, entropy, accepted, learner.values.tolist() if learner else []))
+            learned = learner.values.copy() if learner else NOTHING
+            record = Record(seed, self._prior_values, hyper, clusters, labels, learned, origin)
+            draws.append((record, entropy, accepted))
         self._clusters = clusters
         return draws
 

@@ -12,7 +12,8 @@ from pymc_bnp.kernels import Kernel
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.model.mixture_spec import MixtureSpec
 from pymc_bnp.priors import Prior
-from pymc_bnp.results.records import Record, draw_id, encode, stat_name
+from pymc_bnp.results.records import Record, encode, stat_name
+from pymc_bnp.results.registry import latest_run_key, register
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import State, first_state
 from pymc_bnp.steps.options import Options
@@ -58,11 +59,15 @@ class MixtureUpdater:
             f"{name}_n_clusters": np.int64,
             f"{name}_splits_and_merges": np.int64,
         }
-        parameters = model.replace_rvs_by_values(variable.owner.inputs[1:])
+        parameters = model.replace_rvs_by_values(rows[0].owner.op.parameters(rows[0].owner))
         self.parameters = point_function(parameters, compile_kwargs) if parameters else None
         self._resume_from: State | None = None
         self._chain: MixtureChain | None = None
         self._ready: list[Draw] = []
+        self._last: Draw | None = None
+        """It keeps the record of the point's draw id in the registry."""
+        self._run_key, self._origin = latest_run_key(model, name), b""
+        self._kernel = self.spec.kernel
 
         # A trial draw brings up bad parameters now, and compiles once for all worker processes.
         self.update(initial_point.copy(), np.random.default_rng(0), True)
@@ -76,20 +81,31 @@ class MixtureUpdater:
         return self._resume_from if self._chain is None else self._chain.state
 
     @property
-    def state(self) -> tuple[State, list[Draw]] | None:
-        return self._chain_state and (self._chain_state, self._ready)
+    def state(self) -> tuple[State, list[Draw], Draw | None] | None:
+        return self._chain_state and (self._chain_state, self._ready, self._last)
 
     @state.setter
-    def state(self, state: tuple[State, list[Draw]] | None) -> None:
+    def state(self, state: tuple[State, list[Draw], Draw | None] | None) -> None:
         self._chain = None
-        self._resume_from, self._ready = state or (None, [])
+        self._resume_from, self._ready, self._last = state or (None, [], None)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
         if not self._ready or self._ready[-1].tune != tune:
+            self._refuse_other_steps(point)
             self._ready = self._draw_ahead(point, rng, tune)
-        _, self.spec.archive.latest, values, stats = self._ready.pop()
+        _, self.spec.archive.latest, values, stats = self._last = self._ready.pop()
         point.update(values)
         return stats
+
+    def _refuse_other_steps(self, point: PointType) -> None:
+        if self._last is None or float(point[self.names[0]]) != self._last.entry[0]:
+            return
+        for name, value in self._last.values.items():
+            if point[name] is not value and point[name] != value:
+                raise ValueError(
+                    f"Another step has changed {name}, which only bnp.MacEachern can sample, "
+                    "along with the clusters. Leave it out of that step's vars."
+                )
 
     def _draw_ahead(self, point: PointType, rng: np.random.Generator, tune: bool) -> list[Draw]:
         """Return the next draws, last first. There is one only if anything can change between."""
@@ -99,26 +115,36 @@ class MixtureUpdater:
         if is_changing := self.parameters or chain.prior.has_latent:
             chain.follow(*self._bind(point))
         count = 1 if is_changing else chain.draws_at_once
-        return [self._for_pymc(tune, *each) for each in reversed(chain.draw(tune, count))]
+        # The chains of one call of pm.sample are spawned from one seed.
+        call = str(getattr(rng.bit_generator.seed_seq, "entropy", None)), self._origin
+        made = chain.draw(tune, count, self._origin)
+        texts = [encode(record) for record, _, _ in made]
+        entries = register(texts, None if tune else (self._run_key, call))
+        pairs = zip(entries, made, strict=True)
+        return [self._for_pymc(tune, *entry, *draw) for entry, draw in pairs][::-1]
 
     def _for_pymc(
-        self, tune: bool, record: Record, entropy: float, accepted: int, learned: list[float]
+        self, tune: bool, key: float, text: bytes, record: Record, entropy: float, accepted: int
     ) -> Draw:
-        text, k = encode(record), len(record.clusters)
-        identity = draw_id(text)
+        k, held = len(record.clusters), np.empty(1, object)
+        held[0] = text
         text_stat, count_stat, accepted_stat = self.stats
-        values = dict(zip(self.names, map(np.array, (identity, k, entropy, *learned)), strict=True))
-        stats = {text_stat: text, count_stat: k, accepted_stat: accepted}
-        return Draw(tune, (identity, record), values, stats)
+        numbers = key, k, entropy, *record.learned.tolist()
+        values = dict(zip(self.names, map(np.array, numbers), strict=True))
+        stats = {text_stat: held, count_stat: k, accepted_stat: accepted}
+        return Draw(tune, (key, record), values, stats)
 
     def _bind(self, point: PointType) -> tuple[Prior, Kernel]:
-        return self.spec.bind(*(self.parameters(point) if self.parameters else ()))
+        of_prior, of_kernel = self.spec.split(self.parameters(point) if self.parameters else ())
+        return self.spec.prior.bind(*of_prior), self._kernel.bind(*of_kernel)
 
     def _start(self, point: PointType, rng: np.random.Generator) -> MixtureChain:
         # Read anew for each chain, as pm.set_data may have been called since the step was built.
-        data = [each.eval(mode="FAST_COMPILE") for each in self.data]
-        self.spec.follow_data(*data)
-        points = self.spec.observed_points(*data)
+        rows, *covariates = (each.eval(mode="FAST_COMPILE") for each in self.data)
+        origin = self.spec.archive.origin.with_data(rows, covariates).encode()
+        if origin != self._origin:
+            self._kernel, self._origin = self.spec.kernel_for(rows, *covariates), origin
+        points = self.spec.observed_points(rows, *covariates, fitted=self._kernel)
         prior, kernel = self._bind(point)
         state = self._chain_state or first_state(
             prior, kernel, points, self.spec.initial_labels, rng

@@ -13,7 +13,10 @@ class Updater(Protocol):
     """
 
     stats: dict[str, Any]
-    """The dtype of each sampler stat. Names start with the name of the variable."""
+    """The dtype of each sampler stat. Names start with the name of the variable.
+
+    Text has the dtype ``object``, and is given as an array of one, which PyMC does not pad.
+    """
 
     state: Any
     """All that the next update depends on, besides the point and the generator.

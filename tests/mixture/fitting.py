@@ -5,6 +5,7 @@ from scipy import stats
 import pymc_bnp as bnp
 
 QUIET = {"progressbar": False, "compute_convergence_checks": False}
+INTERPRETED = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
 GALAXIES = bnp.datasets.galaxies()["velocity"].to_numpy() / 1000
 
 

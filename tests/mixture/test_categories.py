@@ -7,7 +7,6 @@ import pymc as pm
 import pytest
 
 import pymc_bnp as bnp
-from pymc_bnp.compat import group
 from tests.posterior.fits import sample
 
 PETS = ["cat", "dog", "cat", "émeu: 1"]
@@ -24,7 +23,7 @@ def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "pets.nc"
     with build(PETS):
         sample(5).to_netcdf(path)
-    return az.from_netcdf(path)
+        return bnp.attach(az.from_netcdf(path))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +39,7 @@ def saved(tmp_path_factory):
 )
 def test_other_categories_are_refused(saved, read, other):
     model = cloudpickle.loads(cloudpickle.dumps(build(other)))
-    with model, pytest.raises(ValueError, match=r"fitted with \['cat', 'dog', 'émeu: 1'\]"):
+    with model, pytest.raises(ValueError, match=r"the categories \['cat', 'dog', 'émeu: 1'\]"):
         read(saved)
 
 
@@ -50,13 +49,6 @@ def test_the_same_categories_or_their_codes_read_the_same_draws(saved):
     assert (bnp.density(saved, ["dog"], model=fewer).values == expected).all()
     codes = build([0, 1, 2], bnp.kernels.Categorical())
     assert (bnp.density(saved, [1], model=codes).values == expected).all()
-    assert list(group(saved, "posterior")) == ["y_draw_id", "y_n_clusters", "y_entropy"]
-
-
-def test_a_result_without_names_still_opens(saved):
-    groups = {name: group(saved, name) for name in ("posterior", "sample_stats", "observed_data")}
-    with build(PETS):
-        assert bnp.density(groups, ["cat"]).equals(bnp.density(saved, ["cat"]))
 
 
 def test_the_categories_of_covariates_count_too():
@@ -68,5 +60,5 @@ def test_the_categories_of_covariates_count_too():
         idata = sample(5)
         expected = bnp.density(idata, [3], covariates=[6])
     assert bnp.density(idata, [3], covariates=[6], model=regression([4.0, 6.0])).equals(expected)
-    with pytest.raises(ValueError, match=r"covariates has the categories \[6, 8\]"):
+    with pytest.raises(ValueError, match=r"categories \[4, 6\], but this model has \[6, 8\]"):
         bnp.density(idata, [3], covariates=[6], model=regression([6, 8]))

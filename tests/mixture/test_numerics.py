@@ -11,7 +11,6 @@ from scipy import stats
 
 from pymc_bnp._numba import lanes, numerics, odds
 from pymc_bnp._numba.jit import jit
-from pymc_bnp.results import records
 from pymc_bnp.samplers import slice as slices
 from tests.monte_carlo import assert_mean
 
@@ -108,12 +107,3 @@ def test_tuned_slices_are_nearly_independent_in_few_evaluations(mean, sd):
     assert_mean(np.stack([z, z**2], axis=-1)[None], [0, 1])
     assert abs(np.corrcoef(z[1:], z[:-1])[0, 1]) < 0.2
     assert log_density.call_count < 2.5 * 2000
-
-
-@given(st.integers(1, 5), st.integers(0, 9), st.sampled_from([np.uint8, np.uint32]))
-def test_a_record_survives_numpy_strings(k, n, dtype):
-    numbers = np.arange(3.0 * k)[::-1].reshape(k, 3).copy()
-    record = records.Record(0.5, np.empty(0), np.array([np.inf]), numbers, np.zeros(n, dtype))
-    stored = np.array([records.encode(record), b"a" * 500]).tolist()[0]
-    for field, expected in zip(records.decode(stored), record, strict=True):
-        np.testing.assert_array_equal(field, expected, strict=True)

@@ -36,12 +36,11 @@ def test_processes_give_the_same_draws(model, context):
         xr.testing.assert_equal(group(serial, name), group(parallel, name))
 
 
-@pytest.mark.parametrize("cores", [1, 3])
-def test_spare_cores_become_threads(model, monkeypatch, cores):
+def test_threads_are_a_keyword_of_sample(model, monkeypatch):
     plan = Mock(wraps=mixture_chain.make_plan)
     monkeypatch.setattr(mixture_chain, "make_plan", plan)
-    sample(5, model=model, chains=1, cores=cores)
-    assert plan.call_args.args[-2] == cores
+    sample(5, model=model, chains=1, maceachern={"threads": 3})
+    assert plan.call_args.args[7] == 3
 
 
 def test_a_step_can_be_used_again(model):
@@ -102,8 +101,7 @@ def convergence_messages(caplog, **kwargs):
 def test_a_good_fit_is_silent_and_its_summary_short(model, caplog):
     idata, messages = convergence_messages(caplog, model=model)
     assert messages == []
-    rows = {"y_concentration", "y_n_clusters", "y_entropy", "y_draw_id"}
-    assert set(az.summary(idata).index) == rows
+    assert set(az.summary(idata).index) == {rv.name for rv in model.free_RVs}
 
 
 def test_a_bad_fit_warns(caplog):

@@ -11,8 +11,6 @@ import pytest
 from scipy import special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.compat import group
-from pymc_bnp.results import records
 from tests.mixture.fitting import exact_case, sample, standard_kernel
 from tests.monte_carlo import assert_mean, posterior_case
 
@@ -145,7 +143,7 @@ def test_printed_forms():
     assert "DirichletProcess(y_concentration)" in model.str_repr()
     assert r"\operatorname{NormalMixture}" in model.str_repr(formatting="latex")
     graph = pm.model_to_graphviz(model).source
-    assert "y_concentration -> y_draw_id" in graph
+    assert "y_concentration -> y_n_clusters" in graph
     assert "y_draw_id -> y\n" in graph
 
 
@@ -167,6 +165,7 @@ np.savez(sys.argv[2], **read_back(az.from_netcdf(sys.argv[1])))
 def read_back(idata):
     # The kernel's parameters come from the file, not from the model that reads it.
     with build(kernel=bnp.kernels.Normal()):
+        bnp.attach(idata)
         rows = pm.sample_posterior_predictive(idata, random_seed=1, progressbar=False)
         pointwise = pm.compute_log_likelihood(idata, extend_inferencedata=False, progressbar=False)
         return {
@@ -186,28 +185,3 @@ def test_netcdf_opens_in_a_new_process(fitted, tmp_path):
         for name, expected in read_back(idata).items():
             np.testing.assert_array_equal(read[name], expected)
         np.testing.assert_array_equal(read["density"], bnp.density(idata, Y, model=build()))
-
-
-def test_a_draw_without_its_clusters_is_refused(fitted):
-    posterior = group(fitted, "posterior").isel(draw=[0])
-    with pytest.raises(LookupError, match="Pass the whole result"):
-        pm.sample_posterior_predictive(
-            posterior.assign(y_draw_id=posterior["y_draw_id"] / 2), build(), progressbar=False
-        )
-
-
-def test_format_1_still_opens():
-    text = (
-        b"AQABAAIAAAAEAAAAAgAAAAYAAAAAAAAAAADQPwAAAAAAAPA/AAAAAAAA0D8AAAAAAAAAAJqZmZmZmbk/"
-        b"AAAAAAAAAECamZmZmZnJPwAAAAAAAABAAAAAAAAAAAAAAAAAAAAAQAAAAAAAAPA/AAAAAAAAAEAAAAAA"
-        b"AAAQQAAAAAAAAPA/AAAAAAAA8D8AAAAAAADwPwAAAAAAABxAAAAAAAAAAAAAAAAAAAAAAAABAA=="
-    )
-    record = records.decode(text)
-    assert (record.seed, record.hyper.tolist()) == (0.25, [0.0, 0.1, 2.0, 0.2])
-    assert (record.sizes.tolist(), record.labels.tolist()) == ([2, 1], [0, 1, 0])
-    assert records.draw_id(text) == 0.16246722573333017
-    kernel = standard_kernel()
-    expected = kernel.log_marginal([1.0, 3.0]) + kernel.log_marginal([7.0])
-    assert kernel.log_marginal_of_stats(record.stats) == pytest.approx(expected)
-    with pytest.raises(ValueError, match="later pymc-bnp"):
-        records.decode(b"Ag" + text[2:])

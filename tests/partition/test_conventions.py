@@ -32,3 +32,7 @@ def test_variables_of_pymc_dims_serve_as_data_and_parameters():
         assert bnp.cluster(idata).labels.values.tolist() == [0] * 6 + [1] * 6
         assert bnp.cdf(idata, [4.0]).mean() == pytest.approx(0.5, abs=0.1)
         assert abs(bnp.sample_new_rows(idata, 5, random_seed=1)["y"] - 4).median() > 3
+    with pm.Model() as other:
+        bnp.Partition("z", bnp.PitmanYor(1, 0.5), n=12)
+    with pytest.raises(ValueError, match="fitted with the prior DirichletProcess"):
+        bnp.labels(idata, model=other)

@@ -31,7 +31,11 @@ class MixtureFit(Fit):
 
     def __init__(self, result: MixtureResult) -> None:
         super().__init__(result)
-        self.items, self.prior, self.kernel = result.items, result.spec.prior, result.kernel
+        self.prior, self.kernel = result.spec.prior, result.kernel
+
+    @property
+    def items(self) -> pd.Index:  # type: ignore[override]
+        return self.result.items  # only on request: a density needs no observed rows
 
     @cached_property
     def data(self) -> pd.DataFrame:
@@ -54,7 +58,7 @@ class MixtureFit(Fit):
 
     @cached_property
     def _draw_size(self) -> int:
-        return len(self.items) + self.result.records(slice(1)).stats.size
+        return self.result.n_rows + self.result.records(slice(1)).stats.size
 
     def _sizes(self, draws: np.ndarray) -> np.ndarray:
         return kernel_measure.cluster_sizes(self.result.records(draws))

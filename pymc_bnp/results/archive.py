@@ -1,0 +1,71 @@
+"""A Mixture's records, checked against the model that reads them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pymc_bnp.kernels import Kernel
+from pymc_bnp.priors import Prior
+from pymc_bnp.results.origin import Origin
+from pymc_bnp.results.record_batch import RecordBatch
+from pymc_bnp.results.records import Record, decode
+from pymc_bnp.results.registry import look_up
+from pymc_bnp.tables import Table
+
+
+class Archive:
+    def __init__(self, mixture: str, prior: Prior, kernel: Kernel, table: Table | None) -> None:
+        self.mixture, self.prior, self.kernel = mixture, prior, kernel
+        self.origin = Origin.of_model(prior, kernel, table)
+        self.latest: tuple[float, Record] | None = None
+        """The record that was last sampled or found, which is asked for again and again."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"latest": None}
+
+    def find(self, draw_id: float) -> Record:
+        latest = self.latest
+        if latest is None or latest[0] != draw_id:
+            latest = self.latest = draw_id, self.read([look_up(draw_id, self.mixture)])[0]
+        return latest[1]
+
+    def read(self, texts: Iterable[bytes]) -> RecordBatch:
+        records = list(map(decode, texts))
+        if records[0].origin:
+            Origin.decode(records[0].origin).check_model(self.origin, self.mixture)
+        else:
+            records = list(map(self._in_today_s_layout, records))
+        batch = RecordBatch(records)
+        self._check_layout(batch)
+        return batch
+
+    def _in_today_s_layout(self, record: Record) -> Record:
+        """Format 1 laid some kernels' parameters out in another way, and did not name the model."""
+        try:
+            hyper = self.kernel.with_hyper(record.hyper).hyper
+        except (ValueError, IndexError) as error:
+            raise self._other_model() from error
+        return record._replace(hyper=hyper)
+
+    def _check_layout(self, batch: RecordBatch) -> None:
+        """Compiled code trusts these lengths, and the ones that a kernel keeps in its ``hyper``."""
+        found = batch.prior_values.shape[1], batch.stats.shape[1]
+        if found != (len(self.prior.numeric_fields), self.kernel.n_stats):
+            raise self._other_model()
+        example, places = self._example.hyper, self._example.size_places
+        if batch.hyper.shape[1] != len(example) or np.any(
+            batch.hyper[:, places] != example[places]
+        ):
+            raise self._other_model()
+
+    @cached_property
+    def _example(self) -> Kernel:
+        return self.kernel.with_examples(1.0)
+
+    def _other_model(self) -> ValueError:
+        return ValueError(
+            f"The draws of {self.mixture!r} come from another prior or kernel than this model's, "
+            "or from data with other columns or categories."
+        )
