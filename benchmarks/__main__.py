@@ -89,9 +89,8 @@ def scaling():
 
 def million():
     run = measure("million")
-    fast, threaded, collapsed = (
-        measure("sweep_time", 10**6, *options)["per_point"]
-        for options in (("auto", 1), ("auto", 2), ("neal3", 1))
+    fast, collapsed = (
+        measure("sweep_time", 10**6, name)["per_point"] for name in ("auto", "neal3")
     )
     facts = {
         "Fit, s on the clock": run["fit"],
@@ -103,7 +102,6 @@ def million():
         "Size of the estimated cluster of the 1,000 rare points": f"{run['rare_size']:,}",
         "Largest gap between the chains' densities, % of the peak": 100 * run["disagreement"],
         "A sweep, ns a point": 1e9 * fast,
-        "The same on two threads": 1e9 * threaded,
         'A sweep of `algorithm="neal3"`, ns a point': 1e9 * collapsed,
     }
     write_facts("million", facts)

@@ -138,14 +138,12 @@ def million():
     }
 
 
-def sweep_time(n, algorithm, threads):
+def sweep_time(n, algorithm):
     """Return the seconds on the clock of one sweep, for each point."""
     sweeps = 100 if algorithm == "auto" else 5
     with pm.Model() as model:
         bnp.Mixture("y", bnp.DirichletProcess(1.0), observed=workloads.normal_data(n)[0])
-        step = bnp.MacEachern(
-            algorithm=algorithm, sweeps=sweeps, split_merges=0, threads=threads, rng=1
-        )
+        step = bnp.MacEachern(algorithm=algorithm, sweeps=sweeps, split_merges=0, rng=1)
     point, start = step.step(model.initial_point())[0], time.perf_counter()
     step.step(point)
     return {"per_point": (time.perf_counter() - start) / sweeps / n}

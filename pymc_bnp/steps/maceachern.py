@@ -40,8 +40,6 @@ class MacEachern(BlockedStep):
     sweeps, split_merges : int, optional
         The number of Gibbs sweeps and of split-merge proposals in one draw. By default they are
         chosen from the size of the problem.
-    threads : int, optional
-        For a Mixture of 100,000 rows or more. The draws do not depend on it. By default, 1.
     model : Model, optional
     rng : int or Generator, optional
 
@@ -65,7 +63,6 @@ class MacEachern(BlockedStep):
         algorithm: Algorithm = "auto",
         sweeps: int | None = None,
         split_merges: int | None = None,
-        threads: int | None = None,
         model: Model | None = None,
         rng: RandomGenerator = None,
         initial_point: PointType | None = None,
@@ -73,7 +70,7 @@ class MacEachern(BlockedStep):
         blocked: bool = True,
     ) -> None:
         model = modelcontext(model)
-        options = _checked(Options(algorithm, sweeps, split_merges, threads))
+        options = _checked(Options(algorithm, sweeps, split_merges))
         variables = _variables_to_sample(vars, model)
         self.vars = [model.rvs_to_values[variable] for variable in variables]
         self.rng = get_random_generator(rng)
@@ -139,7 +136,7 @@ def _checked(options: Options) -> Options:
         raise ValueError(
             f"algorithm must be one of {get_args(Algorithm)}, not {options.algorithm!r}."
         )
-    for name in "sweeps", "split_merges", "threads":
+    for name in "sweeps", "split_merges":
         count = getattr(options, name)
         if count is not None and not (isinstance(count, int | np.integer) and count >= 0):
             raise ValueError(f"{name} must be a whole number, 0 or more, not {count!r}.")

@@ -11,4 +11,3 @@ class Options(NamedTuple):
     algorithm: Algorithm = "auto"
     sweeps: int | None = None
     split_merges: int | None = None
-    threads: int | None = None

@@ -7,8 +7,7 @@ from scipy import special, stats
 
 import pymc_bnp as bnp
 from pymc_bnp._numba.numerics import reflect_log_gamma
-from pymc_bnp.model.attach import open_result
-from pymc_bnp.samplers.conjugate import large, sampler
+from pymc_bnp.samplers.conjugate import sampler
 from pymc_bnp.steps import mixture_chain, mixture_start
 from tests.mixture.fitting import (
     GALAXIES,
@@ -169,9 +168,6 @@ def test_labels_drawn_on_request_match_enumeration(monkeypatch):
 
 @pytest.fixture
 def everything_is_large(monkeypatch):
-    monkeypatch.setattr(large, "FEWEST_POINTS", 0)
-    monkeypatch.setattr(large, "WINDOW_BLOCKS", 2)
-    monkeypatch.setattr(large, "_count_lone_points", lambda chain: 0)
     monkeypatch.setattr(mixture_start, "LARGE", 0)
     monkeypatch.setattr(mixture_start, "FIRST_SUBSET", 2)
 
@@ -180,31 +176,7 @@ def everything_is_large(monkeypatch):
 def test_the_path_for_large_data_matches_enumeration():
     case = posterior_case("normal-1")
     prior, kernel = build_prior(case["prior"]), build_kernel(case["kernel"])
-    assert_partitions(fit_labels(prior, kernel, Y, 1200, threads=2, **MOVES["sweep"]), case)
-
-
-@pytest.mark.usefixtures("everything_is_large")
-def test_any_number_of_threads_gives_the_same_draws():
-    y = np.random.default_rng(0).standard_t(3, 300)
-    one, *others = (
-        fit_labels(bnp.DirichletProcess(1), None, y, 10, sweeps=2, threads=threads)
-        for threads in (1, 2, 5)
-    )
-    np.testing.assert_array_equal(others, [one, one])
-
-
-@pytest.mark.usefixtures("everything_is_large")
-@pytest.mark.parametrize("width", [1, 3])
-def test_statistics_added_up_by_windows_are_those_of_the_labels(width):
-    y = 1e6 + np.sort(np.random.default_rng(0).standard_t(2, (300, width)), axis=0)
-    kernel = bnp.kernels.MvNormal() if width > 1 else bnp.kernels.Normal()
-    with pm.Model():
-        bnp.Mixture("y", bnp.DirichletProcess(3), kernel, observed=y)
-        result = open_result(sample(5, tune=5, step=bnp.MacEachern(threads=2)))
-    for record in result.records(slice(None)):
-        kernel = result.kernel.with_hyper(record.hyper)
-        expected = kernel.log_marginal_of_stats(kernel.stats(result.points, record.labels))
-        assert kernel.log_marginal_of_stats(record.stats) == pytest.approx(expected, rel=1e-9)
+    assert_partitions(fit_labels(prior, kernel, Y, 1200, **MOVES["sweep"]), case)
 
 
 @pytest.mark.parametrize("shape", [0.2, 0.51, 1, 2.01, 7.5, 1e6])

@@ -4,7 +4,6 @@ import io
 import logging
 import subprocess
 import sys
-from unittest.mock import Mock
 
 import arviz as az
 import cloudpickle
@@ -17,7 +16,6 @@ from rich.console import Console
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
-from pymc_bnp.steps import mixture_chain
 from tests.mixture.fitting import GALAXIES, sample, standard_kernel
 
 
@@ -34,13 +32,6 @@ def test_processes_give_the_same_draws(model, context):
     parallel = sample(30, model=model, cores=2, mp_ctx=context)
     for name in "posterior", "sample_stats":
         xr.testing.assert_equal(group(serial, name), group(parallel, name))
-
-
-def test_threads_are_a_keyword_of_sample(model, monkeypatch):
-    plan = Mock(wraps=mixture_chain.make_plan)
-    monkeypatch.setattr(mixture_chain, "make_plan", plan)
-    sample(5, model=model, chains=1, maceachern={"threads": 3})
-    assert plan.call_args.args[7] == 3
 
 
 def test_a_step_can_be_used_again(model):

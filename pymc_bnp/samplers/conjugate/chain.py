@@ -12,7 +12,7 @@ from numba.experimental import structref
 
 from pymc_bnp._numba.blocks import block_length, clear, copy
 from pymc_bnp._numba.family import Family
-from pymc_bnp._numba.jit import inlined, jit, jitable
+from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
 from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
@@ -131,17 +131,11 @@ def set_hyper(chain: Any, hyper: np.ndarray) -> None:
 @jitable
 def refresh_stats(chain: Any) -> None:
     """Recompute the sufficient statistics, so that rounding errors never pile up."""
-    add_up_blocks(chain, 0, len(chain.x), unowned(chain.stats))
-
-
-@inlined
-def add_up_blocks(chain: Any, start: int, stop: int, stats: np.ndarray) -> None:
-    """Fill ``stats`` with each cluster's statistics over a range of blocks."""
     x, labels, n = unowned(chain.filled), unowned(chain.labels), chain.n
-    hyper, accumulate = unowned(chain.hyper), chain.family.accumulate
+    hyper, stats, accumulate = unowned(chain.hyper), unowned(chain.stats), chain.family.accumulate
     for slot in chain.slots[: chain.k]:
         clear(stats[slot])
-    for block in range(start, stop):
+    for block in range(len(x)):
         accumulate(hyper, stats, x[block], labels[block], 0, block_length(n, block), 1.0)
 
 

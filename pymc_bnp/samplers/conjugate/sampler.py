@@ -9,7 +9,7 @@ import numpy as np
 
 from pymc_bnp._numba.jit import direct
 from pymc_bnp.samplers.allocation import Allocation
-from pymc_bnp.samplers.conjugate import classic, large
+from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps
 from pymc_bnp.samplers.conjugate.split_merge import split_merge
 from pymc_bnp.samplers.conjugate.sweep import sweep
@@ -75,7 +75,6 @@ def make_plan(
     algorithm: str = "auto",
     sweeps: int | None = None,
     split_merges: int | None = None,
-    threads: int | None = None,
     n_stats: int = 1,
     gaps_factorize: bool = False,
     learn: Callable[[], None] | None = None,
@@ -88,10 +87,7 @@ def make_plan(
     if tune and n <= 10_000:  # nothing is tuned, and the start is soon forgotten
         usual = [math.ceil(count / 6) for count in usual]
     if algorithm == "auto" and allocation.is_gibbs:
-        if n >= large.FEWEST_POINTS:
-            run_sweeps = partial(large.threaded_sweep, chain, n=n, threads=threads or 1)
-        else:
-            run_sweeps = partial(direct(sweep, chain, 0), chain)
+        run_sweeps = partial(direct(sweep, chain, 0), chain)
     else:
         run_sweeps = partial(
             classic.classic_sweep, chain, algorithm=CLASSIC.get(algorithm, classic.NEAL_3)

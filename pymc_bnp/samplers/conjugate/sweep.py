@@ -48,39 +48,21 @@ from pymc_bnp.samplers.conjugate.chain import (
 def sweep(chain: Any, repeats: int) -> None:
     """Draw the atoms and weights, then every label."""
     for repeat in range(repeats):
-        key = begin_sweep(chain, repeat > 0)
-        draw_labels(chain, key, 0, len(chain.x), chain.block_choices[:0], False)
+        key, block = _renew_clusters(chain, repeat > 0), 0
+        while block < len(chain.x):
+            if chain.k + WIDTH > len(chain.slots):
+                make_room(chain, 2 * WIDTH)
+            block = _draw_while_room(chain, key, block)
         fill_gaps(chain)
         refresh_stats(chain)
 
 
-@jit
-def draw_labels(
-    chain: Any, key: int, start: int, stop: int, guesses: np.ndarray, only_guess: bool
-) -> None:
-    """Draw the labels of a range of blocks.
-
-    With ``only_guess``, change nothing and fill ``guesses`` with the choices that the points would
-    make if no cluster opened or closed. Otherwise use any guesses for as long as they hold.
-    """
-    while start < stop:
-        if chain.k + WIDTH > len(chain.slots) and not only_guess:
-            make_room(chain, 2 * WIDTH)
-        work = chain.scores, chain.odds, chain.block_singles, chain.block_choices
-        if only_guess:  # other threads are doing the same
-            work = work[0].copy(), work[1].copy(), work[2].copy(), work[3].copy()
-        start = _draw_while_room(chain, work, np.uint64(key), start, stop, guesses, only_guess)
-        guesses = guesses[:0]
-
-
-@jit
-def begin_sweep(chain: Any, reflect: bool) -> int:
+@jitable
+def _renew_clusters(chain: Any, reflect: bool) -> np.uint64:
     """Renew the atoms and weights, and return the key of the labels' random numbers.
 
     They may be reflected only straight after a sweep: other moves integrate them out.
     """
-    if chain.k + WIDTH > len(chain.slots):
-        make_room(chain, 2 * WIDTH)
     rng, discount, family = unowned(chain.rng), chain.allocation.discount, chain.family
     slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
     hyper, stats, atoms = unowned(chain.hyper), unowned(chain.stats), unowned(chain.atoms)
@@ -94,7 +76,7 @@ def begin_sweep(chain: Any, reflect: bool) -> int:
         else:
             log_weights[slot] = log_gamma_draw(shape, rng)
     _sort_by_weight(slots, log_weights)
-    return int(np.int64(random_key(rng)))
+    return random_key(rng)
 
 
 @inlined
@@ -109,35 +91,21 @@ def _sort_by_weight(slots: np.ndarray, log_weights: np.ndarray) -> None:
 
 
 @jitable
-def _draw_while_room(
-    chain: Any,
-    work: Any,
-    key: np.uint64,
-    first: int,
-    last: int,
-    guesses: np.ndarray,
-    only_guess: bool,
-) -> int:
+def _draw_while_room(chain: Any, key: np.uint64, first: int) -> int:
     """Go through the blocks for as long as there is room, and return the next one."""
     family, allocation, rng, n = chain.family, chain.allocation, unowned(chain.rng), chain.n
     hyper, x, labels = unowned(chain.hyper), unowned(chain.x), unowned(chain.labels)
     slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
     atoms, log_weights = unowned(chain.atoms), unowned(chain.log_weights)
     prior_scores, filled = unowned(chain.log_prior_predictive), unowned(chain.filled)
-    scores, odds = unowned(work[0]), unowned(work[1])
-    singles, choices, guesses = unowned(work[2]), unowned(work[3]), unowned(guesses)
+    scores, odds = unowned(chain.scores), unowned(chain.odds)
+    singles, choices = unowned(chain.block_singles), unowned(chain.block_choices)
     k = chain.k
     log_opening = log_new(allocation, k)
-    guesses_hold = len(guesses) > 0 and not only_guess
-    for block in range(first, last):
-        if k + WIDTH > len(slots) and not only_guess:
+    for block in range(first, len(x)):
+        if k + WIDTH > len(slots):
             return block
         i, stop, fresh, seated = 0, block_length(n, block), True, True
-        if guesses_hold:
-            i, seated = _commit(i, stop, seated, guesses[block], slots, sizes, labels[block])
-            guesses_hold = i == stop
-            if guesses_hold:
-                continue
         draw_uniforms(key, block, singles[UNIFORM])
         dither = uniform(key, -1 - block)
         family.log_densities(hyper, atoms, slots[:k], x[block], scores)
@@ -148,9 +116,6 @@ def _draw_while_room(
                 top = weigh(slots[:k], scores, log_weights, new_scores, odds)
             store(singles, NEW_ODDS, exp_single(new_scores - top))
             choose_opposite(slots[:k], odds, singles, load(labels, block), dither, fresh, choices)
-            if only_guess:
-                store(guesses, block, load(choices, 0))
-                break
             i, seated = _commit(i, stop, seated, choices[0], slots, sizes, labels[block])
             if i == stop:
                 break
@@ -173,7 +138,7 @@ def _draw_while_room(
                 fresh = True
             chain.k = k
             log_opening = log_new(allocation, k)
-    return last
+    return len(x)
 
 
 @inlined
