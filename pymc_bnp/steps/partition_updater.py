@@ -9,15 +9,13 @@ from pymc.model import Model
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp._numba.jit import direct
 from pymc_bnp.model.likelihood.base_measure import BaseMeasure
 from pymc_bnp.model.likelihood.reading import OCCUPIED, Reading
 from pymc_bnp.model.partition import unset_label
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
-from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump
-from pymc_bnp.samplers.general.density import State, evaluate
-from pymc_bnp.samplers.slice import Guess, slice_each
+from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump, slice_hyperparameters
+from pymc_bnp.samplers.general.density import State
 from pymc_bnp.steps.options import Options
 
 MOST_STARTING_CLUSTERS = 16
@@ -25,13 +23,11 @@ MOST_STARTING_CLUSTERS = 16
 MANY_ITEMS = 2000
 """From here on, moves with the labels summed out repay their cost."""
 
-HYPERPARAMETER_SCANS = 3
-
 
 @dataclasses.dataclass
 class ChainState:
     atoms: Memory
-    hyperparameters: list[Guess]
+    hyperparameters: Memory | None
     can_split: bool
     """Split-merge needs the base measure's normalising constant, which a logp may omit."""
     has_warned: bool = False
@@ -134,23 +130,14 @@ class PartitionUpdater:
         self,
         point: PointType,
         sizes: np.ndarray,
-        guesses: list[Guess],
+        memory: Memory,
         rng: np.random.Generator,
         tune: bool,
     ) -> None:
         """Slice-sample them given the occupied atoms alone. The others are then drawn anew."""
         compiled, coordinates = self.hyperparameters
-        # They were compiled as the atom of one cluster without items.
-        values, no_items = coordinates.pack(point, rng), np.empty(0, np.int64)
-        arguments = compiled.at({**point, OCCUPIED: sizes > 0}), no_items, values
-        terms_at = direct(evaluate, *arguments)
-
-        def log_density() -> float:
-            return terms_at(*arguments).item(0)
-
-        current = log_density()
-        for _ in range(HYPERPARAMETER_SCANS):
-            current = slice_each(values, log_density, current, guesses, rng, tune)
+        values, density = coordinates.pack(point, rng), compiled.at({**point, OCCUPIED: sizes > 0})
+        slice_hyperparameters(density, values, memory, rng, tune)
         point.update(coordinates.unpack(values))
 
     def _start(self, point: PointType, rng: np.random.Generator) -> ChainState:
@@ -160,11 +147,11 @@ class PartitionUpdater:
         if np.all(self._checked_labels(point) == unset_label(self.law)):
             point[self.name] = self._scattered(point, rng).astype(point[self.name].dtype)
         memory = Memory.start(self.base.spread(point, rng))
-        values = self.hyperparameters[1].pack(point, None).flat if self.hyperparameters else ()
+        hyper = self.hyperparameters and Memory.start(np.ones(self.hyperparameters[1].count))
         can_split = self.base.is_normalized(
             lambda atoms: self.density.terms(point[self.name], atoms)[self.law.n :], point, rng
         )
-        return ChainState(memory, [Guess(float(value)) for value in values], can_split)
+        return ChainState(memory, hyper or None, can_split)
 
     def _checked_labels(self, point: PointType) -> np.ndarray:
         labels, law = point[self.name], self.law

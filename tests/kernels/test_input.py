@@ -51,6 +51,18 @@ def test_covariates_may_be_any_frame(build):
         assert build(size).log_marginal(frame["y"]) == expected
 
 
+def test_new_rows_may_be_any_frame_but_not_in_another_order():
+    y, size = FRAME[["y"]], FRAME[["size"]]
+    with pm.Model():
+        bnp.Mixture("y", PRIOR, WITH_SIZES[1](size), observed=pl.from_pandas(y))
+        idata = sample()
+        expected = bnp.density(idata, y, covariates=size)
+        for hold in pl.from_pandas, pl.LazyFrame, sparse.csr_array:
+            assert bnp.density(idata, hold(y), covariates=hold(size)).equals(expected)
+        with pytest.raises(ValueError, match="covariates has the index of at, in another order"):
+            bnp.density(idata, y, covariates=size.iloc[::-1])
+
+
 @pytest.mark.parametrize("build", WITH_SIZES)
 def test_sizes_are_matched_to_columns_by_name(build):
     counts, sizes = pd.DataFrame({"u": [1, 2], "v": [3, 0]}), pd.DataFrame({"u": [5, 6], "v": 70})

@@ -220,25 +220,29 @@ def test_a_conjugate_model_with_a_learned_concentration():
     )
 
 
-def test_a_hyperparameter_mixes_however_many_the_slots():
+def test_correlated_hyperparameters_mix_however_many_the_slots():
     y = np.array([0.4, 1.1, 2.6, 3.0])
     with pm.Model() as model:
         z = bnp.Partition("z", DP, n=4, max_clusters=50)
-        mu = bnp.Atoms("mu", pm.Normal.dist(pm.Normal("m"), 1), partition=z)
+        parts = pm.Normal("parts", 0, 10, shape=2)
+        mu = bnp.Atoms("mu", pm.Normal.dist(parts.sum(), 1), partition=z)
         pm.Normal("y", mu[z], 0.5, observed=y)
     draws = sample(model, 800).posterior
+    first, second = np.moveaxis(draws["parts"].values, -1, 0)
+    m = first + second
 
     partitions, logs = log_joint(DP, 4, lambda block: 0.0)
-    covariances = [1 + (z[:, None] == z) + 0.25 * np.eye(4) for z in partitions]
+    covariances = [200 + (z[:, None] == z) + 0.25 * np.eye(4) for z in partitions]
     probabilities = softmax(logs + [normal_marginal(y, c) for c in covariances])
-    means = np.array([np.linalg.solve(c, y).sum() for c in covariances])
-    variances = np.array([1 - np.linalg.inv(c).sum() for c in covariances])
+    means = np.array([200 * np.linalg.solve(c, y).sum() for c in covariances])
+    variances = np.array([200 - 200**2 * np.linalg.inv(c).sum() for c in covariances])
     assert_partitions(draws["z"], summarize(partitions, probabilities))
-    assert_mean(draws["m"], probabilities @ means)
-    assert_mean(draws["m"] ** 2, probabilities @ (means**2 + variances))
-    assert_mean((draws["mu"][..., -1] - draws["m"]) ** 2, 1.0)
-    # Given all 50 atoms, it would be about 1 in 20.
-    assert az.ess(draws["m"].values) > 0.3 * draws["m"].size
+    assert_mean(m, probabilities @ means)
+    assert_mean(m**2, probabilities @ (means**2 + variances))
+    assert_mean((draws["mu"][..., -1] - m) ** 2, 1.0)
+    assert_mean((first - second) ** 2, 200.0)
+    # Given all 50 atoms, it would be about 1 in 20, and along the axes less.
+    assert min(az.ess(m), az.ess(first)) > 0.3 * m.size
 
 
 SUBJECT = np.array([2, 1, 2, 0, 2, 1, 2, 2])

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from pymc_bnp._numba.jit import direct
 from pymc_bnp.samplers.allocation import Allocation
-from pymc_bnp.samplers.general.atoms import Geometry
+from pymc_bnp.samplers.general.atoms import BRACKET, Geometry
 from pymc_bnp.samplers.general.components import Components
-from pymc_bnp.samplers.general.density import Density, State, new_stream
+from pymc_bnp.samplers.general.density import Density, State, evaluate, new_stream
 from pymc_bnp.samplers.general.jumps import Jumps
 from pymc_bnp.samplers.general.run import (
     ACCEPTED,
@@ -21,11 +22,14 @@ from pymc_bnp.samplers.general.run import (
     Schedule,
     run,
 )
+from pymc_bnp.samplers.slice import by_stepping_out
 
 LONGEST_WINDOW = 100
 """In draws, between two adaptations."""
 
 LEAST_AUXILIARIES = 3.0
+
+HYPERPARAMETER_SCANS = 2
 
 LARGE = 6.0
 """The least mass of a cluster that jumps. One of that mass is left empty once in 400 times."""
@@ -122,6 +126,28 @@ def advance(
     if tune:
         _adapt(memory, state, drift)
     return Report(counts[CLUSTERS], counts[MOST_CLUSTERS], counts[ACCEPTED])
+
+
+def slice_hyperparameters(
+    density: Density, values: np.ndarray, memory: Memory, rng: np.random.Generator, tune: bool
+) -> None:
+    """Update in place values that were compiled as the atom of one cluster without items.
+
+    They move along learned directions, as atoms do, since they may be strongly correlated.
+    """
+    state, start = State(np.empty(0, np.int64), values, np.ones(1, np.int64)), values.copy()
+    terms_at = direct(evaluate, density, state.labels, values)
+
+    def log_density(step: float, origin: np.ndarray, line: np.ndarray) -> float:
+        values[:] = origin + step * line
+        return terms_at(density, state.labels, values).item(0)
+
+    current = log_density(0.0, start, start)
+    for line in [*memory.directions[..., None]] * HYPERPARAMETER_SCANS:
+        level, arguments = current - rng.standard_exponential(), (values.copy(), line)
+        _, current = by_stepping_out(log_density, 0.0, level, BRACKET, rng, arguments)
+    if tune:
+        _adapt(memory, state, values - start)
 
 
 def can_jump(allocation: Allocation, memory: Memory) -> bool:
