@@ -48,6 +48,14 @@ def as_labels(values: Any) -> np.ndarray:
     return np.unique(labels, return_inverse=True)[1]
 
 
+def as_finite(values: Any, name: str) -> np.ndarray:
+    """Return an array of finite floats."""
+    try:
+        return np.asarray_chkfinite(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be finite numbers: {error}") from None
+
+
 def check_fraction(value: float, name: str) -> None:
     """Refuse a number outside the open unit interval."""
     if not 0 < value < 1:

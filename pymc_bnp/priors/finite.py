@@ -173,10 +173,6 @@ class Gnedin(FiniteMixture):
     def _log_v(self, n: int, k: np.ndarray) -> np.ndarray:
         return self._log_v_formula(n, k, NUMPY)
 
-    def _log_v_ratios(self, n: int, stop: int) -> np.ndarray:
-        k = np.arange(1, stop)
-        return np.log(k * (k - self.gamma) / (n - k - 1 + self.gamma))
-
     def _log_stirling(self, m: int, n: int, k: int) -> np.ndarray:
         # Lah numbers.
         j = np.arange(m + 1)

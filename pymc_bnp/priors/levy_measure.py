@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from pymc_bnp.priors.base import describe
+from pymc_bnp.scalar.floats import bisect
 from pymc_bnp.scalar.peaks import Peaks, log_integrals, tabulate
 
 REACH = 1e6
@@ -50,8 +51,7 @@ class LevyMeasure:
     def _find_end(self) -> float | None:
         """Return where the density ends or underflows, if it does."""
         x = np.exp(np.arange(-EDGE, EDGE + 1))
-        values = self._evaluate(x)
-        positive = (values > SMALLEST) & (values < np.inf)
+        values, positive = self._evaluate(x), self._is_positive(x)
         if positive.all():
             return None
         end = positive.argmin()
@@ -60,14 +60,11 @@ class LevyMeasure:
                 "levy_density must be positive from 0 up to where it ends, and 0 after; at "
                 f"x={x[end]:.3g} it is {values[end]:.3g}."
             )
-        inside, outside = x[end - 1], x[end]
-        for _ in range(60):
-            middle = np.array([(inside + outside) / 2])
-            if SMALLEST < self._evaluate(middle)[0] < np.inf:
-                inside = middle[0]
-            else:
-                outside = middle[0]
-        return float(inside)
+        return float(bisect(self._is_positive, x[[end - 1]], x[[end]])[0])
+
+    def _is_positive(self, x: np.ndarray) -> np.ndarray:
+        values = self._evaluate(x)
+        return (values > SMALLEST) & (values < np.inf)
 
     def _continue_tails(self, end: float | None) -> None:
         """Fit the lines that stand for the log intensity where it cannot be evaluated."""

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from pymc_bnp.priors.cohesions import (
 )
 from pymc_bnp.priors.pitman_yor import DirichletProcess
 from pymc_bnp.priors.urn import Urn
+
+remembered = lru_cache(maxsize=32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -95,23 +97,11 @@ class ProductPartition(Prior):
             f"A cohesion must be finite and not negative, but the block {block} got {value}.{hint}"
         )
 
-    @cached_property
-    def _cache(self) -> dict[tuple[str, int], Any]:
-        return {}
-
-    def _remember(self, kind: str, n: int, compute: Callable[[], Any]) -> Any:
-        if (kind, n) not in self._cache:
-            if len(self._cache) > 64:
-                self._cache.clear()
-            self._cache[kind, n] = compute()
-        return self._cache[kind, n]
-
+    @remembered
     def _by_size(self, n: int) -> np.ndarray:
         """Return the log cohesions of sizes 0 (unused) to n, where size alone decides them."""
         if self.by_size:
-            return self._remember(
-                "sizes", n, lambda: np.r_[0, [*map(self._evaluate, range(1, n + 1))]]
-            )
+            return np.r_[0, [*map(self._evaluate, range(1, n + 1))]]
         table = self._by_members(n)
         by_size = table[2 ** np.arange(n + 1) - 1]
         if not np.allclose(table, by_size[subsets(n).sum(axis=1)], rtol=1e-12, atol=1e-12):
@@ -121,17 +111,21 @@ class ProductPartition(Prior):
             )
         return by_size
 
+    @remembered
     def _by_members(self, n: int) -> np.ndarray:
         check_reach(n, MAX_MEMBERS, "Unless by_size=True, a sum over a ProductPartition")
         blocks = (np.flatnonzero(members) for members in subsets(n)[1:])
-        return self._remember("members", n, lambda: np.r_[0, [*map(self._evaluate, blocks)]])
+        return np.r_[0, [*map(self._evaluate, blocks)]]
 
+    @remembered
     def _law(self, n: int) -> SizeCohesions | MemberCohesions:
         if self.by_size:
             check_reach(n, MAX_ITEMS, "A sum over a ProductPartition")
-            law = self._remember("law", n, lambda: SizeCohesions(self._by_size(n)))
-        else:
-            law = self._remember("law", n, lambda: MemberCohesions(self._by_members(n)))
+        law = (
+            SizeCohesions(self._by_size(n))
+            if self.by_size
+            else MemberCohesions(self._by_members(n))
+        )
         if law.log_total == -np.inf:
             raise ValueError(f"The cohesion gives no weight to any partition of {n} items.")
         return law

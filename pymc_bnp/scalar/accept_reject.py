@@ -14,7 +14,8 @@ from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.step_methods.state import dataclass_state, equal_dataclass_values
 from pymc.util import RandomGenerator, get_random_generator
 
-from pymc_bnp.scalar.density import ScalarDensity, as_points, explained, free_scalar
+from pymc_bnp.arguments import as_finite
+from pymc_bnp.scalar.density import ScalarDensity, explained, free_scalar
 from pymc_bnp.scalar.envelope import (
     Envelope,
     EnvelopeError,
@@ -120,7 +121,7 @@ class AcceptReject(BlockedStep):
 
         self._proposal = _as_proposal(proposal, log_bound)
         self._log_bound = log_bound
-        self._points = as_points(points)
+        self._points = as_finite(points, "points").ravel()
         self._density = ScalarDensity(variable, model, compile_kwargs=compile_kwargs)
         self._initial_point = model.initial_point(0) if initial_point is None else initial_point
         self._is_fixed = not self._density.depends_on and not callable(log_bound)

@@ -46,14 +46,6 @@ def free_scalar(variable: Any, model: pm.Model) -> Variable:
     return variable
 
 
-def as_points(points: Any) -> np.ndarray:
-    """Return the user's ``points`` as a vector of finite numbers."""
-    try:
-        return np.asarray_chkfinite(points, dtype=float).ravel()
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"points must be finite numbers: {error}") from None
-
-
 @contextmanager
 def explained(name: str) -> Iterator[None]:
     """Put the name of the variable into the errors of the array layer."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from pymc_bnp.arguments import as_finite
 from pymc_bnp.scalar.floats import Function
 from pymc_bnp.scalar.losses import Estimate, Loss, decide, minimise
 
@@ -47,10 +48,7 @@ def scalar_draws(idata: Any, var_name: str | None) -> np.ndarray:
         if var_name not in names and (var_name is not None or len(names) != 1):
             raise ValueError(f"var_name must be one of {names}; got {var_name!r}.")
         draws = draws[var_name or names[0]]
-    try:
-        values = np.asarray_chkfinite(draws, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"The draws must be finite numbers: {error}") from None
+    values = as_finite(draws, "The draws")
     if not values.size or any(length != 1 for length in values.shape[2:]):
         raise ValueError(f"Expected draws of one scalar; got an array of shape {values.shape}.")
     return values.ravel()

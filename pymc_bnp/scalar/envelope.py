@@ -1,6 +1,6 @@
 """Envelopes, and acceptance–rejection under them."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,18 +25,6 @@ class Proposals(NamedTuple):
     x: np.ndarray
     log_height: np.ndarray
     accepted: np.ndarray
-
-
-class Envelope(Protocol):
-    """A function above a surveyed density, with a way to draw from it."""
-
-    survey: Survey
-
-    def log_height(self, x: np.ndarray) -> np.ndarray:
-        """Evaluate the log of the envelope."""
-
-    def propose(self, rng: np.random.Generator, size: int) -> Proposals:
-        """Draw and judge proposals. Raises EnvelopeError if any shows a violation."""
 
 
 class StepEnvelope:
@@ -114,6 +102,10 @@ class ScaledProposal:
         """Draw and judge proposals. Raises EnvelopeError if any shows a violation."""
         x = np.asarray(self._proposal.rvs(size=size, random_state=rng), dtype=float)
         return _judge(self.survey.target, x, self.log_height(x), rng)
+
+
+Envelope = StepEnvelope | ScaledProposal
+"""A function above a surveyed density, with a way to draw from it."""
 
 
 def rehearsed_envelope(target: Target, points: np.ndarray) -> StepEnvelope:

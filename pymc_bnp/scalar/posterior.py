@@ -8,9 +8,9 @@ import pandas as pd
 import pymc as pm
 from numpy.typing import ArrayLike
 
-from pymc_bnp.arguments import as_credibility
+from pymc_bnp.arguments import as_credibility, as_finite
 from pymc_bnp.scalar import regions
-from pymc_bnp.scalar.density import ScalarDensity, as_points, explained, free_scalar
+from pymc_bnp.scalar.density import ScalarDensity, explained, free_scalar
 from pymc_bnp.scalar.floats import Function, thin
 from pymc_bnp.scalar.losses import Estimate, Loss, decide
 from pymc_bnp.scalar.quadrature import Quadrature
@@ -68,7 +68,7 @@ def exact_posterior(
             f"variables: {', '.join(others)}. Fix them with pm.do or pm.observe, or sample with "
             "bnp.AcceptReject."
         )
-    points = as_points(points)
+    points = as_finite(points, "points").ravel()
     density = ScalarDensity(variable, model, all_terms=True, compile_kwargs=compile_kwargs)
     return ExactPosterior(density.target(density.arguments({})), variable.name, points)
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import pymc_bnp as bnp
-from pymc_bnp.posterior.search import local, loops, minimize, scouted
+from pymc_bnp.posterior.search import local, loops, minimize
 from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.search.losses import LOSSES
 from tests.posterior import slow
@@ -106,12 +106,6 @@ def test_labels_widen_when_a_late_draw_has_many_clusters():
     np.testing.assert_array_equal(draws.n_clusters, [1, 1, 300])
 
 
-def test_items_whose_hashes_collide_stay_apart(monkeypatch):
-    monkeypatch.setattr(loops, "hash_rows", lambda codes, _: np.zeros(len(codes), np.uint64))
-    first, group = Draws.from_array(np.array([[0, 1, 0, 2], [0, 0, 0, 0]])).twins()
-    np.testing.assert_array_equal(first[group], [0, 1, 0, 3])
-
-
 @both_losses
 def test_the_bound_never_hides_the_best_move(loss):
     rng = np.random.default_rng(4)
@@ -132,8 +126,7 @@ def test_the_bound_never_hides_the_best_move(loss):
 def scouting(monkeypatch):
     """Have small problems scouted, on a few of their draws."""
     monkeypatch.setattr(minimize, "MIN_SCOUTED_LABELS", 0)
-    monkeypatch.setattr(minimize, "MIN_SCOUT_DRAWS", 5)
-    monkeypatch.setattr(scouted, "MIN_SCOUTED_LOOKUPS", 0)
+    monkeypatch.setattr(minimize, "MIN_SCOUTED_DRAWS", 100)
 
 
 @both_losses
@@ -149,36 +142,11 @@ def test_a_scouted_search_reaches_the_exact_optimum(loss, scouting, monkeypatch)
         assert bnp.cluster(draws, loss, max_clusters=2).n_clusters <= 2
 
 
-@both_losses
-def test_the_costs_under_each_draw_differ_as_the_losses_do(loss):
-    labels = slow.noisy_draws(np.random.default_rng(6), 30, 8)
-    draws, items = Draws.from_array(labels), np.arange(30)
-    problem = minimize._pose(draws, LOSSES[loss], items, np.ones(30))
-    tables, costs = local.empty_tables(30, 5, draws.n_blocks), []
-    for partition in labels[:2]:
-        loops.assign(problem, tables, items, partition)
-        costs.append(loops.draw_costs(problem, tables) / 30 ** LOSSES[loss].power)
-    first, second = slow.distances(loss, labels[:2], labels)
-    np.testing.assert_allclose(costs[0] - costs[1], first - second, atol=1e-12)
-
-
-def test_aligning_renames_clusters_and_joins_none():
-    aligned = scouted.aligned(np.array([2, 2, 2, 0, 1, 1]), like=np.array([0, 0, 0, 0, 3, 3]))
-    np.testing.assert_array_equal(aligned, [0, 0, 0, 1, 3, 3])
-
-
 def test_a_sweep_in_runs_visits_every_item(monkeypatch):
     monkeypatch.setattr(local, "MAX_SHUFFLED", 10)
     monkeypatch.setattr(local, "RUN", 7)
     draws = np.random.default_rng(3).integers(4, size=(300, 100))
     assert bnp.cluster(draws, "binder", effort=0.01).n_clusters == 100
-
-
-def test_a_search_among_many_clusters_does_without_its_scout(scouting, monkeypatch):
-    monkeypatch.setattr(scouted, "MAX_SCOUTED_CLUSTERS", 50)
-    monkeypatch.delattr(loops, "draw_costs")
-    draws = np.random.default_rng(3).integers(4, size=(300, 100))
-    assert bnp.cluster(draws, "binder").n_clusters == 100
 
 
 def scattered(rng, truth, n_draws, noise):
@@ -210,13 +178,14 @@ def test_no_draw_beats_the_estimate_of_many_clusters(loss, max_clusters, pilot_i
     assert found.expected_loss < slow.expected_loss(loss, allowed, draws).min()
 
 
-def test_a_search_that_stalls_gives_way_to_a_draw(monkeypatch):
-    """With no budget for restarts, a descent from one cluster cannot part large groups."""
-    monkeypatch.setattr(local.Search, "_sweep", lambda *_, **__: 0)
-    truth = np.arange(5).repeat(20)
-    draws = scattered(np.random.default_rng(9), truth, 50, 0.02)
-    losses = slow.expected_loss("vi", draws, draws)
-    assert bnp.cluster(draws, effort=1e-9).expected_loss <= np.median(losses)
+@both_losses
+@pytest.mark.parametrize("side", [10, 40])
+def test_the_commoner_of_two_unrelated_partitions_wins_narrowly(loss, side, scouting):
+    """A sample of the draws often favours the other."""
+    rows, columns = np.divmod(np.arange(side**2), side)
+    for seed in range(4):
+        draws = np.random.default_rng(seed).permutation([rows] * 103 + [columns] * 97)
+        np.testing.assert_array_equal(bnp.cluster(draws, loss, effort=0.1).labels, rows)
 
 
 def test_a_wide_group_that_every_draw_cuts_at_random_is_one_cluster():

@@ -58,7 +58,7 @@ def refine(
 def _batches(draws: Draws, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Give each cluster a batch. The links that carry most of a cluster's items are kept first."""
     sizes = np.bincount(labels)
-    cells = draws.select(rng.permutation(draws.n_draws)[:LINKING_DRAWS]).overlaps(labels).tocoo()
+    cells = draws.sample(LINKING_DRAWS, rng).overlaps(labels).tocoo()
     pairs = cells.row, leaders(cells)[0][cells.col]
     links = sparse.coo_array((cells.data / sizes[cells.row], pairs))
     links.sum_duplicates()

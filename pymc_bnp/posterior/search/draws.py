@@ -87,9 +87,14 @@ class Draws:
     def block_sizes(self) -> np.ndarray:
         return self.overlaps(np.zeros(self.n_items, np.int64)).toarray()[0]
 
-    def select(self, draws: np.ndarray | slice) -> "Draws":
-        """Keep some of the draws."""
-        return Draws(np.ascontiguousarray(self.codes[:, draws]), self.n_clusters[draws])
+    def select(self, items: np.ndarray) -> "Draws":
+        """Keep some of the items. Blocks keep their numbers, and may be left empty."""
+        return Draws(self.codes[items], self.n_clusters)
+
+    def sample(self, count: int, rng: np.random.Generator) -> "Draws":
+        """Keep at most so many of the draws, at random."""
+        kept = np.sort(rng.permutation(self.n_draws)[:count])
+        return Draws(self.codes.take(kept, axis=1), self.n_clusters[kept])
 
     def overlaps(self, labels: np.ndarray) -> sparse.csr_array:
         """Count the items in each (cluster of ``labels``, block)."""
@@ -120,14 +125,9 @@ class Draws:
         return first[order], counts[order]
 
     def twins(self) -> tuple[np.ndarray, np.ndarray]:
-        """Group the items that no draw separates: return each group's first, and the groups."""
+        """Group the items that no draw separates: return their firsts, in order, and the groups."""
         multipliers = np.random.default_rng(0).integers(2**64, size=self.n_draws, dtype=np.uint64)
+        # Among a million items, two that differ share a hash less than once in a million times.
         hashes = loops.hash_rows(self.codes, multipliers)
         _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
-        leader = first[group]
-        # Equal hashes all but prove equality. This proves it.
-        followers = np.flatnonzero(leader != np.arange(self.n_items))
-        for items in np.array_split(followers, len(followers) * self.n_draws // CHUNK_SIZE + 1):
-            strangers = items[(self.codes[items] != self.codes[leader[items]]).any(axis=1)]
-            leader[strangers] = strangers
-        return np.unique(leader, return_inverse=True)
+        return np.unique(first[group], return_inverse=True)

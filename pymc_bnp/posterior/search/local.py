@@ -47,33 +47,26 @@ class Search:
         self.limit = max(2 * budget, MAX_UNCUT_LOOKUPS / self.n_draws)
         self.best, self.best_cost = np.zeros(self.n_items, np.int64), np.inf
 
-    def run(self, start: np.ndarray, share_of_restarts: float) -> np.ndarray:
-        """Descend from a start, in which items may be unplaced. Then restart, and then kick."""
-        self.adopt(start)
+    def descend_from(self, start: np.ndarray) -> None:
+        """Descend from labels, among which some may be unplaced."""
+        self._adopt(start)
         self._descend()
-        self._explore(share_of_restarts)
+
+    def run(self, share_of_restarts: float) -> np.ndarray:
+        """Spend the budget on restarts and then on kicks, and return the best labels."""
+        while self.passes < share_of_restarts * self.budget:
+            self._restart()
         kicks = (self._dissolve, self._implant, self._split, self._join, self._shift)
         while self.passes < self.budget:
-            self.adopt(self.best)
-            self._try_kick(kicks[self.rng.integers(len(kicks))]())
+            self._adopt(self.best)
+            labels = kicks[self.rng.integers(len(kicks))]()
+            self._adopt(labels)
+            # Go on from a change only if it pays once its items have settled.
+            self._settle(np.flatnonzero(labels != self.best), max_sweeps=3)
+            is_new = not np.array_equal(self.tables.labels, self.best)
+            if is_new and self._cost() < self.best_cost - self.problem.tolerance:
+                self._descend()
         return self.best
-
-    def _explore(self, share: float) -> None:
-        while self.passes < share * self.budget:
-            self.restart()
-
-    def absorb(self, labels: np.ndarray, before: np.ndarray) -> None:
-        """Adopt the labels, and let the items that changed settle."""
-        self.adopt(labels)
-        self._settle(np.flatnonzero(labels != before), max_sweeps=3)
-
-    def _try_kick(self, labels: np.ndarray) -> None:
-        """Go on from a change only if it pays once the items near it have settled."""
-        self.absorb(labels, self.best)
-        if np.array_equal(self.tables.labels, self.best):
-            return
-        if self._cost() < self.best_cost - self.problem.tolerance:
-            self._descend()
 
     def _descend(self) -> None:
         everything = np.arange(self.n_items)
@@ -82,7 +75,9 @@ class Search:
             if moved:
                 n_doubtful = min(max(4 * moved, self.n_items // 16), self.n_items // 3)
                 self._settle(self._doubtful(n_doubtful))
-            if (not self._merge() and not moved) or self.passes > self.limit:
+            # While the borders are still far from their places, merges look better than they are.
+            merged = moved <= self.n_items // 50 and self._merge()
+            if not (moved or merged) or self.passes > self.limit:
                 break
         cost = self._cost()
         if cost < self.best_cost - self.problem.tolerance:
@@ -126,13 +121,13 @@ class Search:
             a, b = divmod(gains.argmax(), len(gains))
             target[clusters[a]] = clusters[b]
             gains[[a, b]] = gains[:, [a, b]] = 0
-        return self.adopt(target[self.tables.labels]) > 0
+        return self._adopt(target[self.tables.labels]) > 0
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         """Start from the largest few blocks of a draw, and share the other items among them."""
         labels = by_size(self.problem.codes[:, self.rng.integers(self.n_draws)])
         n_kept = 1 + int((labels.max() + 1) ** self.rng.random())
-        self.adopt(np.where(labels < n_kept, labels, UNPLACED))
+        self._adopt(np.where(labels < n_kept, labels, UNPLACED))
         self._sweep(np.flatnonzero(self.tables.labels == UNPLACED), may_open=False)
         self._descend()
 
@@ -182,9 +177,9 @@ class Search:
     def _cost(self) -> float:
         n_cells = np.count_nonzero(self.tables.sizes) * self.tables.overlaps.shape[1]
         self.passes += n_cells / self.n_draws
-        return loops.cluster_costs(self.problem, self.tables).sum()
+        return loops.total_cost(self.problem, self.tables)
 
-    def adopt(self, labels: np.ndarray) -> int:
+    def _adopt(self, labels: np.ndarray) -> int:
         """Adopt the labels, except those past the cap, and return how many items moved."""
         labels = np.where(labels < self.max_clusters, labels, UNPLACED)
         self._reserve(labels.max() + 1)

@@ -280,32 +280,16 @@ def sweep(
 
 
 @jit
-def cluster_costs(problem: Problem, tables: Tables) -> np.ndarray:
-    """Return the cost of each cluster."""
-    costs = np.zeros(len(tables.sizes))
-    for k in range(len(costs)):
-        if tables.sizes[k] > 0:
+def total_cost(problem: Problem, tables: Tables) -> float:
+    """Return the cost of the partition."""
+    cost = 0.0
+    for k, size in enumerate(tables.sizes):
+        if size > 0:
             total = 0.0
             for count in tables.overlaps[k]:
                 total += problem.f[count]
-            costs[k] = problem.f[tables.sizes[k]] - 2 * total / problem.codes.shape[1]
-    return costs
-
-
-@jit
-def draw_costs(problem: Problem, tables: Tables) -> np.ndarray:
-    """Return the cost of the partition under each draw alone."""
-    f, offsets = problem.f, problem.offsets
-    costs = np.zeros(len(offsets))
-    for k in range(len(tables.sizes)):
-        if tables.sizes[k] > 0:
-            row = tables.overlaps[k]
-            for s in range(len(offsets)):
-                total, stop = 0.0, offsets[s + 1] if s + 1 < len(offsets) else len(row)
-                for count in row[offsets[s] : stop]:
-                    total += f[count]
-                costs[s] += f[tables.sizes[k]] - 2 * total
-    return costs
+            cost += problem.f[size] - 2 * total / problem.codes.shape[1]
+    return cost
 
 
 @jit

@@ -11,7 +11,6 @@ from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.local import Search, empty_tables
 from pymc_bnp.posterior.search.loops import UNPLACED, Problem
 from pymc_bnp.posterior.search.losses import Loss
-from pymc_bnp.posterior.search.scouted import ScoutedSearch
 
 MAX_EXACT_ITEMS = 12
 PILOT_ITEMS = 10_000
@@ -20,18 +19,18 @@ PILOT_LABELS = 5_000_000
 """A problem of twice the pilot's size is first solved on a sample of its items and draws."""
 PILOTS_SHARE, MAX_PILOT_BOOST = 0.04, 3
 PASSES_PER_ITEM_AND_CLUSTER = 18
-PASSES_PER_ITEM_AFTER_PILOT = 30
+PASSES_PER_ITEM_AFTER_PILOT = 12
 SHARE_OF_RESTARTS = 0.4
 MIN_LABELS = 50_000
 """Smaller problems get the budget of one this large."""
-MIN_SCOUTED_LABELS = 1_000_000
-MIN_SCOUT_DRAWS = 100
-SCOUT_STRIDE = 8
+MIN_SCOUTED_LABELS, MIN_SCOUTED_DRAWS = 1_000_000, 400
+"""Past both, a scout makes the restarts on an eighth of the draws, or on at least 100."""
+SCOUT_EFFORT, EFFORT_AFTER_SCOUT = 1.3, 0.2
 MAX_TABLE_CELLS = 50_000_000
 MAX_SWEEP_WORK = 2 * 10**10
 MIN_CAP = 64
 MANY_CLUSTERS = 30
-N_STARTS, N_RIVALS, N_JUDGES = 24, 6, 16
+N_STARTS, N_RIVALS, N_JUDGES = 24, 12, 24
 
 
 def minimize(
@@ -49,21 +48,18 @@ def minimize(
         return _search(part, loss, cap, rng, share * effort, start)
 
     if _has_many_clusters(draws) and max_clusters > MANY_CLUSTERS:
-        start = _best_draw(draws, N_STARTS, draws, loss, draws.n_items, rng)
+        start = by_size(min(draws.sample(N_STARTS, rng).codes.T, key=partial(loss.expected, draws)))
         labels = refine(draws, start, draws.n_items, solve, rng, report)
-        if labels.max() >= max_clusters:  # share out the smallest, by draws whose tables fit
-            few = draws.select(slice(0, None, max_clusters * draws.n_blocks // MAX_TABLE_CELLS + 1))
+        if labels.max() >= max_clusters:  # share out the smallest, on draws whose tables fit
+            few = draws.sample(
+                int(MAX_TABLE_CELLS / max_clusters / draws.n_clusters.mean()) + 1, rng
+            )
             labels = _search(few, loss, max_clusters, rng, effort / 1000, labels)
             labels = refine(draws, labels, max_clusters, solve, rng, report)
     else:
         labels = _search(draws, loss, max_clusters, rng, effort, None, report)
-
-    # A local search can stall where a draw does better. A few draws tell if that may be so.
-    judges = draws.select(rng.permutation(draws.n_draws)[:N_JUDGES])
-    rival = _best_draw(draws, N_RIVALS, judges, loss, max_clusters, rng)
-    if all(loss.expected(each, rival) < loss.expected(each, labels) for each in (judges, draws)):
-        return refine(draws, rival, max_clusters, solve, rng, report)
-    return labels
+    rival = _better_draw(draws, labels, loss, max_clusters, rng)
+    return labels if rival is None else refine(draws, rival, max_clusters, solve, rng, report)
 
 
 def default_cap(draws: Draws) -> int:
@@ -88,14 +84,19 @@ def _needs_pilot(n_items: int, n_draws: int) -> bool:
     return n_items > 2 * PILOT_ITEMS or n_items * n_draws > 2 * PILOT_LABELS
 
 
-def _best_draw(
-    draws: Draws, count: int, judges: Draws, loss: Loss, cap: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Of some draws within the cap, return the nearest to the judges. With none, one cluster."""
-    allowed = rng.permutation(np.flatnonzero(draws.n_clusters <= cap))
-    candidates = draws.select(allowed[:count]).codes.T
-    one_cluster = np.zeros(draws.n_items, np.int64)
-    return by_size(min(candidates, key=partial(loss.expected, judges), default=one_cluster))
+def _better_draw(
+    draws: Draws, labels: np.ndarray, loss: Loss, max_clusters: int, rng: np.random.Generator
+) -> np.ndarray | None:
+    """Look among some draws for one that beats the labels. A few judges rule out most at once."""
+    judges = draws.sample(N_JUDGES, rng)
+    own, close = loss.distances(judges, labels), [labels]
+    for s in rng.permutation(np.flatnonzero(draws.n_clusters <= max_clusters))[:N_RIVALS]:
+        rival = draws.codes[:, s].copy()
+        excess = (loss.distances(judges, rival) - own).round(12)
+        if excess.any() and excess.mean() < 3 * excess.std() / np.sqrt(len(excess)):
+            close.append(rival)
+    best = min(close, key=partial(loss.expected, draws)) if len(close) > 1 else labels
+    return None if best is labels else by_size(best)
 
 
 def _search(
@@ -118,43 +119,40 @@ def _search(
     if len(first) <= MAX_EXACT_ITEMS:
         return by_size(_solve_exactly(problem, draws.n_blocks, max_clusters)[group])
 
-    passes, share_of_restarts, boost = PASSES_PER_ITEM_AFTER_PILOT, 0.0, 1.0
-    if not _needs_pilot(len(first), draws.n_draws):
-        passes = PASSES_PER_ITEM_AND_CLUSTER * min(draws.n_clusters.mean(), MANY_CLUSTERS)
+    passes = PASSES_PER_ITEM_AND_CLUSTER * min(draws.n_clusters.mean(), MANY_CLUSTERS)
+    share_of_restarts = 0.0
+    if _needs_pilot(len(first), draws.n_draws):
+        passes = PASSES_PER_ITEM_AFTER_PILOT
+        if start is None:
+            # A pilot that is a tiny part of the whole looks harder, and the whole less.
+            boost = np.clip(PILOTS_SHARE * problem.codes.size / PILOT_LABELS, 1, MAX_PILOT_BOOST)
+            start, passes = _pilot(draws, loss, max_clusters, rng, effort * boost), passes / boost
+    elif problem.codes.size >= MIN_SCOUTED_LABELS and draws.n_draws >= MIN_SCOUTED_DRAWS:
+        passes *= EFFORT_AFTER_SCOUT
+        if start is None:
+            few = draws.sample(max(draws.n_draws // 8, MIN_SCOUTED_DRAWS // 4), rng)
+            start = _search(few, loss, max_clusters, rng, effort * SCOUT_EFFORT, None)
+    else:
         share_of_restarts = SHARE_OF_RESTARTS
-    if start is not None:
-        start = start[first]
-    elif share_of_restarts:
-        start = np.zeros(len(first), np.int64)
-    else:
-        start = np.full(len(first), UNPLACED)
-        pilot, sample = _sample(draws, rng)
-        # A pilot that is a tiny part of the whole looks harder, and the whole less.
-        boost = np.clip(PILOTS_SHARE * problem.codes.size / sample.codes.size, 1, MAX_PILOT_BOOST)
-        start[group[pilot]] = minimize(sample, loss, max_clusters, rng, effort * boost)
+    # One cluster and a draw lie on either side of most optima.
+    starts = [np.zeros(draws.n_items, np.int64), by_size(draws.sample(1, rng).codes[:, 0])]
     budget = effort * passes * max(len(first), MIN_LABELS / draws.n_draws)
-    if (few := _scouts_draws(draws, len(first))) is None:
-        search = Search(problem, draws.n_blocks, max_clusters, budget, rng, report)
-    else:
-        rough = _pose(few, loss, first, problem.weights)
-        scout = Search(rough, few.n_blocks, max_clusters, budget, rng, lambda share_done: None)
-        search = ScoutedSearch(problem, draws.n_blocks, scout, report)
-    search.budget /= boost
-    return by_size(search.run(start, share_of_restarts)[group])
+    search = Search(problem, draws.n_blocks, max_clusters, budget, rng, report)
+    for each in starts if start is None else [start]:
+        search.descend_from(each[first])
+    return by_size(search.run(share_of_restarts)[group])
 
 
-def _scouts_draws(draws: Draws, n_items: int) -> Draws | None:
-    """Return evenly spaced draws, if they can be both enough and a small part of many."""
-    stride = min(SCOUT_STRIDE, draws.n_draws // MIN_SCOUT_DRAWS)
-    if stride < SCOUT_STRIDE // 2 or n_items * draws.n_draws < MIN_SCOUTED_LABELS:
-        return None
-    return draws.select(slice(0, None, stride))
-
-
-def _sample(draws: Draws, rng: np.random.Generator) -> tuple[np.ndarray, Draws]:
+def _pilot(
+    draws: Draws, loss: Loss, max_clusters: int, rng: np.random.Generator, effort: float
+) -> np.ndarray:
+    """Cluster a sample of the items, and leave the others unplaced."""
     kept = rng.permutation(draws.n_draws)[:PILOT_DRAWS]
     items = rng.permutation(draws.n_items)[: min(PILOT_ITEMS, PILOT_LABELS // len(kept))]
-    return items, Draws(draws.codes[np.ix_(items, kept)], draws.n_clusters[kept])
+    sample = Draws(draws.codes[np.ix_(items, kept)], draws.n_clusters[kept])
+    labels = np.full(draws.n_items, UNPLACED)
+    labels[items] = minimize(sample, loss, max_clusters, rng, effort)
+    return labels
 
 
 def _pose(draws: Draws, loss: Loss, items: np.ndarray, weights: np.ndarray) -> Problem:
