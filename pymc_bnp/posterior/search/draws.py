@@ -87,10 +87,6 @@ class Draws:
     def block_sizes(self) -> np.ndarray:
         return self.overlaps(np.zeros(self.n_items, np.int64)).toarray()[0]
 
-    def select(self, items: np.ndarray) -> "Draws":
-        """Keep some of the items. Blocks keep their numbers, and may be left empty."""
-        return Draws(self.codes[items], self.n_clusters)
-
     def sample(self, count: int, rng: np.random.Generator) -> "Draws":
         """Keep at most so many of the draws, at random."""
         kept = np.sort(rng.permutation(self.n_draws)[:count])

@@ -120,25 +120,25 @@ def _search(
         return by_size(_solve_exactly(problem, draws.n_blocks, max_clusters)[group])
 
     passes = PASSES_PER_ITEM_AND_CLUSTER * min(draws.n_clusters.mean(), MANY_CLUSTERS)
-    share_of_restarts = 0.0
+    starts, share_of_restarts = ([] if start is None else [start]), 0.0
     if _needs_pilot(len(first), draws.n_draws):
         passes = PASSES_PER_ITEM_AFTER_PILOT
         if start is None:
             # A pilot that is a tiny part of the whole looks harder, and the whole less.
             boost = np.clip(PILOTS_SHARE * problem.codes.size / PILOT_LABELS, 1, MAX_PILOT_BOOST)
-            start, passes = _pilot(draws, loss, max_clusters, rng, effort * boost), passes / boost
+            starts.append(_pilot(draws, loss, max_clusters, rng, effort * boost))
+            passes /= boost
     elif problem.codes.size >= MIN_SCOUTED_LABELS and draws.n_draws >= MIN_SCOUTED_DRAWS:
         passes *= EFFORT_AFTER_SCOUT
-        if start is None:
-            few = draws.sample(max(draws.n_draws // 8, MIN_SCOUTED_DRAWS // 4), rng)
-            start = _search(few, loss, max_clusters, rng, effort * SCOUT_EFFORT, None)
+        few = draws.sample(max(draws.n_draws // 8, MIN_SCOUTED_DRAWS // 4), rng)
+        starts.append(_search(few, loss, max_clusters, rng, effort * SCOUT_EFFORT, start))
     else:
         share_of_restarts = SHARE_OF_RESTARTS
-    # One cluster and a draw lie on either side of most optima.
-    starts = [np.zeros(draws.n_items, np.int64), by_size(draws.sample(1, rng).codes[:, 0])]
+    if not starts:  # one cluster and a draw lie on either side of most optima
+        starts = [np.zeros(draws.n_items, np.int64), by_size(draws.sample(1, rng).codes[:, 0])]
     budget = effort * passes * max(len(first), MIN_LABELS / draws.n_draws)
     search = Search(problem, draws.n_blocks, max_clusters, budget, rng, report)
-    for each in starts if start is None else [start]:
+    for each in starts:
         search.descend_from(each[first])
     return by_size(search.run(share_of_restarts)[group])
 
