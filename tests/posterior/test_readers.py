@@ -3,6 +3,7 @@
 import pickle
 from types import SimpleNamespace
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymc_bnp as bnp
+from pymc_bnp.compat import group
 from pymc_bnp.posterior.roots import find_roots
 from pymc_bnp.results.measure import Measures
 from tests.monte_carlo import assert_mean
@@ -67,6 +69,20 @@ def test_quantile_curves_split_the_new_rows(lines):
     rows = bnp.sample_new_rows(idata, covariates=new, model=model, random_seed=1)["y"]
     below = rows.values[..., None] <= curves.sel(point=new["x"].values).values
     assert_mean(below.reshape(1, -1, 2), [0.2, 0.7])
+
+
+def test_extracted_draws_keep_their_measures(lines):
+    model, idata = lines
+    options = {"covariates": {"x": [1.0, 2.0, 3.0]}, "model": model}
+    some = az.extract(group(idata, "posterior"), num_samples=7, keep_dataset=True)
+    whole, found = bnp.density(idata, 0.5, **options), bnp.density(some, 0.5, **options)
+    assert found.dims == ("sample", "point")
+    np.testing.assert_allclose(found, whole.values[some["chain"].values, some["draw"].values])
+    assert bnp.band(found)["mean"].dims == ("point",)
+    assert bnp.labels(some, model=model).shape == (7, 6)
+    assert bnp.labels(idata.isel(chain=0), model=model).shape == (1, 20, 6)
+    with pytest.raises(ValueError, match="compares chains"):
+        bnp.diagnose(some, model=model)
 
 
 @pytest.mark.parametrize(
