@@ -14,7 +14,6 @@ from pymc_bnp._numba.blocks import copy
 from pymc_bnp._numba.jit import jit
 from pymc_bnp._numba.keyed import restart, restartable
 from pymc_bnp._numba.lanes import WIDTH
-from pymc_bnp._numba.numerics import random_bits
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
@@ -94,7 +93,8 @@ def draw_labels(
 
 
 def _keys(records: RecordBatch, purpose: int) -> Array:
-    return random_bits((records.seeds * 2.0**53).astype(np.uint64), np.array([purpose]))
+    """A seed has 53 bits, and the purpose goes above them."""
+    return (records.seeds * 2.0**53).astype(np.uint64) + np.uint64(purpose << 53)
 
 
 @dataclass(frozen=True, eq=False)
