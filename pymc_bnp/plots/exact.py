@@ -1,7 +1,7 @@
 """Pictures of an exact posterior, and of the envelope that samples it."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,12 +9,10 @@ from pymc.blocking import PointType
 
 from pymc_bnp.arguments import as_credibility
 from pymc_bnp.plots.style import NEUTRAL, axes, name_axes, percent
+from pymc_bnp.scalar.accept_reject import AcceptReject
 from pymc_bnp.scalar.draws import scalar_draws
 from pymc_bnp.scalar.posterior import ExactPosterior
 from pymc_bnp.scalar.quadrature import Quadrature
-
-if TYPE_CHECKING:
-    from pymc_bnp.scalar.accept_reject import AcceptReject
 
 Limits = tuple[float, float]
 
@@ -82,7 +80,7 @@ def plot_exact(
 
 
 def plot_envelope(
-    step: "AcceptReject",
+    step: AcceptReject,
     *,
     size: int = 2000,
     point: PointType | None = None,
@@ -113,7 +111,7 @@ def plot_envelope(
     ...     step = bnp.AcceptReject([pm.Gamma("theta", 3, 1)], proposal=pm.HalfCauchy.dist(3))
     >>> ax = bnp.plots.plot_envelope(step, random_seed=1)
     """
-    if not hasattr(step, "envelope"):
+    if not isinstance(step, AcceptReject):
         raise TypeError(
             f"step must be an AcceptReject for one variable; got {type(step).__name__}."
         )
