@@ -79,6 +79,10 @@ class Kernel(Parameterized, ABC):
     atoms_suffice = False
     """Whether `sample`, `impute` and `log_tail` ignore `hyper`, so can serve many draws at once."""
 
+    takes_weights = False
+    """Whether ``add`` takes any positive weight, as that many copies of the point. One long column
+    then mixes far faster."""
+
     support = "any number"
     """The values that are not `outside`, in words."""
 

@@ -25,6 +25,8 @@ class BetaChances(CountsKernel, IndependentColumns):
     alpha: Parameter = None
     beta: Parameter = None
 
+    takes_weights = True
+
     def __post_init__(self) -> None:
         self.check_numbers(positive=("alpha", "beta"), ndim=1)
         self.check_lengths("alpha", "beta")

@@ -133,6 +133,7 @@ class DiagonalNormal(IndependentColumns):
     a: Parameter = None
     b: Parameter = None
 
+    takes_weights = True
     routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, combine)
 
     def __post_init__(self) -> None:

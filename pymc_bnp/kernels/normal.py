@@ -90,6 +90,7 @@ class NormalAtoms(Kernel):
     n_stats = N_STATS
     n_atom = 3
     takes_gaps = True
+    takes_weights = True
     atoms_suffice = True
 
     def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:

@@ -67,6 +67,7 @@ class GammaRates(IndependentColumns):
     beta: Parameter = None
 
     routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density)
+    takes_weights = True
 
     def __post_init__(self) -> None:
         self.check_numbers(positive=("alpha", "beta"), ndim=1)

@@ -11,6 +11,7 @@ from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.sampler import make_plan
+from pymc_bnp.samplers.conjugate.surrogate import make_surrogate
 from pymc_bnp.steps.mixture_start import State, open_chain
 from pymc_bnp.steps.options import Options
 
@@ -19,6 +20,9 @@ MOST_STORED_LABELS = 4096
 
 DRAWS_AT_ONCE = 32
 """On small data, going to and fro between the sampler and PyMC costs as much as sampling."""
+
+SHARE_OF_TUNING = 0.1
+"""With excursions a chain forgets its start in a few draws, so only these tuning draws move it."""
 
 
 class MixtureChain:
@@ -45,6 +49,7 @@ class MixtureChain:
             classic.redraw_atoms(self._compiled)
         n = len(points)
         gaps_factorize = kernel.gaps_factorize and self._filled is not None
+        surrogate = make_surrogate(kernel, points)
         self._plans = [
             make_plan(
                 self._compiled,
@@ -55,6 +60,7 @@ class MixtureChain:
                 kernel.n_stats,
                 gaps_factorize,
                 self._learner and self._learn,
+                surrogate,
             )
             for tune in (False, True)
         ]
@@ -72,9 +78,10 @@ class MixtureChain:
 
     def draw(self, tune: bool, count: int, origin: bytes) -> list[tuple[Record, float, int]]:
         """Return the next records, each with its entropy and its accepted splits and merges."""
-        run, learner, draws = self._plans[tune].run, self._learner, []
+        plan, learner, draws = self._plans[tune], self._learner, []
         for seed in self.rng.random(count).tolist():
-            accepted = run()
+            rests = tune and plan.excursion and self.rng.random() > SHARE_OF_TUNING
+            accepted = 0 if rests else plan.run()
             clusters, entropy, labels = self._export(self._compiled, self._n_stored)
             if len(clusters) <= 256:
                 labels = labels.astype(np.uint8)

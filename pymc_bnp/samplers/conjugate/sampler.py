@@ -11,7 +11,9 @@ from pymc_bnp._numba.jit import direct
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps
+from pymc_bnp.samplers.conjugate.excursion import excursion
 from pymc_bnp.samplers.conjugate.split_merge import split_merge
+from pymc_bnp.samplers.conjugate.surrogate import Surrogate
 from pymc_bnp.samplers.conjugate.sweep import sweep
 
 CLASSIC = {
@@ -25,6 +27,9 @@ CLASSIC = {
 PATIENCE, MARGIN, _STATS_PER_PATIENCE = 8, 4.0, 16
 
 SWEEPS_PER_LEARNING = 3
+
+# An excursion's least weight, which is seldom left without a row, and its steps over sqrt(n).
+FLOOR, STEPS_PER_ROOT = 3.0, 4
 
 # Points, and the sweeps and split-merge proposals of one draw. Up to 1,000 points they make
 # draws nearly independent. Far past that, they keep a default run to minutes.
@@ -52,12 +57,15 @@ class Plan(NamedTuple):
     sweep: Callable[[int], None]
     rounds: list[tuple[int, int]]
     loosen_gaps: Callable[[], None] | None
+    excursion: Callable[[], bool] | None
 
     def run(self) -> int:
         """Make a draw, and return the number of splits and merges accepted."""
         accepted = 0
         if self.loosen_gaps:
             self.loosen_gaps()
+        if self.excursion:
+            self.excursion()
         for proposals, sweeps in self.rounds:
             if self.learn:
                 self.learn()
@@ -78,6 +86,7 @@ def make_plan(
     n_stats: int = 1,
     gaps_factorize: bool = False,
     learn: Callable[[], None] | None = None,
+    surrogate: Surrogate | None = None,
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     usual = [round(np.interp(math.log(n), np.log(_EFFORT[:, 0]), _EFFORT[:, j])) for j in (1, 2)]
@@ -106,7 +115,12 @@ def make_plan(
     propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
     loosens = gaps_factorize and algorithm == "auto"
     loosen = partial(direct(loosen_gaps, chain), chain) if loosens else None
-    return Plan(learn, partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds), loosen)
+    travel = None
+    if surrogate and split_merges and allocation.is_gibbs:
+        arguments = chain, surrogate, FLOOR, round(STEPS_PER_ROOT * math.sqrt(n))
+        travel = partial(direct(excursion, *arguments), *arguments)
+    run_proposals = partial(propose, chain, patience, MARGIN)
+    return Plan(learn, run_proposals, run_sweeps, list(rounds), loosen, travel)
 
 
 def _shares(total: int, parts: int) -> list[int]:
