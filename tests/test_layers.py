@@ -1,4 +1,5 @@
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -52,8 +53,7 @@ def test_every_public_name_loads():
 
 
 def modules():
-    """Yield each module's name and syntax tree. A package's own file only gathers names."""
-    for path in ROOT.rglob("[!_]*.py"):
+    for path in ROOT.rglob("*.py"):
         name = ".".join(path.relative_to(ROOT.parent).with_suffix("").parts)
         yield name, ast.parse(path.read_text(encoding="utf-8"))
 
@@ -79,3 +79,9 @@ def test_unsafe_code_stays_in_one_folder():
     unsafe = {"intrinsic", "llvmlite", "cgutils", "ctypes", "cfunc", "carray", "exec", "globals"}
     paths = (path for path in ROOT.rglob("*.py") if path.parent.name != "_numba")
     assert not {(path.name, name) for path in paths for name in unsafe & set(names_used(path))}
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for _, tree in modules() for node in ast.walk(tree))
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert not [name for name, count in counts.items() if count > 1]

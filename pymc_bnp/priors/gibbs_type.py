@@ -142,4 +142,5 @@ class GibbsType(Gibbs):
         unseen = rng.beta(max(precision * mean, 1e-300), max(precision * (1 - mean), 1e-300))
         discount = max(sigma, 0.0)
         concentration = (1 - discount) * (same + other) / max(same, 1e-300) - 1
-        return unseen, *break_sticks(unseen, concentration, discount, resolution, rng)
+        fresh, leftover = break_sticks(unseen, concentration, discount, resolution, rng)
+        return unseen, fresh, leftover

@@ -99,7 +99,7 @@ def _keys(records: RecordBatch, purpose: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class KernelComponents:
-    """Implements `Components`. The last of each draw is the kernel's prior predictive law."""
+    """Implements `ComponentBatch`. The last of each draw is the kernel's prior predictive law."""
 
     kernel: Kernel
     hyper: Array

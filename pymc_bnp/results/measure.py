@@ -16,7 +16,7 @@ BATCH_CELLS = 2**18
 BATCH_ROWS = 4096
 
 
-class Components(Protocol):
+class ComponentBatch(Protocol):
     """The laws of some new rows under each component of a batch of draws.
 
     ``values`` are (draw, row), or (1, row) if all draws share them. Where one is NaN, the result
@@ -55,7 +55,7 @@ class Measures:
     """The number of items in each component."""
     weights: Array
     """(component, row), or (component, 1) where the weights are the same for all rows."""
-    components: Components
+    components: ComponentBatch
 
     def __len__(self) -> int:
         return len(self.counts)

@@ -21,7 +21,7 @@ from pymc_bnp.samplers.slice import Guess, slice_each
 from pymc_bnp.steps.point_function import point_function
 
 
-class Term(NamedTuple):
+class PythonFactor(NamedTuple):
     """A factor, from a Mixture's prior or kernel, that has no graph and is evaluated in Python."""
 
     draw_name: str
@@ -41,7 +41,9 @@ class HyperparameterUpdater:
         values = {model.rvs_to_values[variable] for variable in variables}
         factors = [rv for rv in model.basic_RVs if not isinstance(rv.owner.op, MixturePart)]
         logps = model.logp(vars=factors + model.potentials, sum=False)
-        self.terms: dict[str, list[Term]] = {model.rvs_to_values[v].name: [] for v in variables}
+        self.terms: dict[str, list[PythonFactor]] = {
+            model.rvs_to_values[v].name: [] for v in variables
+        }
         self.archives = {}
         outputs = [None]
         for rows in (rv.owner for rv in model.basic_RVs if isinstance(rv.owner.op, RowsRV)):
@@ -55,7 +57,7 @@ class HyperparameterUpdater:
             else:
                 logps.append(log_eppf)
             for score, graphs in parts:
-                term = Term(draw.name, score, len(outputs), len(outputs) + len(graphs))
+                term = PythonFactor(draw.name, score, len(outputs), len(outputs) + len(graphs))
                 outputs += graphs
                 for value in values.intersection(ancestors(graphs)):
                     self.terms[value.name].append(term)
@@ -81,7 +83,7 @@ class HyperparameterUpdater:
             point[name] = point[name].copy()
         inputs = point | {_sizes(name): record.sizes * 1.0 for name, record in records.items()}
         # Each term's latest value, as a variable's moves leave the terms of others unchanged.
-        latest: dict[Term, float] = {}
+        latest: dict[PythonFactor, float] = {}
         current = self._log_density(inputs, latest, self.all_terms)
         for name, terms in self.terms.items():
             log_density = partial(self._log_density, inputs, latest, terms)
@@ -91,8 +93,8 @@ class HyperparameterUpdater:
     def _log_density(
         self,
         inputs: PointType,
-        latest: dict[Term, float],
-        changed: list[Term],
+        latest: dict[PythonFactor, float],
+        changed: list[PythonFactor],
     ) -> float:
         outputs = self.function(inputs)
         total = float(outputs[0])

@@ -12,7 +12,7 @@ from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.samplers.conjugate.surrogate import make_surrogate
-from pymc_bnp.steps.mixture_start import State, open_chain
+from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 from pymc_bnp.steps.options import Options
 
 MOST_STORED_LABELS = 4096
@@ -28,7 +28,7 @@ SHARE_OF_TUNING = 0.1
 class MixtureChain:
     def __init__(
         self,
-        state: State,
+        state: MixtureState,
         prior: Prior,
         kernel: Kernel,
         points: Points,
@@ -71,10 +71,10 @@ class MixtureChain:
         self._n_stored = n if n <= MOST_STORED_LABELS or not allocation.is_gibbs else 0
 
     @property
-    def state(self) -> State:
+    def state(self) -> MixtureState:
         labels, atoms = chains.snapshot(self._compiled)
         filled = None if self._filled is None else self._filled.copy()
-        return State(labels, atoms, filled, self._learner and self._learner.values.copy())
+        return MixtureState(labels, atoms, filled, self._learner and self._learner.values.copy())
 
     def draw(self, tune: bool, count: int, origin: bytes) -> list[tuple[Record, float, int]]:
         """Return the next records, each with its entropy and its accepted splits and merges."""

@@ -19,7 +19,7 @@ PILOT_DRAWS = 20
 LARGE, FIRST_SUBSET, GROWTH, DRAWS_PER_SUBSET = 8_000, 4_000, 4, 25
 
 
-class State(NamedTuple):
+class MixtureState(NamedTuple):
     """All that a chain's future depends on, besides its generator and its parameters."""
 
     labels: np.ndarray
@@ -31,7 +31,11 @@ class State(NamedTuple):
 
 
 def open_chain(
-    state: State, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
+    state: MixtureState,
+    kernel: Kernel,
+    points: Points,
+    allocation: Allocation,
+    rng: np.random.Generator,
 ) -> tuple[Any, np.ndarray, Learner | None]:
     """Return a compiled chain, the array in which it keeps the completed data, and its learner."""
     filled = state.filled
@@ -48,7 +52,7 @@ def open_chain(
 
 def first_state(
     prior: Prior, kernel: Kernel, points: Points, given: Any, rng: np.random.Generator
-) -> State:
+) -> MixtureState:
     """Start from the user's labels, or else from the best of several short runs."""
     n = len(points)
     if given is not None and len(given) == n:
@@ -62,21 +66,21 @@ def first_state(
     return _best_pilot(prior, kernel, points, allocation, rng)
 
 
-def _first_allowed(prior: Prior, candidates: list[np.ndarray]) -> State:
+def _first_allowed(prior: Prior, candidates: list[np.ndarray]) -> MixtureState:
     for labels in candidates:
         if prior.log_prob(labels) > -np.inf:
-            return State(np.unique(labels, return_inverse=True)[1])
+            return MixtureState(np.unique(labels, return_inverse=True)[1])
     raise ValueError(f"initval must be a partition to which {prior} gives some probability.")
 
 
 def _run(
-    state: State,
+    state: MixtureState,
     draws: int,
     kernel: Kernel,
     points: Points,
     allocation: Allocation,
     rng: np.random.Generator,
-) -> tuple[State, np.ndarray, float]:
+) -> tuple[MixtureState, np.ndarray, float]:
     """Return the state after some draws, its ``hyper``, and the log density of its data."""
     chain, _, learner = open_chain(state, kernel, points, allocation, rng)
     plan = make_plan(
@@ -89,7 +93,7 @@ def _run(
     )
     for _ in range(draws):
         plan.run()
-    state = State(*chains.snapshot(chain), learned=learner and learner.values)
+    state = MixtureState(*chains.snapshot(chain), learned=learner and learner.values)
     if learner:
         return state, learner.hyper, learner.log_posterior()
     return state, kernel.hyper, kernel.log_marginal_of_stats(chains.occupied_stats(chain))
@@ -97,7 +101,7 @@ def _run(
 
 def _best_pilot(
     prior: Prior, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
-) -> State:
+) -> MixtureState:
     """Run from coarse and from fine partitions, and keep the end of highest posterior density.
 
     The clusters' learned width follows the partition and holds it in place, so a chain seldom
@@ -116,7 +120,7 @@ def _best_pilot(
 
 def _grow(
     prior: Prior, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
-) -> State:
+) -> MixtureState:
     """Fit ever larger random subsets, each starting from the clusters of the last.
 
     On all the data, the needless clusters of a random start would take thousands of draws to go.

@@ -15,7 +15,7 @@ from pymc_bnp.priors import Prior
 from pymc_bnp.results.records import Record, encode, stat_name
 from pymc_bnp.results.registry import latest_run_key, register
 from pymc_bnp.steps.mixture_chain import MixtureChain
-from pymc_bnp.steps.mixture_start import State, first_state
+from pymc_bnp.steps.mixture_start import MixtureState, first_state
 from pymc_bnp.steps.options import Options
 from pymc_bnp.steps.point_function import point_function
 
@@ -61,7 +61,7 @@ class MixtureUpdater:
         }
         parameters = model.replace_rvs_by_values(rows[0].owner.op.parameters(rows[0].owner))
         self.parameters = point_function(parameters, compile_kwargs) if parameters else None
-        self._resume_from: State | None = None
+        self._resume_from: MixtureState | None = None
         self._chain: MixtureChain | None = None
         self._ready: list[Draw] = []
         self._last: Draw | None = None
@@ -77,15 +77,15 @@ class MixtureUpdater:
         return vars(self) | {"_resume_from": self._chain_state, "_chain": None}
 
     @property
-    def _chain_state(self) -> State | None:
+    def _chain_state(self) -> MixtureState | None:
         return self._resume_from if self._chain is None else self._chain.state
 
     @property
-    def state(self) -> tuple[State, list[Draw], Draw | None] | None:
+    def state(self) -> tuple[MixtureState, list[Draw], Draw | None] | None:
         return self._chain_state and (self._chain_state, self._ready, self._last)
 
     @state.setter
-    def state(self, state: tuple[State, list[Draw], Draw | None] | None) -> None:
+    def state(self, state: tuple[MixtureState, list[Draw], Draw | None] | None) -> None:
         self._chain = None
         self._resume_from, self._ready, self._last = state or (None, [], None)
 

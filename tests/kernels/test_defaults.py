@@ -11,7 +11,7 @@ from pymc_bnp import kernels
 from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.sampler import make_plan
-from pymc_bnp.steps.mixture_start import State, open_chain
+from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 from tests.mixture.fitting import sample
 
 FAITHFUL = bnp.datasets.faithful()
@@ -73,7 +73,7 @@ def test_one_cluster_splits_within_100_sweeps(d):
     kernel, prior = kernels.MvNormal().scaled_to(y), bnp.DirichletProcess(1.0)
     urn = allocation_of(prior, np.array([400]), 64, rng)
     for _ in range(5):
-        chain, *_ = open_chain(State(0 * labels), kernel, kernel.points(y), urn, rng)
+        chain, *_ = open_chain(MixtureState(0 * labels), kernel, kernel.points(y), urn, rng)
         plan = make_plan(chain, 400, urn, tune=True, n_stats=kernel.n_stats)
         for _ in range(100 // sum(sweeps for _, sweeps in plan.rounds)):
             plan.run()

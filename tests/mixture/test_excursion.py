@@ -11,7 +11,7 @@ from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import surrogate as surrogates
 from pymc_bnp.samplers.conjugate.chain import export
 from pymc_bnp.samplers.conjugate.excursion import excursion
-from pymc_bnp.steps.mixture_start import State, open_chain
+from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 from tests.mixture.fitting import exact_case, sample, standard_kernel
 from tests.monte_carlo import assert_mean, assert_partitions
 
@@ -47,7 +47,7 @@ def excursions_alone(prior, kernel, y, floor, draws=15_000):
     poor = surrogate._replace(weights=surrogate.weights * np.linspace(1.6, 0, len(np.unique(y))))
     rng, n = np.random.default_rng(0), len(y)
     allocation = allocation_of(prior, np.array([n]), 64, rng)
-    chain = open_chain(State(np.zeros(n, int)), kernel, points, allocation, rng)[0]
+    chain = open_chain(MixtureState(np.zeros(n, int)), kernel, points, allocation, rng)[0]
     labels = np.empty((1, draws, n), int)
     for draw in range(-100, draws):
         excursion(chain, poor, floor, 12)

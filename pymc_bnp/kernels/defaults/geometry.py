@@ -33,7 +33,7 @@ SMALLEST_KAPPA, COLUMNS_PER_KAPPA = 0.012, 1300
 cost, so that with many columns it would hide real ones."""
 
 
-class Geometry(NamedTuple):
+class DataGeometry(NamedTuple):
     centre: np.ndarray
     within: np.ndarray
     """A guess at one cluster's covariance, or at its diagonal."""
@@ -49,7 +49,7 @@ class Geometry(NamedTuple):
         return weight * (scale * self.within + self.least) + self.floor
 
 
-def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
+def measure_geometry(values: np.ndarray, diagonal: bool = False) -> DataGeometry:
     """Measure (row, column) values, which may have gaps."""
     centre, reach, spread, width, steps, ties, _ = np.transpose(list(map(scales, values.T)))
     rows = (_some_rows(values) - centre).clip(-reach, reach) / spread
@@ -71,7 +71,7 @@ def measure_geometry(values: np.ndarray, diagonal: bool = False) -> Geometry:
         each.diagonal() * spread**2 if diagonal else (each + each.T) / 2 * np.outer(spread, spread)
         for each in (varying @ within @ varying, np.diag(floor), least)
     )
-    return Geometry(centre, within, float(kappa), floors, least)
+    return DataGeometry(centre, within, float(kappa), floors, least)
 
 
 def _repeated_share(values: np.ndarray) -> float:

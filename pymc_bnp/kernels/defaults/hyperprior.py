@@ -9,7 +9,7 @@ from scipy import special
 
 from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp.kernels.algebra.triangles import factorize, pack, triangle
-from pymc_bnp.kernels.defaults.learned import Term
+from pymc_bnp.kernels.defaults.learned import Monomial
 
 if TYPE_CHECKING:
     from pymc_bnp.kernels.base import Kernel
@@ -120,7 +120,7 @@ class Hyperprior:
         columns = map(np.concatenate, zip(*terms, strict=True))
         return Layout(*columns, np.array(determinants, int).reshape(-1, 3))  # type: ignore[call-arg]
 
-    def _spread(self, term: Term, places: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _spread(self, term: Monomial, places: np.ndarray) -> tuple[np.ndarray, ...]:
         """Give a term a row of the layout for each of its places."""
         known = pack(term.known) if np.ndim(term.known) == 2 else term.known
         factors = np.full((len(places), MOST_FACTORS_IN_A_TERM), -1)

@@ -24,7 +24,7 @@ class Factor:
     """Where the prior is cut off. The median is that before the cut."""
 
 
-class Term(NamedTuple):
+class Monomial(NamedTuple):
     known: Any
     factors: tuple[Factor, ...] = ()
 
@@ -33,7 +33,7 @@ class Term(NamedTuple):
 class Learned:
     """A sum of terms, which can be added to and multiplied by numbers, arrays and other sums."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[Monomial, ...]
 
     __array_ufunc__ = None  # so that an array on the left leaves the operation to this class
 
@@ -42,7 +42,7 @@ class Learned:
 
     def __mul__(self, other: Any) -> "Learned":
         pairs = ((ours, theirs) for ours in self.terms for theirs in terms_of(other))
-        return Learned(tuple(Term(a.known * b.known, a.factors + b.factors) for a, b in pairs))
+        return Learned(tuple(Monomial(a.known * b.known, a.factors + b.factors) for a, b in pairs))
 
     def __truediv__(self, other: Any) -> "Learned":
         return self * (1 / other)
@@ -52,11 +52,11 @@ class Learned:
 
 def factor(name: str, log_sd: float, median: float = 1.0, most: float = MOST) -> Learned:
     """Return a positive number that is learned, under a log-normal prior."""
-    return Learned((Term(1.0, (Factor(name, log_sd, min(median, most / 2), most),)),))
+    return Learned((Monomial(1.0, (Factor(name, log_sd, min(median, most / 2), most),)),))
 
 
-def terms_of(value: Any) -> tuple[Term, ...]:
-    return value.terms if isinstance(value, Learned) else (Term(value),)
+def terms_of(value: Any) -> tuple[Monomial, ...]:
+    return value.terms if isinstance(value, Learned) else (Monomial(value),)
 
 
 def first_guess(value: Any) -> Any:

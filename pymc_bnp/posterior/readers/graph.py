@@ -172,7 +172,7 @@ class GraphFit(Fit):
 
 @dataclass(frozen=True, eq=False)
 class GraphComponents:
-    """Implements `Components`. The graph takes one draw's variables at a time."""
+    """Implements `ComponentBatch`. The graph takes one draw's variables at a time."""
 
     fit: GraphFit
     rows: Rows

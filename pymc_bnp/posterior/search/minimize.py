@@ -19,7 +19,7 @@ PILOT_LABELS = 5_000_000
 """A problem of twice the pilot's size is first solved on a sample of its items and draws."""
 PILOTS_SHARE, MAX_PILOT_BOOST = 0.04, 3
 PASSES_PER_ITEM_AND_CLUSTER = 18
-PASSES_PER_ITEM_AFTER_PILOT = 12
+PASSES_PER_ITEM_AFTER_PILOT = 12.0
 SHARE_OF_RESTARTS = 0.4
 MIN_LABELS = 50_000
 """Smaller problems get the budget of one this large."""
