@@ -93,12 +93,14 @@ def million():
         measure("sweep_time", 10**6, name)["per_point"] for name in ("auto", "neal3")
     )
     facts = {
-        "Fit, s on the clock": run["fit"],
+        "Fit, s": run["fit"],
         "Effective draws of the number of clusters": run["n_clusters"],
         "Effective draws of the entropy": run["entropy"],
+        "Fewest effective draws of any variable": run["least"],
+        "Largest R-hat": f"{run['rhat']:.3f}",
         "`bnp.density` on 200 points, s": run["density"],
         "`bnp.cluster`, s": run["cluster"],
-        "Peak memory of all three, in all processes, MB": max(run["shared"], run["megabytes"]),
+        "Peak memory of all three, MB": run["megabytes"],
         "Size of the estimated cluster of the 1,000 rare points": f"{run['rare_size']:,}",
         "Largest gap between the chains' densities, % of the peak": 100 * run["disagreement"],
         "A sweep, ns a point": 1e9 * fast,

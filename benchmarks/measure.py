@@ -5,7 +5,6 @@
 Prints the result as JSON. Times are CPU seconds.
 """
 
-import contextlib
 import json
 import logging
 import resource
@@ -15,7 +14,6 @@ import warnings
 
 import arviz as az
 import numpy as np
-import psutil
 import pymc as pm
 from scipy import stats
 
@@ -102,37 +100,22 @@ def scaling(name, n):
         return {"draws": draws, "fit": seconds} | summaries(idata, at, covariates)[2]
 
 
-def tree_megabytes():
-    """Return the memory of this process, and what its workers do not share with it."""
-    own, total = psutil.Process(), 0
-    for worker in own.children(recursive=True):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            total += worker.memory_full_info().uss
-    return (own.memory_info().rss + total) / 1e6
-
-
 def million():
-    """All defaults, with four chains in two processes."""
+    """All defaults, with four chains in turn."""
     y, at = workloads.with_rare_group(10**6), np.linspace(-8, 24, 200)
     with pm.Model():
         bnp.Mixture("y", observed=y)
-        pm.sample(2, tune=2, chains=1, **QUIET)
-        memory, start = [], time.perf_counter()
-
-        def watch(trace, draw):
-            if draw.draw_idx % 50 == 0:
-                memory.append(tree_megabytes())
-
-        idata = pm.sample(chains=4, cores=2, random_seed=1, progressbar=False, callback=watch)
-        seconds = time.perf_counter() - start
+        idata, seconds = warm_sample(1000, 1000, 4)
         density, clustering, times = summaries(idata, at)
+    parameters = [draws.values for draws in idata.posterior.data_vars.values()]
     by_chain = density.mean("draw").values
     labels = np.asarray(clustering.labels)
     return times | {
         "fit": seconds,
-        "shared": max(memory),
         "n_clusters": float(az.ess(idata.posterior["y_n_clusters"].values)),
         "entropy": float(az.ess(idata.posterior["y_entropy"].values)),
+        "least": min(float(az.ess(draws)) for draws in parameters),
+        "rhat": max(float(az.rhat(draws)) for draws in parameters),
         "disagreement": float(np.ptp(by_chain, axis=0).max() / by_chain.max()),
         "rare_size": int(np.sum(labels == labels[0])),
     }

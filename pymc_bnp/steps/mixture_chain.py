@@ -22,7 +22,7 @@ DRAWS_AT_ONCE = 32
 """On small data, going to and fro between the sampler and PyMC costs as much as sampling."""
 
 SHARE_OF_TUNING = 0.1
-"""With excursions a chain forgets its start in a few draws, so only these tuning draws move it."""
+"""Excursions are costly, tune nothing and go far, so only this share of tuning draws moves."""
 
 
 class MixtureChain:

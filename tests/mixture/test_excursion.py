@@ -23,6 +23,7 @@ KERNELS = {
     "poisson": (bnp.kernels.Poisson(1.0, 0.3), COUNTS),
     "binomial": (bnp.kernels.Binomial(n=10, alpha=1, beta=1), COUNTS),
 }
+FLAT = bnp.kernels.NormalLocation(sigma=1, mu=0, mu_sigma=1e-9)
 PRIORS = {
     "dp": bnp.DirichletProcess(0.7),
     "py": bnp.PitmanYor(0.3, 0.4),
@@ -68,11 +69,19 @@ def test_excursions_match_enumeration(kernel, prior, floor):
     assert_partitions(excursions_alone(*case, floor), exact_case(*case))
 
 
+@pytest.mark.usefixtures("any_column_is_long")
+def test_without_information_excursions_follow_the_prior():
+    # Here all components overlap, so it matters which one makes up for a birth or a death.
+    prior, y = PRIORS["dp"], np.arange(30) % 3 - 1.0
+    labels = excursions_alone(prior, FLAT, y, 0.5, 40_000)
+    assert_mean(labels.max(axis=-1) + 1, prior.expected_clusters(len(y)))
+    assert_mean((labels == labels[..., :1])[..., 1:].mean(axis=-1), prior.tie_probability())
+
+
 def test_without_information_a_long_column_follows_the_prior():
     prior, n = bnp.DirichletProcess(0.8), surrogates.FEWEST_ROWS
     with pm.Model():
-        flat = bnp.kernels.NormalLocation(sigma=1, mu=0, mu_sigma=1e-9)
-        bnp.Mixture("y", prior, flat, observed=np.arange(n) % 3 - 1.0)
+        bnp.Mixture("y", prior, FLAT, observed=np.arange(n) % 3 - 1.0)
         posterior = sample(400, step=bnp.MacEachern(sweeps=1, split_merges=1)).posterior
     assert_mean(posterior["y_n_clusters"], prior.expected_clusters(n))
     shares = np.arange(1, n + 1) / n
