@@ -17,6 +17,10 @@ WILD = 30
 HEAP = 3
 """A heap has over this many times the copies of the values beside it."""
 
+SPIKE, STEPS_IN_A_WIDTH = 8, 8
+"""A value with that many times the copies of any other, as zeros often have, is a spike. The
+column then counts as rounded."""
+
 
 class Scales(NamedTuple):
     centre: float
@@ -49,6 +53,9 @@ def scales(column: np.ndarray) -> Scales:
     is_grid = len(levels) >= FEWEST_LEVELS_OF_A_GRID
     width = min(_local_width(values), spread) if is_grid else min(spread, gaps.min()) / 2
     step = _heap_step(levels, counts) or float(np.quantile(gaps, 0.5, method="lower"))
+    *_, next_most, most = np.sort(counts)
+    if most > SPIKE * next_most:  # it would draw every cluster's learned width down to its own
+        step = max(step, width / STEPS_IN_A_WIDTH)
     return Scales(centre, reach, spread, width, step, int(counts.max()) - 1, len(levels))
 
 
