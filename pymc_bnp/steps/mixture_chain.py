@@ -1,5 +1,7 @@
 """One running chain of a Mixture: the compiled chain, and what Python holds for it."""
 
+from functools import partial
+
 import numpy as np
 
 from pymc_bnp._numba.jit import direct
@@ -9,7 +11,7 @@ from pymc_bnp.priors import Prior
 from pymc_bnp.results.records import NOTHING, Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
-from pymc_bnp.samplers.conjugate import classic
+from pymc_bnp.samplers.conjugate import classic, effort
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.samplers.conjugate.surrogate import make_surrogate
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
@@ -64,6 +66,12 @@ class MixtureChain:
             )
             for tune in (False, True)
         ]
+        self._repeats, self._history = state.repeats, list(state.history)
+        self._adapts = options == Options() and allocation.is_gibbs and n <= effort.LARGE
+        usual = effort.Effort.usual(n, kernel.n_stats, False)
+        self._milliseconds = partial(
+            usual.milliseconds, n, kernel.n_stats, n_gaps=len(kernel.gaps(points))
+        )
         self._export = direct(chains.export, self._compiled, 0)
         self._set_allocation = direct(chains.set_allocation, self._compiled, allocation)
         is_quick = n * kernel.n_stats <= 1000 and not allocation.by_members
@@ -74,14 +82,17 @@ class MixtureChain:
     def state(self) -> MixtureState:
         labels, atoms = chains.snapshot(self._compiled)
         filled = None if self._filled is None else self._filled.copy()
-        return MixtureState(labels, atoms, filled, self._learner and self._learner.values.copy())
+        learned = self._learner and self._learner.values.copy()
+        return MixtureState(labels, atoms, filled, learned, self._repeats, tuple(self._history))
 
     def draw(self, tune: bool, count: int, origin: bytes) -> list[tuple[Record, float, int]]:
         """Return the next records, each with its entropy and its accepted splits and merges."""
         plan, learner, draws = self._plans[tune], self._learner, []
         for seed in self.rng.random(count).tolist():
             rests = tune and plan.excursion and self.rng.random() > SHARE_OF_TUNING
-            accepted = 0 if rests else plan.run()
+            accepted = 0
+            for _ in range(0 if rests else self._repeats):
+                accepted += plan.run()
             clusters, entropy, labels = self._export(self._compiled, self._n_stored)
             if len(clusters) <= 256:
                 labels = labels.astype(np.uint8)
@@ -89,8 +100,17 @@ class MixtureChain:
             learned = learner.values.copy() if learner else NOTHING
             record = Record(seed, self._prior_values, hyper, clusters, labels, learned, origin)
             draws.append((record, entropy, accepted))
+            if tune and self._adapts:
+                self._adapt([len(clusters), entropy, *np.log(learned)])
         self._clusters = clusters
         return draws
+
+    def _adapt(self, summaries: list[float]) -> None:
+        self._history.append(summaries)
+        if len(self._history) == effort.STAGE:
+            history, self._history = np.array(self._history), []
+            most = int(effort.MOST_MILLISECONDS / self._milliseconds(history[:, 0].mean()))
+            self._repeats = effort.repeats_needed(history, self._repeats, most)
 
     def _learn(self) -> None:
         assert self._learner is not None

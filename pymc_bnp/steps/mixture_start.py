@@ -28,6 +28,10 @@ class MixtureState(NamedTuple):
     """The data with their missing values drawn, if any are."""
     learned: np.ndarray | None = None
     """The values of the kernel's `Hyperprior`."""
+    repeats: int = 1
+    """How often a draw makes its usual moves."""
+    history: tuple[list[float], ...] = ()
+    """Summaries of the draws in this stage of tuning."""
 
 
 def open_chain(

@@ -119,11 +119,18 @@ def test_the_parts_of_a_product_learn_apart():
 
 def test_prior_draws_follow_the_learned_factors():
     with pm.Model():
-        bnp.Mixture("y", bnp.DirichletProcess(1e-9), kernels.NormalLocation(), observed=np.arange(400) ** 1.1)
+        bnp.Mixture(
+            "y",
+            bnp.DirichletProcess(1e-9),
+            kernels.NormalLocation(),
+            observed=np.arange(400) ** 1.1,
+        )
         idata = pm.sample_prior_predictive(300, random_seed=1)
     scale = np.log(idata.prior["y_scale"].values[0])
     assert stats.kstest(scale, stats.norm(0, 1.5).cdf).pvalue > 1e-4
-    assert np.corrcoef(scale, np.log(idata.prior_predictive["y"].values[0].std(axis=1)))[0, 1] > 0.98
+    assert (
+        np.corrcoef(scale, np.log(idata.prior_predictive["y"].values[0].std(axis=1)))[0, 1] > 0.98
+    )
 
 
 def test_relevance_matches_enumeration(monkeypatch):
@@ -134,7 +141,9 @@ def test_relevance_matches_enumeration(monkeypatch):
         chances = [bnp.relevance(idata.isel(draw=slice(s, s + 100))) for s in range(0, 3000, 100)]
 
     def evidence(rows, weight):
-        return special.betaln(weight + rows.sum(0), weight + (~rows).sum(0)) - special.betaln(weight, weight)
+        return special.betaln(weight + rows.sum(0), weight + (~rows).sum(0)) - special.betaln(
+            weight, weight
+        )
 
     [law] = kernels.Bernoulli().scaled_to(ANSWERS).hyperprior.laws
     logs, log_weights = nodes(law, 40)
@@ -165,7 +174,9 @@ def test_relevance_matches_enumeration(monkeypatch):
 def test_an_irrelevant_column_has_one_atom_and_no_say(kernel, y):
     scaled, rng = kernel.scaled_to(y), np.random.default_rng(0)
     points = scaled.points(y * 1.0)
-    pooled, apart = (scaled.stats(points, labels) for labels in (np.zeros(5, int), np.arange(5) % 2))
+    pooled, apart = (
+        scaled.stats(points, labels) for labels in (np.zeros(5, int), np.arange(5) % 2)
+    )
     by_column = column_log_marginals(scaled.family, scaled.hyper, apart, scaled.column_edges)
     assert by_column.sum() + pooled[0, -1] == pytest.approx(scaled.log_marginal_of_stats(apart))
 

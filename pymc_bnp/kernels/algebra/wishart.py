@@ -127,64 +127,86 @@ def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
 
 
 @jitable
-def _project(law: Array, x: Array, i: int, work: Array) -> tuple[int, float, float]:
-    """Find the missing values that bring a point nearest the mean, by least squares.
+def _span_gaps(law: Array, x: Array, i: int, work: Array) -> tuple[int, float]:
+    """Run Gram-Schmidt on the whitener's columns that a point lacks, one to a row of ``work``.
 
-    Gram-Schmidt runs on the whitener's missing columns and then on the whitened point, one to a
-    row of ``work``, and leaves the triangular factor in ``work[:, d:]``. Returns the number of
-    missing values, the squared distance of the rest, and their whitener's log determinant.
+    The triangular factor is left in ``work[:, d:]``. Returns the number of missing values, and the
+    log determinant of the whitener of the rest.
     """
-    d, m = len(x), 0
-    for r in range(d):
-        work[d, r] = 0.0
+    d, m, log_determinant = len(x), 0, law[0]
     for c in range(d):
-        deviation = x[c, i] - law[1 + c]
-        if deviation == deviation:
-            for r in range(c, d):
-                work[d, uint64(r)] += deviation * law[uint64(1 + d + triangle(r) + c)]
-        else:
+        if x[c, i] != x[c, i]:
             for r in range(d):
                 work[m, r] = law[uint64(1 + d + triangle(r) + c)] if r >= c else 0.0
+            work[m, d + m] = _orthogonalize(work, m, m)
+            log_determinant -= math.log(work[m, d + m]) / 2
             m += 1
-    log_determinant, squares = law[0], 0.0
-    for j in range(m + 1):
-        row = uint64(j if j < m else d)
-        for k in range(j):
-            overlap = 0.0
-            for r in range(d):
-                overlap += work[k, r] * work[row, r]
-            work[k, d + j] = overlap = overlap / work[k, d + k]
-            for r in range(d):
-                work[row, r] -= overlap * work[k, r]
-        squares = 0.0
+    return m, log_determinant
+
+
+@jitable
+def _project(law: Array, x: Array, i: int, work: Array, m: int) -> float:
+    """Return a point's squared distance from the mean, least over its missing values."""
+    d = len(x)
+    for r in range(d):
+        white = 0.0
+        for c in range(r + 1):
+            deviation = x[uint64(c), i] - law[uint64(1 + c)]
+            white += (
+                deviation * law[uint64(1 + d + triangle(r) + c)] if deviation == deviation else 0.0
+            )
+        work[d, r] = white
+    return _orthogonalize(work, d, m)
+
+
+@inlined
+def _orthogonalize(work: Array, row: int, m: int) -> float:
+    """Take from a row its parts along the first m, and return its squared length."""
+    d = len(work) - 1
+    for k in range(m):
+        overlap = 0.0
         for r in range(d):
-            squares += work[row, r] ** 2
-        if j < m:
-            work[j, d + j] = squares
-            log_determinant -= math.log(squares) / 2
-    return m, squares, log_determinant
+            overlap += work[k, r] * work[row, r]
+        work[k, d + m] = overlap = overlap / work[k, d + k]
+        for r in range(d):
+            work[row, r] -= overlap * work[k, r]
+    squares = 0.0
+    for r in range(d):
+        squares += work[row, r] ** 2
+    return squares
+
+
+@inlined
+def _lack_the_same(x: Array, i: int, other: int) -> bool:
+    differences = 0
+    for c in range(len(x)):
+        differences += (x[c, i] != x[c, i]) != (x[c, other] != x[c, other])
+    return differences == 0
 
 
 @jitable
 def _score_gaps(law: Array, freedom: float, x: Array, out: Array) -> None:
     """Replace each NaN by the marginal density of what the point has: normal, or else t."""
-    d = len(x)
+    d, spanned, m, log_peak = len(x), -1, 0, 0.0
     work = np.empty((d + 1, 2 * d + 1))
     for i in range(len(out)):
         if out[i] != out[i]:
-            m, distance, log_determinant = _project(law, x, i, work)
-            if freedom == np.inf:
-                out[i] = log_determinant - ((d - m) * LOG_2_PI + distance) / 2
-            else:
-                decay = (freedom + d - m) / 2 * math.log1p(distance)
-                out[i] = log_determinant + _log_t_peak(freedom, d - m) - decay
+            if spanned < 0 or not _lack_the_same(x, i, spanned):  # gaps come in few patterns
+                (m, log_peak), spanned = _span_gaps(law, x, i, work), i
+                log_peak += (
+                    -(d - m) * LOG_2_PI / 2 if freedom == np.inf else _log_t_peak(freedom, d - m)
+                )
+            distance = _project(law, x, i, work, m)
+            decay = distance if freedom == np.inf else (freedom + d - m) * math.log1p(distance)
+            out[i] = log_peak - decay / 2
 
 
 @jitable
 def _draw_gaps(law: Array, freedom: float, x: Array, i: int, out: Array, rng: Any) -> None:
     d = len(x)
     work = np.empty((d + 1, 2 * d + 1))
-    m, distance, _ = _project(law, x, i, work)
+    m, _ = _span_gaps(law, x, i, work)
+    distance = _project(law, x, i, work, m)
     variance = 1.0
     if freedom < np.inf:
         chi_square = 2 * rng.standard_gamma((freedom + d - m) / 2)

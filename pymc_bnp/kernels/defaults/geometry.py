@@ -49,7 +49,9 @@ class DataGeometry(NamedTuple):
 
     def factors(self) -> tuple[Any, Any]:
         """Return the clusters' size relative to the guess, and how alike their shapes are."""
-        floor, size = (np.diag(m) if m.ndim == 2 else m for m in (self.floor, self.within + self.least))
+        floor, size = (
+            np.diag(m) if m.ndim == 2 else m for m in (self.floor, self.within + self.least)
+        )
         # Coarse columns would have all clusters alike, only to spread their floor more thinly.
         most = MOST_ALIKENESS_IF_COARSE if (floor > COARSE * size).any() else MOST
         return factor("scale", 2.0), factor("alikeness", 1.5, median=10.0, most=most)

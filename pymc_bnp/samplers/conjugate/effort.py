@@ -1,0 +1,73 @@
+"""How many moves make one draw.
+
+The choice follows the problem and the tuning draws, never a clock, so runs can be repeated.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+# Points, and the sweeps and split-merge proposals of one draw. In one column and up to 1,000 points
+# they make draws nearly independent. Far past that, they keep a default run to minutes.
+_USUAL = np.array(
+    [
+        (10, 4, 2),
+        (100, 10, 4),
+        (300, 12, 40),
+        (1_000, 10, 100),
+        (10_000, 8, 240),
+        (100_000, 3, 200),
+        (1_000_000, 1, 15),
+    ]
+)
+
+# A point's cost grows with the size of a cluster's statistics, and wide data get fewer moves.
+_STATS_OF_ONE_COLUMN, _STATS_AT_FULL_EFFORT = 4, 80
+
+LARGE = 10_000
+TUNING_SHARE = 1 / 6
+"""Of the moves of a kept draw, unless the data are `LARGE`."""
+
+STAGE = 250
+"""The tuning draws after each of which a slow chain takes more moves."""
+WANTED_AUTOCORRELATION_TIME = 2.5
+MOST_MILLISECONDS = 9.0
+"""Of a kept draw, as `Effort.milliseconds` reckons them. A default run then takes a minute."""
+
+
+class Effort(NamedTuple):
+    sweeps: int
+    split_merges: int
+
+    @classmethod
+    def usual(cls, n: int, n_stats: int, tune: bool) -> "Effort":
+        sweeps, proposals = (
+            round(np.interp(math.log(n), np.log(_USUAL[:, 0]), _USUAL[:, j])) for j in (1, 2)
+        )
+        if n_stats > _STATS_OF_ONE_COLUMN and n <= LARGE:
+            proposals = max(proposals, min(n // 3, 16))  # a single point seldom founds a cluster
+        share = min(_STATS_AT_FULL_EFFORT / n_stats, 1) * (
+            TUNING_SHARE if tune and n <= LARGE else 1
+        )
+        return cls(math.ceil(sweeps * share - 1e-9), math.ceil(proposals * share - 1e-9))
+
+    def milliseconds(self, n: int, n_stats: int, k: float, n_gaps: int) -> float:
+        """Reckon the time of these moves, to within a factor of two on a common machine."""
+        sweep = 1e-7 * n * (k + 4) * (n_stats + 10) + 5e-6 * n_gaps * k * n_stats
+        return 0.3 + self.sweeps * sweep + self.split_merges * 2.5e-7 * n * (n_stats + 20)
+
+
+def repeats_needed(history: np.ndarray, repeats: int, most: int) -> int:
+    """Return how often a draw should repeat its usual moves, from (draw, summary) tuning values."""
+    settled = history[len(history) // 5 :]
+    times = [_autocorrelation_time(series) for series in settled.T if np.ptp(series) > 1e-9]
+    slowness = TUNING_SHARE * max(times, default=0) / WANTED_AUTOCORRELATION_TIME
+    return max(repeats, min(round(repeats * slowness), most))
+
+
+def _autocorrelation_time(series: np.ndarray) -> float:
+    """Add up the autocorrelations, as far as the first that is not positive."""
+    centred = series - series.mean()
+    correlations = np.correlate(centred, centred, "full")[len(series) - 1 :] / (centred @ centred)
+    return 2 * correlations[: np.argmax(correlations <= 0)].sum() - 1
