@@ -24,7 +24,7 @@ KERNELS = [
     *["Normal", "NormalLocation", "LogNormal", "MvNormal", "DiagonalNormal", "LinearRegression"],
     *["Poisson", "Exponential", "Binomial", "Bernoulli", "Categorical", "Multinomial", "Product"],
 ]
-OTHERS = ["cauchy_mixture", "clustering", "priors", "accept_reject", "default_kernels"]
+OTHERS = ["cauchy_mixture", "clustering", "priors", "accept_reject", "accuracy", "real_tables"]
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 

@@ -1,6 +1,6 @@
 """How near the truth a fit with every default comes, beside mclust and a kernel estimate.
 
-    python -m benchmarks.accuracy [densities] [groups]
+    python -m benchmarks.accuracy [densities] [groups] [labelled]
 
 $MCLUST_RSCRIPT, by default ``Rscript``, must run R with the packages mclust and KernSmooth.
 """
@@ -11,6 +11,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,10 @@ import pandas as pd
 import pymc as pm
 from scipy.stats import gmean
 from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import BayesianGaussianMixture
 
 import pymc_bnp as bnp
+from benchmarks.labelled import held_out, simulated, tuned_on
 from benchmarks.pages import write_table
 from benchmarks.truths import DENSITIES, GROUPS
 
@@ -70,20 +73,41 @@ def densities():
     write_table(PAGE, "densities", shown.reset_index(names="Density"))
 
 
-def groups():
+def variational(rows, labels):
+    """It takes no gaps, so they get the mean. Its k-means start gains from standard units."""
+    mixture = BayesianGaussianMixture(n_components=15, n_init=3, max_iter=500, random_state=1)
+    with warnings.catch_warnings(action="ignore"):
+        standard = (rows - np.nanmean(rows, axis=0)) / np.nanstd(rows, axis=0)
+        return mixture.fit_predict(np.nan_to_num(standard))
+
+
+def compare_clusterings(cases, peer_name, peer):
     table = []
-    for name, simulate in GROUPS.items():
-        rows, labels = simulate(np.random.default_rng(SEEDS[0]))
+    for name, rows, labels in cases:
         idata, model = default_fit(rows)
-        ours = bnp.cluster(idata, model=model, progressbar=False).labels.values
-        found = ours, mclust("groups", rows, most=labels.max() + 6)
+        found = bnp.cluster(idata, model=model, progressbar=False).labels.values, peer(rows, labels)
         scores = [f"{adjusted_rand_score(labels, each):.2f} ({len(set(each))})" for each in found]
-        table.append([name, f"{len(rows):,}", rows.shape[1], labels.max() + 1, *scores])
-    columns = ["Data", "Rows", "Columns", "Groups", "pymc-bnp", "mclust"]
-    write_table(PAGE, "groups", pd.DataFrame(table, columns=columns))
+        table.append([name, f"{len(rows):,}", rows.shape[1], len(set(labels)), *scores])
+    return pd.DataFrame(table, columns=["Data", "Rows", "Columns", "Groups", "pymc-bnp", peer_name])
+
+
+def groups():
+    cases = ((name, *draw(np.random.default_rng(SEEDS[0]))) for name, draw in GROUPS.items())
+    table = compare_clusterings(
+        cases, "mclust", lambda rows, labels: mclust("groups", rows, most=labels.max() + 6)
+    )
+    write_table(PAGE, "groups", table)
+
+
+def labelled():
+    starred = [(f"{name} ★", *case) for name, *case in (*tuned_on(), *simulated())]
+    write_table(
+        PAGE, "labelled", compare_clusterings([*starred, *held_out()], "scikit-learn", variational)
+    )
 
 
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    for name in sys.argv[1:] or ["densities", "groups"]:
-        {"densities": densities, "groups": groups}[name]()
+    parts = {part.__name__: part for part in (densities, groups, labelled)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pymc_bnp._numba.jit import jitable
+from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.lanes import WIDTH
 
 
@@ -29,3 +29,13 @@ def copy(source: np.ndarray, target: np.ndarray) -> None:
     """Do ``target[:] = source``, which takes numba seconds to compile."""
     for j in range(len(source)):
         target[j] = source[j]
+
+
+@inlined
+def gather(x: np.ndarray, points: np.ndarray, batch: np.ndarray) -> None:
+    """Copy some points from their blocks into the columns of a batch."""
+    width = np.uint64(WIDTH)
+    for column in range(len(batch)):
+        for position in range(len(points)):
+            point = np.uint64(points[position])
+            batch[column, position] = x[point // width, column, point % width]

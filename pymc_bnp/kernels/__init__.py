@@ -5,6 +5,7 @@ from pymc_bnp._numba.jit import jitable
 from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.binomial import Bernoulli, Binomial
 from pymc_bnp.kernels.categorical import Categorical
+from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.diagonal_normal import DiagonalNormal
 from pymc_bnp.kernels.exponential import Exponential
 from pymc_bnp.kernels.linear_regression import LinearRegression
@@ -32,5 +33,6 @@ __all__ = [
     "Poisson",
     "Product",
     "Routines",
+    "factor",
     "jitable",
 ]

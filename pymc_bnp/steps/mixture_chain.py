@@ -12,6 +12,7 @@ from pymc_bnp.results.records import NOTHING, Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic, effort
+from pymc_bnp.samplers.conjugate.neighbourhoods import find_neighbourhoods
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.samplers.conjugate.surrogate import make_surrogate
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
@@ -51,7 +52,14 @@ class MixtureChain:
             classic.redraw_atoms(self._compiled)
         n = len(points)
         gaps_factorize = kernel.gaps_factorize and self._filled is not None
-        surrogate = make_surrogate(kernel, points)
+        may_travel = options.algorithm == "auto" and options.split_merges != 0
+        surrogate = make_surrogate(kernel, points) if may_travel and allocation.is_gibbs else None
+        self._travels = surrogate is not None
+        is_default = options == Options() and allocation.is_gibbs
+        self._neighbourhoods = state.neighbourhoods
+        if is_default and kernel.n_stats > effort.STATS_OF_ONE_COLUMN and not state.neighbourhoods:
+            fitted = kernel.with_hyper(self._learner.hyper) if self._learner else kernel
+            self._neighbourhoods = find_neighbourhoods(fitted, points, filled)
         self._plans = [
             make_plan(
                 self._compiled,
@@ -63,11 +71,12 @@ class MixtureChain:
                 gaps_factorize,
                 self._learner and self._learn,
                 surrogate,
+                self._neighbourhoods,
             )
             for tune in (False, True)
         ]
         self._repeats, self._history = state.repeats, list(state.history)
-        self._adapts = options == Options() and allocation.is_gibbs and n <= effort.LARGE
+        self._adapts = is_default and n <= effort.LARGE
         usual = effort.Effort.usual(n, kernel.n_stats, False)
         self._milliseconds = partial(
             usual.milliseconds, n, kernel.n_stats, n_gaps=len(kernel.gaps(points))
@@ -83,13 +92,21 @@ class MixtureChain:
         labels, atoms = chains.snapshot(self._compiled)
         filled = None if self._filled is None else self._filled.copy()
         learned = self._learner and self._learner.values.copy()
-        return MixtureState(labels, atoms, filled, learned, self._repeats, tuple(self._history))
+        return MixtureState(
+            labels,
+            atoms,
+            filled,
+            learned,
+            self._repeats,
+            tuple(self._history),
+            self._neighbourhoods,
+        )
 
     def draw(self, tune: bool, count: int, origin: bytes) -> list[tuple[Record, float, int]]:
         """Return the next records, each with its entropy and its accepted splits and merges."""
         plan, learner, draws = self._plans[tune], self._learner, []
         for seed in self.rng.random(count).tolist():
-            rests = tune and plan.excursion and self.rng.random() > SHARE_OF_TUNING
+            rests = tune and self._travels and self.rng.random() > SHARE_OF_TUNING
             accepted = 0
             for _ in range(0 if rests else self._repeats):
                 accepted += plan.run()

@@ -11,6 +11,7 @@ from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.guesses import guess_partitions
 from pymc_bnp.samplers.conjugate.learning import Learner
+from pymc_bnp.samplers.conjugate.neighbourhoods import Neighbourhoods
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 
 PILOT_DRAWS = 20
@@ -32,6 +33,7 @@ class MixtureState(NamedTuple):
     """How often a draw makes its usual moves."""
     history: tuple[list[float], ...] = ()
     """Summaries of the draws in this stage of tuning."""
+    neighbourhoods: Neighbourhoods | None = None
 
 
 def open_chain(

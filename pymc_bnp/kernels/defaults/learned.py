@@ -51,7 +51,19 @@ class Learned:
 
 
 def factor(name: str, log_sd: float, median: float = 1.0, most: float = MOST) -> Learned:
-    """Return a positive number that is learned, under a log-normal prior."""
+    """Return a positive number that is learned, under a log-normal prior.
+
+    Use it in a kernel's ``defaults``, in sums and products with numbers and arrays.
+
+    Parameters
+    ----------
+    name : str
+        A Mixture called ``y`` shows it as ``y_<name>``.
+    log_sd, median : float
+        Of the prior.
+    most : float
+        Where the prior is cut off.
+    """
     return Learned((Monomial(1.0, (Factor(name, log_sd, min(median, most / 2), most),)),))
 
 

@@ -23,7 +23,7 @@ _USUAL = np.array(
 )
 
 # A point's cost grows with the size of a cluster's statistics, and wide data get fewer moves.
-_STATS_OF_ONE_COLUMN, _STATS_AT_FULL_EFFORT = 4, 80
+STATS_OF_ONE_COLUMN, _STATS_AT_FULL_EFFORT = 4, 80
 
 LARGE = 10_000
 TUNING_SHARE = 1 / 6
@@ -45,7 +45,7 @@ class Effort(NamedTuple):
         sweeps, proposals = (
             round(np.interp(math.log(n), np.log(_USUAL[:, 0]), _USUAL[:, j])) for j in (1, 2)
         )
-        if n_stats > _STATS_OF_ONE_COLUMN and n <= LARGE:
+        if n_stats > STATS_OF_ONE_COLUMN and n <= LARGE:
             proposals = max(proposals, min(n // 3, 16))  # a single point seldom founds a cluster
         share = min(_STATS_AT_FULL_EFFORT / n_stats, 1) * (
             TUNING_SHARE if tune and n <= LARGE else 1

@@ -9,8 +9,9 @@ from pymc_bnp._numba.jit import direct
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps
-from pymc_bnp.samplers.conjugate.excursion import excursion
 from pymc_bnp.samplers.conjugate.effort import Effort
+from pymc_bnp.samplers.conjugate.excursion import excursion
+from pymc_bnp.samplers.conjugate.neighbourhoods import Neighbourhoods, move_neighbourhoods
 from pymc_bnp.samplers.conjugate.split_merge import split_merge
 from pymc_bnp.samplers.conjugate.surrogate import Surrogate
 from pymc_bnp.samplers.conjugate.sweep import sweep
@@ -38,16 +39,14 @@ class Plan(NamedTuple):
     split_merge: Callable[[int], int]
     sweep: Callable[[int], None]
     rounds: list[tuple[int, int]]
-    loosen_gaps: Callable[[], None] | None
-    excursion: Callable[[], bool] | None
+    first: list[Callable[[], Any]]
+    """The moves that come once, ahead of the rounds."""
 
     def run(self) -> int:
         """Make a draw, and return the number of splits and merges accepted."""
         accepted = 0
-        if self.loosen_gaps:
-            self.loosen_gaps()
-        if self.excursion:
-            self.excursion()
+        for move in self.first:
+            move()
         for proposals, sweeps in self.rounds:
             if self.learn:
                 self.learn()
@@ -69,6 +68,7 @@ def make_plan(
     gaps_factorize: bool = False,
     learn: Callable[[], None] | None = None,
     surrogate: Surrogate | None = None,
+    neighbourhoods: Neighbourhoods | None = None,
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     usual = Effort.usual(n, n_stats, tune)
@@ -94,14 +94,15 @@ def make_plan(
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
     patience = PATIENCE * max(n_stats // _STATS_PER_PATIENCE, 1)
     propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
-    loosens = gaps_factorize and algorithm == "auto"
-    loosen = partial(direct(loosen_gaps, chain), chain) if loosens else None
-    travel = None
-    if surrogate and split_merges and allocation.is_gibbs:
-        arguments = chain, surrogate, FLOOR, round(STEPS_PER_ROOT * math.sqrt(n))
-        travel = partial(direct(excursion, *arguments), *arguments)
-    run_proposals = partial(propose, chain, patience, MARGIN)
-    return Plan(learn, run_proposals, run_sweeps, list(rounds), loosen, travel)
+    first: list[tuple[Any, ...]] = []
+    if gaps_factorize and algorithm == "auto":
+        first.append((loosen_gaps, chain))
+    if surrogate:
+        first.append((excursion, chain, surrogate, FLOOR, round(STEPS_PER_ROOT * math.sqrt(n))))
+    if neighbourhoods:
+        first.append((move_neighbourhoods, chain, neighbourhoods, split_merges))
+    moves = [partial(direct(move, *arguments), *arguments) for move, *arguments in first]
+    return Plan(learn, partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds), moves)
 
 
 def _shares(total: int, parts: int) -> list[int]:

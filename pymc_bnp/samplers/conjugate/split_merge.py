@@ -21,9 +21,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_bnp._numba.blocks import clear, copy
+from pymc_bnp._numba.blocks import clear, copy, gather
 from pymc_bnp._numba.jit import inlined, jit, jitable
-from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
 from pymc_bnp._numba.numerics import exp, random_key, uniform
 from pymc_bnp.samplers.allocation import log_gibbs_split, log_new, log_split
@@ -172,7 +171,7 @@ def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: f
     clear(stats[0])
     clear(stats[1])
     sides[0], sides[1] = 0, 1
-    _gather(x, dealt[:2], batch)
+    gather(x, dealt[:2], batch)
     family.accumulate(hyper, stats, batch, sides, 0, 2, 1.0)
     done, size_1, next_forecast = 2, 1, 2 * work.patience
     log_probability = log_split_ceiling = log_merge_ceiling = 0.0
@@ -188,7 +187,7 @@ def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: f
             next_forecast = 2 * done
         length = min(1 + int(BATCH_GROWTH * done), MOST_AT_ONCE, size - done)
         cursor = _line_up(labels, dealt, sides, done, done + length, cursor, stride)
-        _gather(x, dealt[done : done + length], batch)
+        gather(x, dealt[done : done + length], batch)
         for side in range(2):
             family.log_predictive(hyper, stats[side], batch, scores[side, :length])
         log_prior_odds = math.log((size_1 - discount) / (done - size_1 - discount))
@@ -240,15 +239,6 @@ def _line_up(
         cursor -= n if cursor >= n else 0
     labels[i], labels[j] = one, other
     return cursor
-
-
-@inlined
-def _gather(x: np.ndarray, points: np.ndarray, batch: np.ndarray) -> None:
-    width = np.uint64(WIDTH)
-    for column in range(len(batch)):
-        for position in range(len(points)):
-            point = np.uint64(points[position])
-            batch[column, position] = x[point // width, column, point % width]
 
 
 @inlined
