@@ -42,7 +42,7 @@ def relevance(idata: Any, *, model: Model | None = None, var_name: str | None = 
             f"{fit.name!r} takes every column for relevant. To learn which are, give a Mixture "
             f"{FEWEST_COLUMNS_TO_SELECT} or more under a kernel such as DiagonalNormal()."
         )
-    counts = 0
+    counts = np.zeros(sum(part.kernel.n_columns for part in parts))
     for draws in fit.batches():
         hyper = fit.result.records(draws).hyper
         weights = [part.kernel.base_weights(hyper[:, part.hyper]) for part in parts]

@@ -160,11 +160,6 @@ def test_other_kernels_recover_groups(kernel, draw):
     [
         (kernels.Poisson(), [1, -2], "observed has -2 in row 1: Poisson takes whole numbers"),
         (kernels.Poisson(), {"a": [1, 2], "b": [0, 2.5]}, "2.5 in row 1, column 'b'"),
-        (
-            kernels.Poisson(exposure=[1, 0]),
-            [1, 2],
-            "exposure must be positive, and is not in row 1",
-        ),
         (kernels.Poisson(), ["a", "b"], "observed holds categories such as 'a'"),
         (kernels.Poisson([1, 2, 3]), [[1, 2]], "alpha has length 3, for 2 columns"),
         (kernels.Exponential(), [1, -0.5], "-0.5 in row 1: Exponential takes numbers from 0"),
@@ -199,6 +194,7 @@ def test_bad_data_are_refused_and_leave_the_model_empty(kernel, y, message):
         (lambda: kernels.Poisson("y"), "alpha must be a number"),
         (lambda: kernels.MvNormal(psi=[[1, 2], [2, 1]]), "psi must be symmetric and positive"),
         (lambda: kernels.MvNormal(psi=[[1, 0.5], [0, 1]]), "psi must be symmetric and positive"),
+        (lambda: kernels.Poisson(exposure=[1, 0]), "0 in row 1: exposure must be positive"),
         (lambda: kernels.Binomial(), "needs its number of trials"),
         (lambda: kernels.Binomial(n=2.5), "n must be a whole number"),
         (lambda: kernels.LinearRegression(), "needs covariates"),

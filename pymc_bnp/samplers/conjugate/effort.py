@@ -46,7 +46,7 @@ class Effort(NamedTuple):
             round(np.interp(math.log(n), np.log(_USUAL[:, 0]), _USUAL[:, j])) for j in (1, 2)
         )
         if n_stats > STATS_OF_ONE_COLUMN and n <= LARGE:
-            proposals = max(proposals, min(n // 3, 16))  # a single point seldom founds a cluster
+            proposals = max(proposals, min(n // 3, 60))  # a single point seldom founds a cluster
         share = min(_STATS_AT_FULL_EFFORT / n_stats, 1) * (
             TUNING_SHARE if tune and n <= LARGE else 1
         )
