@@ -5,8 +5,12 @@ from scipy import stats
 import pymc_bnp as bnp
 
 QUIET = {"progressbar": False, "compute_convergence_checks": False}
-INTERPRETED = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
 GALAXIES = bnp.datasets.galaxies()["velocity"].to_numpy() / 1000
+
+
+def interpreted():
+    """Options that spare a call its compilation. PyMC 5 changes the dict, so each gets its own."""
+    return {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
 
 
 def sample(draws=2000, **kwargs):

@@ -8,12 +8,11 @@ from scipy import stats
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
-from tests.mixture.fitting import INTERPRETED, sample
+from tests.mixture.fitting import interpreted, sample
 from tests.monte_carlo import assert_mean
 from tests.saved.models import two_groups
 
 Y = two_groups(12)
-FAST = {"compile_kwargs": INTERPRETED["compile_kwargs"]}
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +26,17 @@ def model():
 
 @pytest.fixture(scope="module")
 def fitted(model):
-    return sample(100, model=model, **FAST)
+    return sample(100, model=model, **interpreted())
 
 
 def predict(idata, model):
-    rows = pm.sample_posterior_predictive(idata, model, random_seed=1, **INTERPRETED)
+    rows = pm.sample_posterior_predictive(idata, model, random_seed=1, **interpreted())
     return rows.posterior_predictive["y"].values
 
 
 def test_the_log_prior_is_that_of_the_parameters_and_the_partition(fitted, model):
     terms = pm.stats.compute_log_prior(
-        fitted, model=model, extend_inferencedata=False, **INTERPRETED
+        fitted, model=model, extend_inferencedata=False, **interpreted()
     )
     alpha, s = (fitted.posterior[name].values[0] for name in ("alpha", "s"))
     labels = bnp.labels(fitted, model=model).values[0]
@@ -89,8 +88,8 @@ def test_the_hash_comes_after_the_numbers_that_mean_something(fitted):
     "fit",
     [
         lambda: pm.find_MAP(progressbar=False),
-        lambda: pm.sample_smc(10, chains=1, cores=1, **INTERPRETED),
-        lambda: sample(5, step=pm.Metropolis(**FAST), **FAST),
+        lambda: pm.sample_smc(10, chains=1, cores=1, **interpreted()),
+        lambda: sample(5, step=pm.Metropolis(), **interpreted()),
     ],
 )
 def test_other_ways_to_fit_are_refused(fit):
@@ -101,7 +100,7 @@ def test_other_ways_to_fit_are_refused(fit):
 
 def test_another_step_on_a_summary_is_refused(model):
     with model, pytest.raises(ValueError, match="Another step has changed y_entropy"):
-        sample(5, step=pm.Metropolis([model["y_entropy"]], **FAST), **FAST)
+        sample(5, step=pm.Metropolis([model["y_entropy"]]), **interpreted())
 
 
 def test_a_copy_of_the_model_has_its_own_rows():
@@ -110,7 +109,7 @@ def test_a_copy_of_the_model_has_its_own_rows():
         bnp.Mixture("y", prior, kernel, shape=pm.Data("n", 2))
     with clone_model(simulated):
         pm.set_data({"n": 100})
-        k = pm.sample_prior_predictive(200, random_seed=1, **FAST).prior["y_n_clusters"]
+        k = pm.sample_prior_predictive(200, random_seed=1).prior["y_n_clusters"]
     assert_mean(k.values, prior.expected_clusters(100))
 
 
@@ -120,7 +119,7 @@ def test_a_refit_of_a_copy_leaves_the_original_s_defaults():
     before = pm.draw(y, random_seed=1, mode="FAST_COMPILE")
     with clone_model(original) as copy:
         pm.set_data({"data": 1000 * Y[:8]})
-        assert bnp.cluster(sample(50, **FAST)).labels.values.tolist() == [0, 1] * 4
+        assert bnp.cluster(sample(50, **interpreted())).labels.values.tolist() == [0, 1] * 4
     np.testing.assert_array_equal(pm.draw(y, random_seed=1, mode="FAST_COMPILE"), before)
     with pytest.raises(ValueError, match="resize the data before copying"):
         pm.draw(copy["y"], mode="FAST_COMPILE")
@@ -142,7 +141,7 @@ def test_variables_of_pymc_dims_serve_as_data_and_parameters():
             x, y = library.Data("x", np.arange(12.0), dims="row"), library.Data("d", Y, dims="row")
             kernel = bnp.kernels.LinearRegression(x, b=library.Gamma("b", 2, 2))
             bnp.Mixture("y", bnp.DirichletProcess(library.Gamma("a", 2, 2)), kernel, observed=y)
-            idata = sample(10, tune=10, **FAST)
+            idata = sample(10, tune=10, **interpreted())
             density = bnp.density(idata, Y[:2], covariates={"x": [0.0, 1.0]})
             return density, bnp.labels(idata), predict(idata, None)
 

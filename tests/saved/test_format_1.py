@@ -10,7 +10,7 @@ import pytest
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
-from tests.mixture.fitting import INTERPRETED
+from tests.mixture.fitting import interpreted
 from tests.saved import models
 
 ANSWERS = json.loads((models.FOLDER / "answers.json").read_text())
@@ -25,8 +25,8 @@ def test_a_file_has_the_labels_and_the_law_that_the_release_read(part):
     answer = ANSWERS[part.__name__]
     with models.build(part):
         idata = bnp.attach(load(part))
-        scores = pm.compute_log_likelihood(idata, **INTERPRETED).log_likelihood["y"].values
-        rows = pm.sample_posterior_predictive(idata, random_seed=1, **INTERPRETED)
+        scores = pm.compute_log_likelihood(idata, **interpreted()).log_likelihood["y"].values
+        rows = pm.sample_posterior_predictive(idata, random_seed=1, **interpreted())
         labels = bnp.labels(idata).values
     if part is models.many_rows:  # its labels are drawn again
         assert (labels.max(axis=-1) + 1 == idata.posterior["y_n_clusters"]).all()
@@ -71,5 +71,7 @@ def test_what_the_format_shows_of_a_mismatch_is_refused():
     ("part", "dim"), [(models.many_rows, "y_dim_0"), (models.partition, "z_dim_0")]
 )
 def test_selected_or_reordered_rows_are_refused(part, dim, rows):
+    idata = load(part)
+    groups = {name: group(idata, name).isel({dim: rows}, missing_dims="ignore") for name in idata}
     with pytest.raises(ValueError, match="a summary"):
-        bnp.labels(load(part).isel({dim: rows}), model=models.build(part))
+        bnp.labels(groups, model=models.build(part))

@@ -18,7 +18,7 @@ import pymc_bnp as bnp
 from pymc_bnp.compat import group
 from pymc_bnp.results.records import Record, decode, encode
 from pymc_bnp.results.registry import draw_id
-from tests.mixture.fitting import INTERPRETED, sample
+from tests.mixture.fitting import interpreted, sample
 from tests.saved.models import two_groups
 
 TABLE = pd.DataFrame(two_groups(30, 2) + np.array([170, 60]), columns=["height", "weight"])
@@ -37,7 +37,7 @@ def fit(model, **options):
 
 
 def mean_height(idata, model, **options):
-    rows = pm.sample_posterior_predictive(idata, model, random_seed=1, **INTERPRETED, **options)
+    rows = pm.sample_posterior_predictive(idata, model, random_seed=1, **interpreted(), **options)
     return float(rows.posterior_predictive["y"][..., 0].median(["row"]).mean())
 
 
@@ -136,7 +136,7 @@ def test_a_model_of_other_rows_reads_the_same_posterior(fitted, model):
     for other in build(new), build(new.to_numpy()):
         assert bnp.labels(fitted, model=other).equals(bnp.labels(fitted, model=model))
         scores = pm.compute_log_likelihood(
-            fitted, model=other, extend_inferencedata=False, **INTERPRETED
+            fitted, model=other, extend_inferencedata=False, **interpreted()
         )
         np.testing.assert_allclose(np.exp(scores["y"]), bnp.density(fitted, new, model=model))
 
