@@ -51,7 +51,7 @@ def group(idata: Any, name: str) -> xr.Dataset:
     return found.to_dataset() if isinstance(found, xr.DataTree) else found
 
 
-def uniform_draw(rng: Any) -> tuple[Any, Any]:
-    """Return the graphs of a generator's next state and of its draw from [0, 1)."""
-    node = UniformRV(dtype="float64").make_node(rng, None, 0.0, 1.0)
+def uniform_draw(rng: Any, size: Any = None) -> tuple[Any, Any]:
+    """Return the graphs of a generator's next state and of its draws from [0, 1)."""
+    node = UniformRV(dtype="float64").make_node(rng, size, 0.0, 1.0)
     return node.outputs[0], node.outputs[1]

@@ -1,15 +1,15 @@
 """Connect a result of ``pm.sample`` to the clustered variables of a model."""
 
-from importlib import import_module
 from typing import Any
 
 from pymc.model import Model, modelcontext
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.model.mixture_ops import RowsRV
+from pymc_bnp.model.mixture_result import MixtureResult
+from pymc_bnp.model.partition import PartitionRV
+from pymc_bnp.model.stick_breaking import StickBreakingRV
 from pymc_bnp.results.result import Result
-
-# Named rather than imported, so that one form of model does not load the samplers of the others.
-_CLUSTERED_OPS = ("RowsRV", "PartitionRV", "StickBreakingRV")
 
 
 def attach(idata: Any, model: Model | None = None) -> Any:
@@ -61,16 +61,16 @@ def open_result(idata: Any, model: Model | None = None, var_name: str | None = N
         var_name = model.name_for(var_name)
     if var_name not in found:
         raise ValueError(f"var_name must be one of {list(found)}, not {var_name!r}.")
-    variable, kind = found[var_name], Result
-    if type(variable.owner.op).__name__ == "RowsRV":
-        kind = import_module("pymc_bnp.model.mixture_result").MixtureResult
+    variable = found[var_name]
+    kind = MixtureResult if isinstance(variable.owner.op, RowsRV) else Result
     result = kind(idata, model.root, variable)
     result.attach()
     return result
 
 
 def _clustered_variables(model: Model) -> dict[str, TensorVariable]:
-    found = {rv.name: rv for rv in model.basic_RVs if type(rv.owner.op).__name__ in _CLUSTERED_OPS}
+    forms = RowsRV, PartitionRV, StickBreakingRV
+    found = {rv.name: rv for rv in model.basic_RVs if isinstance(rv.owner.op, forms)}
     if not found:
         raise ValueError("The model has no Mixture, Partition or StickBreaking.")
     return found

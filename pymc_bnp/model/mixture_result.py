@@ -83,8 +83,8 @@ class MixtureResult(Result):
         own, fitted = self.spec.table.values, self.observed[self.name].values
         if own.shape != fitted.shape or np.array_equal(own, fitted, equal_nan=True):
             return
-        own, fitted = (sorted(checksum([column]) for column in each.T) for each in (own, fitted))
-        if own == fitted:
+        sums = [sorted(checksum([column]) for column in each.T) for each in (own, fitted)]
+        if sums[0] == sums[1]:
             raise ValueError(f"The draws of {self.name!r} have its columns in another order.")
 
     def records(self, draws: slice | np.ndarray) -> RecordBatch:

@@ -159,8 +159,11 @@ class MixtureSpec:
 
     def log_evidence(self, draw: float, *values: np.ndarray) -> float:
         """Return the log density of the data given a draw's partition, with no atoms."""
-        record = self.archive.find(float(draw))
+        record = None if draw == UNSAMPLED else self.archive.find(float(draw))
         try:
+            if record is None:
+                self.kernel.bind(*values)
+                return 0.0
             hyper = self._hyper(record, *values)
         except ValueError:  # a sampler's proposal is out of range
             return -np.inf
@@ -168,7 +171,7 @@ class MixtureSpec:
 
     def evidence_gain(self, draw: float, n: int, *values: np.ndarray) -> float:
         """Return each fitted row's share of the evidence under these values, less the draw's."""
-        if draw == UNSAMPLED or self.archive.find(float(draw)).sizes.sum() != n:
+        if draw != UNSAMPLED and self.archive.find(float(draw)).sizes.sum() != n:
             return 0.0
         return (self.log_evidence(draw, *values) - self.log_evidence(draw)) / n
 

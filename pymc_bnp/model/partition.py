@@ -15,7 +15,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_bnp.arguments import as_count
-from pymc_bnp.compat import register_logp, register_support_point
+from pymc_bnp.compat import register_logp, register_support_point, uniform_draw
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
@@ -43,7 +43,8 @@ class PartitionRV(SymbolicRandomVariable):
             shape = inner_size
         else:
             shape = pt.broadcast_shape(pt.constant(0), pt.constant(0), *inner)
-        next_rng, seed = pm.DiscreteUniform.rv_op.make_node(inner_rng, shape, 0, 2**62).outputs
+        next_rng, uniform = uniform_draw(inner_rng, shape)
+        seed = (uniform * 2**53).astype("int64")
         labels = NumericOp(law.draw, seed.ndim + 1, n_fixed=1)(seed, *inner).astype("int16")
         batch = () if rv_size_is_none(size) else pt.empty(tuple(size)).type.shape
         labels = pt.specify_shape(labels, (*(batch or [None] * seed.ndim), law.n))

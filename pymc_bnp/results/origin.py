@@ -31,8 +31,9 @@ class Origin(NamedTuple):
     @classmethod
     def of_model(cls, prior: Prior, kernel: Kernel, table: Table | None) -> Self:
         names = list(map(_column_names, tables_of(table, kernel))) or [""]
-        fields = map(_brief, (_prior(prior), _kernel(kernel), names[0], "".join(names[1:])))
-        return cls(*fields, cls.of_categories(categories_of(table, kernel)).categories)
+        fields = _prior(prior), _kernel(kernel), names[0], "".join(names[1:])
+        categories = cls.of_categories(categories_of(table, kernel)).categories
+        return cls(*map(_brief, fields))._replace(categories=categories)
 
     @classmethod
     def of_categories(cls, categories: Categories) -> Self:

@@ -61,7 +61,7 @@ def encode(record: Record) -> bytes:
 
 
 def _is_mostly_zero(content: bytes) -> bool:
-    return 2 * np.count_nonzero(np.frombuffer(content, np.uint8)) < len(content)
+    return 2 * int(np.count_nonzero(np.frombuffer(content, np.uint8))) < len(content)
 
 
 def decode(text: bytes) -> Record:

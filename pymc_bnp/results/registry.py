@@ -20,7 +20,7 @@ Run = tuple[str, Hashable]
 """The key of a `LatestRun`, and what tells one of its calls of ``pm.sample`` from another."""
 
 
-class StoredRecord(np.bytes_):
+class StoredRecord(np.bytes_):  # type: ignore[misc]
     """An encoded record that is in the table. Files take it as the bytes that it is.
 
     NumPy would cut a subclass of plain ``bytes`` to four characters when xarray saves it.

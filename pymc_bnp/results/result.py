@@ -82,8 +82,10 @@ class Result:
 
     def stat(self, name: str, stats: str = "sample_stats") -> xr.DataArray | None:
         """Return a sampler stat, if it is there. ``ZarrTrace`` puts a prefix before its name."""
-        found = group(self.idata, stats).items()
-        return next((v for key, v in found if re.sub(r"^sampler_\d+__", "", key) == name), None)
+        for key, values in group(self.idata, stats).items():
+            if re.sub(r"^sampler_\d+__", "", str(key)) == name:
+                return values
+        return None
 
     def add(self, name: str, draws: xr.DataArray) -> None:
         """Add a variable to the user's posterior."""

@@ -121,7 +121,7 @@ class MixtureUpdater:
         texts = [encode(record) for record, _, _ in made]
         entries = register(texts, None if tune else (self._run_key, call))
         pairs = zip(entries, made, strict=True)
-        return [self._for_pymc(tune, *entry, *draw) for entry, draw in pairs][::-1]
+        return [self._for_pymc(tune, key, text, *draw) for (key, text), draw in pairs][::-1]
 
     def _for_pymc(
         self, tune: bool, key: float, text: bytes, record: Record, entropy: float, accepted: int

@@ -63,6 +63,7 @@ def test_the_data_enter_the_log_probability_once(fitted, model):
     prior += bnp.DirichletProcess(draw["alpha"]).log_prob(labels)
     assert at(s) == pytest.approx(prior + np.log(bnp.density(fitted, Y, model=model)[0, 0]).sum())
     assert at(3 * s) - at(s) == pytest.approx(evidence(3 * s) - evidence(s))
+    assert logp(model.initial_point() | {"s_log__": -800.0}) == -np.inf
 
 
 @pytest.mark.filterwarnings("ignore:The following trace variables were implicitly frozen")

@@ -44,7 +44,7 @@ def sticks():
 @pytest.fixture
 def normal_mixture():
     with pm.Model() as model:
-        pm.NormalMixture("y", sticks(), pm.Normal("mu", shape=4), sigma=1, observed=Y)
+        pm.NormalMixture("y", sticks(), pm.Normal("mu", shape=4), observed=pm.Data("d", Y))
         yield model
 
 

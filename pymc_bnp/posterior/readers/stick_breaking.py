@@ -43,7 +43,8 @@ class StickBreakingFit(GraphFit):
         self.n_slots = self.weights.shape[1]
         observed = result.observed[self.mixture.name]
         self.items = self._items(observed, 0)
-        self._behind = list(ancestors(self.components, blockers=self.model.basic_RVs))
+        # Resized, since their size as fitted comes from the observed data, which is no covariate.
+        self._behind = list(ancestors(self._resized(pt.lscalar()), blockers=self.model.basic_RVs))
         by_row = {
             name: values
             for name, values in self.data_among(self._behind).items()
@@ -66,15 +67,18 @@ class StickBreakingFit(GraphFit):
     def _prior_graphs(self) -> Sequence[TensorVariable]:
         return self.variable.owner.inputs[2:4]
 
+    def _resized(self, n: TensorVariable) -> list[TensorVariable]:
+        size = (n, self.n_slots) if len(self.components) == 1 else (n,)
+        return [change_dist_size(each, size) for each in self.components]
+
     def _graph(self, of_law: Callable[..., TensorVariable], covariates: Sequence[str]) -> Any:
         """Return the (row, component, ...) results of ``of_law(components, values)``."""
         values = pt.tensor(self.mixture.name, dtype="float64", shape=(None,) * self.mixture.ndim)
-        n = values.shape[0]
-        if len(self.components) == 1:
-            graph = of_law(change_dist_size(self.components[0], (n, self.n_slots)), values[:, None])
+        laws = self._resized(values.shape[0])
+        if len(laws) == 1:
+            graph = of_law(laws[0], values[:, None])
         else:
-            parts = [of_law(change_dist_size(each, (n,)), values) for each in self.components]
-            graph = pt.stack(parts, axis=1)
+            graph = pt.stack([of_law(each, values) for each in laws], axis=1)
         return self.on_inputs([graph], covariates)[0]
 
     def _compile(self, function: Score | None, covariates: tuple[str, ...]) -> Any:
