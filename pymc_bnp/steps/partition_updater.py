@@ -1,6 +1,7 @@
 """Updates a Partition, its atoms and the hyperparameters of their base measure."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ from pymc.blocking import PointType
 from pymc.model import Model
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
+from scipy.special import xlogy
 
 from pymc_bnp.model.likelihood.base_measure import BaseMeasure
-from pymc_bnp.model.likelihood.reading import OCCUPIED, Reading
+from pymc_bnp.model.likelihood.coordinates import Coordinates
+from pymc_bnp.model.likelihood.reading import OCCUPIED, SHARED, Reading
 from pymc_bnp.model.partition import unset_label
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
@@ -24,6 +27,10 @@ MANY_ITEMS = 2000
 """From here on, moves with the labels summed out repay their cost."""
 
 
+AUTOCORRELATION_TIME = 2.5
+"""What the effort aims for. Four chains of 1,000 draws then seldom have an R-hat over 1.01."""
+
+
 @dataclasses.dataclass
 class ChainState:
     atoms: Memory
@@ -31,6 +38,10 @@ class ChainState:
     can_split: bool
     """Split-merge needs the base measure's normalising constant, which a logp may omit."""
     has_warned: bool = False
+    tuning: list[list[float]] = dataclasses.field(default_factory=list)
+    """Summaries of each tuning draw, until they have set the effort."""
+    effort: int = 1
+    """A draw has this many times the moves of a tuning draw."""
 
 
 class PartitionUpdater:
@@ -64,7 +75,9 @@ class PartitionUpdater:
 
     def _read(self, reading: Reading) -> None:
         self.reading = reading
-        self.density, self.is_symmetric = reading.compile_clusters()
+        shared = reading.shared() if reading.atoms and self.options.algorithm == "auto" else []
+        self.shared = Coordinates([reading.inputs[rv] for rv in shared], 1)
+        self.density, self.is_symmetric = reading.compile_clusters(shared)
         self.base = BaseMeasure(reading)
         self.prior_parameters = reading.prior_parameters()
         self.hyperparameters = reading.hyperparameters() and reading.compile_hyperparameters()
@@ -84,8 +97,17 @@ class PartitionUpdater:
 
         state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
         allocation, density = self._allocation(point, sizes, rng), self.density.at(point)
-        moves = self._moves(chain, allocation)
-        report = advance(density, allocation, state, chain.atoms, moves, draw_base, rng, tune)
+        if chain.tuning and not tune:
+            chain.effort, chain.tuning = _effort(np.array(chain.tuning)), []
+        moves, shared = self._moves(chain, allocation), self._load_shared(point)
+        report = advance(
+            density, allocation, state, chain.atoms, moves, draw_base, rng, tune, shared
+        )
+        if shared is not None:
+            point.update(self.shared.unpack(shared[:, None]))
+        if tune:
+            others = () if shared is None else shared.tolist()
+            chain.tuning.append([report.n_clusters, float(xlogy(sizes, sizes).sum()), *others])
         point.update(self.reading.coordinates.unpack(state.atoms))
         point[self.name] = labels.astype(point[self.name].dtype)
         is_full = report.most_clusters == self.law.n_slots < self.law.n
@@ -95,6 +117,14 @@ class PartitionUpdater:
             "warning": self._report_cap(chain) if is_full and not tune else None,
         }
 
+    def _load_shared(self, point: PointType) -> np.ndarray | None:
+        """Return the array from which the density reads the shared parameters, set to the point."""
+        if not self.shared.count:
+            return None
+        values = self.density.buffer(SHARED)
+        values[:] = self.shared.pack(point, None).ravel()
+        return values
+
     def _moves(self, chain: ChainState, allocation: Allocation) -> Moves:
         options = self.options
         may_jump = (
@@ -103,15 +133,30 @@ class PartitionUpdater:
         # Enough work to outweigh what PyMC spends on recording a draw.
         work = self.density.size * (self.reading.coordinates.count + 1)
         sweeps, split_merges, scans, jumps = min(max(round(30_000 / work), 3), 6), 3, 4, 0
+        if self.shared.count or chain.atoms.singletons:
+            sweeps = split_merges = 2  # each sweep comes with further moves
         if options.algorithm == "neal8":
             sweeps, split_merges, scans = 1, 0, 1
         elif self.law.n >= MANY_ITEMS and may_jump:
             # Sweeps are left with the smallest clusters, whose number the auxiliary atoms follow.
             sweeps, split_merges, jumps = min(round(chain.atoms.auxiliaries / 2), sweeps), 1, 4
+        elif options.sweeps is None:
+            effort = min(chain.effort, min(max(round(30_000 / (work * sweeps)), 3), 12))
+            sweeps, split_merges = sweeps * effort, split_merges * effort
         sweeps = sweeps if options.sweeps is None else int(options.sweeps)
         split_merges = split_merges if options.split_merges is None else int(options.split_merges)
         split_merges *= chain.can_split
-        return Moves(sweeps, split_merges, scans=scans, in_order=self.is_symmetric, jumps=jumps)
+        # Scoring every item alone takes one evaluation for each set of slots.
+        may_part = may_jump and self.is_symmetric and self.law.n <= 10 * self.law.n_slots
+        return Moves(
+            sweeps,
+            split_merges,
+            scans=scans,
+            in_order=self.is_symmetric,
+            jumps=jumps,
+            exchanges=split_merges * min(max(round(3000 / work), 1), 16),
+            singletons=may_part and options.algorithm == "auto",
+        )
 
     def _prior(self, point: PointType) -> Prior:
         return self.law.prior.bind(*self.prior_parameters(point))
@@ -144,6 +189,7 @@ class PartitionUpdater:
         if self.reading.data_have_changed():
             self._read(Reading(self.reading.model, self.reading.partition, point))
         self.density.at(point)
+        self._load_shared(point)
         if np.all(self._checked_labels(point) == unset_label(self.law)):
             point[self.name] = self._scattered(point, rng).astype(point[self.name].dtype)
         memory = Memory.start(self.base.spread(point, rng))
@@ -187,3 +233,12 @@ class PartitionUpdater:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last_allocation": None}  # it refers to this process
+
+
+def _effort(tuning: np.ndarray) -> int:
+    """Return the effort that the slowest of (draw, summary) values calls for, once settled."""
+    import arviz as az  # Takes seconds, which a model that is only built need not pay.
+
+    settled = tuning[len(tuning) // 4 :]
+    times = [len(x) / az.ess(x[None], method="mean") for x in settled.T if len(x) > 50 and x.std()]
+    return math.ceil(max(times, default=1) / AUTOCORRELATION_TIME)

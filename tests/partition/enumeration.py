@@ -31,6 +31,7 @@ def summarize(partitions, probabilities):
     }
 
 
-def posterior(prior, n, log_marginal, cap=None):
+def posterior(prior, n, log_marginal, cap=None, least=1):
     partitions, logs = log_joint(prior, n, log_marginal, cap)
+    logs[partitions.max(axis=1) + 1 < least] = -np.inf
     return summarize(partitions, softmax(logs))

@@ -8,9 +8,10 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from scipy import stats
+from scipy.special import expit, gammaln, log_expit
 
 import pymc_bnp as bnp
-from pymc_bnp.model.likelihood import speedups
+from pymc_bnp.model.likelihood import special, speedups
 from pymc_bnp.model.likelihood.reading import Reading
 
 
@@ -57,3 +58,18 @@ def test_elementary_functions(name):
     x = np.r_[sizes, -sizes, np.nan]
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(list(map(function, x)), getattr(np, name)(x), rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("function", "exact", "atol"),
+    [
+        (special.gammaln, gammaln, 1e-13),
+        (special.sigmoid, expit, 1e-300),
+        (special.softplus, lambda x: -log_expit(-x), 1e-300),
+    ],
+)
+def test_special_functions(function, exact, atol):
+    compiled = numba.njit(function, **speedups.OPTIONS)
+    sizes = np.r_[np.geomspace(1e-300, 1e300, 61), np.linspace(0, 40, 401), 1 + 1e-9, 1e6 + 0.5]
+    x = np.r_[sizes, -sizes, np.inf, np.nan]
+    np.testing.assert_allclose(list(map(compiled, x)), exact(x), rtol=1e-11, atol=atol)

@@ -11,6 +11,7 @@ from scipy.special import gammaln, softmax
 import pymc_bnp as bnp
 from pymc_bnp._numba.linking import SIGNATURE, Density
 from pymc_bnp.samplers.allocation import allocation_of
+from pymc_bnp.samplers.general import chain
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance
 from pymc_bnp.samplers.general.density import State
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
@@ -77,13 +78,13 @@ def lines():
     return Y[:, None] / 0.4, np.stack([np.ones(6), x], axis=1)[:, None] / 0.4
 
 
-def exact(prior, y, x, cap=None):
+def exact(prior, y, x, cap=None, least=1):
     def log_marginal(block):
         design = x[block].reshape(-1, x.shape[2])
         covariance = design @ design.T + np.eye(len(design))
         return stats.multivariate_normal(cov=covariance).logpdf(y[block].ravel())
 
-    return posterior(prior, len(y), log_marginal, cap)
+    return posterior(prior, len(y), log_marginal, cap, least)
 
 
 @pytest.mark.parametrize(
@@ -137,6 +138,21 @@ def test_a_cap_conditions_the_posterior(moves):
     prior = bnp.DirichletProcess(5.0)
     labels, _ = sample(prior, *locations(Y), moves, n_slots=3)
     assert_partitions(labels, exact(prior, *locations(Y), cap=3))
+
+
+@pytest.mark.parametrize("problem", [locations(Y), lines()], ids=["locations", "lines"])
+def test_exchanges_keep_the_posterior_at_a_cap(problem):
+    prior = bnp.PitmanYor(0.7, 0.3)
+    labels, _ = sample(prior, *problem, Moves(0, 0, exchanges=10), n_slots=3, labels=[0, 1, 2] * 2)
+    assert_partitions(labels, exact(prior, *problem, cap=3, least=3))
+
+
+@pytest.mark.parametrize("n_slots", [3, 12])
+def test_atoms_made_for_each_item_keep_the_posterior(n_slots, monkeypatch):
+    monkeypatch.setattr(chain, "SHARP", 1e-9)
+    prior, moves = bnp.PitmanYor(0.7, 0.3), Moves(0, 0, in_order=True, singletons=True)
+    labels, _ = sample(prior, *lines(), moves, n_slots=n_slots)
+    assert_partitions(labels, exact(prior, *lines(), cap=n_slots))
 
 
 @pytest.mark.parametrize("moves", [SWEEPS, Moves(0, 8, 0.5)], ids=["sweeps", "splits"])

@@ -99,6 +99,10 @@ class CompiledDensity:
             buffer[...] = values[name]
         return self._linked[0]
 
+    def buffer(self, name: str) -> np.ndarray:
+        """Return the array that holds a ``changing`` input. The function sees any edit to it."""
+        return self._buffers[self._direct.index(name)]
+
     def terms(self, labels: np.ndarray, atoms: np.ndarray) -> np.ndarray:
         """Evaluate from Python, at the point last set: return the items' terms, then the slots'."""
         density = self._linked[0]

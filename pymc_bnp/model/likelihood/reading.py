@@ -24,10 +24,11 @@ from pymc_bnp.model.likelihood.graphs import (
     rebuild,
 )
 from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
+from pymc_bnp.model.likelihood.shared import MOST_SHARED, is_cheap, size_of
 from pymc_bnp.model.likelihood.terms import split_into_terms
 
-OCCUPIED = "occupied slots"
-"""The name of an input that no variable of a model can have."""
+OCCUPIED, SHARED = "occupied slots", "shared parameters"
+"""Names of inputs that no variable of a model can have."""
 
 
 class Reading:
@@ -106,13 +107,16 @@ class Reading:
         logps: Mapping[TensorVariable, TensorVariable],
         sources: Mapping[Variable, np.ndarray] | None = None,
         point: Mapping[str, Any] | None = None,
+        shared: Sequence[Variable] = (),
     ) -> tuple[list[Term], Ownership]:
         """Split factors into terms of one item or one slot each, or refuse them.
 
-        ``sources`` gives the owners of further inputs, and ``point`` their values.
+        ``sources`` gives the owners of further inputs, and ``point`` their values. Terms are
+        kept if they depend on the inputs ``shared``, though they may have no owner.
         """
         n_slots, owned = self.law.n_slots, {**self.slots(), **(sources or {})}
-        parts = {rv: split_into_terms(logp, [self.labels, *owned]) for rv, logp in logps.items()}
+        moved = [self.labels, *owned]
+        parts = {rv: split_into_terms(logp, moved, shared) for rv, logp in logps.items()}
         outputs = [term for part in parts.values() for term in part]
         ownership = Ownership(outputs, self.labels, n_slots, owned, {**self.point, **(point or {})})
         terms = [self._owned(rv, term, ownership) for rv, part in parts.items() for term in part]
@@ -144,11 +148,39 @@ class Reading:
         below = dependents(variables, ours)
         return [rv for rv in variables if rv in below and rv not in ours]
 
-    def compile_clusters(self) -> tuple[CompiledDensity, bool]:
-        """Return the density of the labels and atoms, and whether slots are interchangeable."""
-        factors = [*self.atoms, *self.children()]
-        terms, ownership = self.own_terms(self._guarded(factors, self.atoms))
-        density = CompiledDensity(terms, self.labels, self.coordinates, self.point)
+    def shared(self) -> list[TensorVariable]:
+        """Return a few continuous variables that enter only the children and their own priors."""
+        children, found = self.children(), []
+        clusters = [self.inputs[rv] for rv in (self.partition, *self.atoms)]
+        for rv, value in sorted(self.inputs.items(), key=lambda pair: size_of(pair[1])):
+            count = sum(size_of(self.inputs[each]) for each in (*found, rv))
+            # Tuning holds a matrix of curvatures for each item.
+            if count > MOST_SHARED or self.law.n * (count + self.coordinates.count) ** 2 > 1e7:
+                break
+            moving = dependents(list(self.logps.values()), [value])
+            others = {other for other, logp in self.logps.items() if logp in moving} - {rv}
+            is_ours = getattr(rv.owner.op, "sampled_by_maceachern", False) or rv in children
+            if value.dtype == "float64" and not is_ours and others and others.issubset(children):
+                found += [rv] * is_cheap([self.logps[f] for f in (rv, *others)], value, clusters)
+        return found
+
+    def compile_clusters(
+        self, shared: Sequence[TensorVariable] = ()
+    ) -> tuple[CompiledDensity, bool]:
+        """Return the density of the labels and atoms, and whether slots are interchangeable.
+
+        It is that of the ``shared`` variables too, which it reads from its one changing input.
+        """
+        inputs = [self.inputs[rv] for rv in shared]
+        logps = self._guarded([*self.atoms, *self.children(), *shared], self.atoms)
+        terms, ownership = self.own_terms(logps, shared=inputs)
+        packing = Coordinates(inputs, 1)
+        point = {**self.point, SHARED: packing.pack(self.point, None).ravel()}
+        vector = input_like(SHARED, point[SHARED], "float64")
+        parts = [vector[block.rows].reshape(block.shape) for block in packing.blocks]
+        graphs = rebuild([term.logp for term in terms], dict(zip(inputs, parts, strict=True)))
+        terms = [term._replace(logp=graph) for term, graph in zip(terms, graphs, strict=True)]
+        density = CompiledDensity(terms, self.labels, self.coordinates, point, [SHARED])
         return density, ownership.is_symmetric
 
     def hyperparameters(self) -> list[TensorVariable]:

@@ -12,30 +12,11 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 
 from pymc_bnp._numba.jit import inlined
-from pymc_bnp._numba.numerics import exp, log
 from pymc_bnp._numba.snapshot import OPTIONS, fingerprint
+from pymc_bnp.model.likelihood import special
 
-_TINY = np.finfo(float).tiny
-
-
-def _exp(x: float) -> float:
-    return exp(x) if x <= 709 else x * np.inf
-
-
-@inlined
-def _log(x: float) -> float:
-    """Extend the engine's logarithm to every float."""
-    is_tiny = x < _TINY
-    value = log(x * 2.0**54 if is_tiny else x) - (54 * np.log(2) if is_tiny else 0.0)
-    value = value if x < np.inf else x
-    return value if x > 0 else (-np.inf if x == 0 else np.nan)
-
-
-def _log1p(x: float) -> float:
-    return x * (1 - x * (1 / 2 - x / 3)) if abs(x) < 1e-4 else _log(1 + x)
-
-
-_FUNCTIONS = {"exp": _exp, "log": _log, "log1p": _log1p}
+_FUNCTIONS = {"exp": special.exp, "log": special.log, "log1p": special.log1p}
+_LOOPED = {ps.GammaLn: special.gammaln, ps.Sigmoid: special.sigmoid, ps.Softplus: special.softplus}
 
 
 class _Vectorizable(ps.UnaryScalarOp):
@@ -65,17 +46,45 @@ def _funcify(op: _Vectorizable, **kwargs: Any) -> tuple[Any, str]:
     return compiled, op.name + fingerprint(function)
 
 
+class _Looped(Op):
+    """A function in a loop of its own, since it is too long to vectorise when fused with others."""
+
+    __props__ = ("function",)
+
+    def __init__(self, function: ps.ScalarOp) -> None:
+        self.function = function
+
+    def make_node(self, x: TensorVariable) -> Apply:
+        return Apply(self, [x], [x.type()])
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
+        outputs[0][0] = np.vectorize(self.function.impl, [float])(inputs[0])
+
+
+@register_funcify_and_cache_key(_Looped)
+def _funcify_looped(op: _Looped, **kwargs: Any) -> tuple[Any, str]:
+    function = _LOOPED[type(op.function)]
+
+    def loop(x: np.ndarray) -> np.ndarray:
+        flat, values = x.ravel(), np.empty(x.size)
+        for i in range(x.size):
+            values[i] = function(flat[i])
+        return values.reshape(x.shape)
+
+    return numba_njit(loop, **OPTIONS), function.__name__ + fingerprint(loop)
+
+
 class _Take(Op):
-    """``table[index]`` for a vector or a matrix, and a vector of indices."""
+    """``table[index]`` for a vector or a matrix, or ``table[rows, columns]``, for vectors of indices."""
 
     __props__ = ()
 
-    def make_node(self, table: TensorVariable, index: TensorVariable) -> Apply:
-        shape = (*index.type.shape, *table.type.shape[1:])
-        return Apply(self, [table, index], [table.type.clone(shape=shape)()])
+    def make_node(self, table: TensorVariable, *indices: TensorVariable) -> Apply:
+        shape = (*indices[0].type.shape, *table.type.shape[len(indices) :])
+        return Apply(self, [table, *indices], [table.type.clone(shape=shape)()])
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
-        outputs[0][0] = inputs[0][inputs[1]]
+        outputs[0][0] = inputs[0][tuple(inputs[1:])]
 
 
 @inlined
@@ -106,19 +115,31 @@ def _take_rows(table: np.ndarray, index: np.ndarray) -> np.ndarray:
     return taken
 
 
+def _take_cells(table: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    _check(rows, table.shape[0])
+    _check(columns, table.shape[1])
+    taken = np.empty(len(rows), table.dtype)
+    for i in range(len(rows)):
+        taken[i] = table[rows[i], columns[i]]
+    return taken
+
+
 @register_funcify_and_cache_key(_Take)
 def _funcify_take(op: _Take, node: Apply, **kwargs: Any) -> tuple[Any, str]:
     function = _take_elements if node.inputs[0].ndim == 1 else _take_rows
+    function = _take_cells if len(node.inputs) == 3 else function
     return numba_njit(function), function.__name__ + fingerprint(function)
 
 
 def with_faster_ops(node: Apply, inputs: list[Variable]) -> Sequence[Variable] | None:
     """A rule for `rebuild`: use plain lookups, and functions that a loop can vectorise."""
-    if _is_lookup(node) and inputs[0].ndim <= 2:
+    if (_is_lookup(node) or _is_lookup(node, 2)) and inputs[0].ndim <= 2:
         return [_Take()(*inputs)]
     scalar_op = node.op.scalar_op if isinstance(node.op, Elemwise) else None
     if type(scalar_op) in (ps.Exp, ps.Log, ps.Log1p) and inputs[0].dtype == "float64":
         return [Elemwise(_Vectorizable(type(scalar_op).__name__.lower()))(*inputs)]
+    if type(scalar_op) in _LOOPED and inputs[0].dtype == "float64" and inputs[0].ndim:
+        return [_Looped(scalar_op)(*inputs)]
     return None
 
 
@@ -144,12 +165,15 @@ def before_lookups(node: Apply, inputs: list[Variable]) -> Sequence[Variable] | 
     return [output[indices[0]] for output in short.outputs]
 
 
-def _is_lookup(node: Apply) -> bool:
-    """Tell whether a node indexes the first axis by a vector of integers."""
-    is_gather = type(node.op).__name__.startswith("AdvancedSubtensor") and len(node.inputs) == 2
-    if not is_gather or getattr(node.op, "idx_list", (0,)) != (0,):
+def _is_lookup(node: Apply, n_axes: int = 1) -> bool:
+    """Tell whether a node indexes the first axes by equally long vectors of integers."""
+    indices, axes = node.inputs[1:], tuple(range(n_axes))
+    is_gather = type(node.op).__name__.startswith("AdvancedSubtensor") and len(indices) == n_axes
+    if not is_gather or getattr(node.op, "idx_list", axes) != axes:
         return False
-    return node.inputs[1].ndim == 1 and node.inputs[1].dtype.startswith("int")
+    if not all(getattr(v, "ndim", 0) == 1 and v.dtype.startswith("int") for v in indices):
+        return False
+    return n_axes == 1 or indices[0].type.shape == indices[1].type.shape != (None,)
 
 
 def _is_long_lookup(variable: Variable) -> bool:

@@ -22,6 +22,9 @@ from pymc_bnp.samplers.general.run import (
     Schedule,
     run,
 )
+from pymc_bnp.samplers.general.shared import Ridge, learn_ridge, slice_shared
+from pymc_bnp.samplers.general.singletons import Singletons
+from pymc_bnp.samplers.general.split_merge import exchange
 from pymc_bnp.samplers.slice import by_stepping_out
 
 LONGEST_WINDOW = 100
@@ -37,6 +40,12 @@ LARGE = 6.0
 MOST_JUMPING = 24
 """Further clusters earn no more jumps, since the cost of each grows with their number too."""
 
+SHARP = 30.0
+"""Items get atoms made for them if the base measure has this many times the volume that one fits."""
+
+SETTLING = 50
+"""The tuning draws that pass before that is judged."""
+
 
 class Moves(NamedTuple):
     """The part of a `Schedule` that is not tuned."""
@@ -48,6 +57,10 @@ class Moves(NamedTuple):
     in_order: bool = False
     jumps: int = 0
     """For each large cluster, the number of moves with the labels summed out. See `can_jump`."""
+    exchanges: int = 0
+    """The number of proposals to merge and split at once, if no further cluster may open."""
+    singletons: bool = False
+    """Whether each round may start with a sweep of `Singletons`."""
 
 
 class Report(NamedTuple):
@@ -73,6 +86,9 @@ class Memory:
     large_clusters: float = 6.0
     draws: int = 0
     window: int = 4
+    age: int = 0
+    ridge: Ridge | None = None
+    singletons: Singletons | None = None
 
     @classmethod
     def start(cls, spread: np.ndarray) -> "Memory":
@@ -102,29 +118,47 @@ def advance(
     draw_base: Callable[[int], np.ndarray],
     rng: np.random.Generator,
     tune: bool,
+    shared: np.ndarray | None = None,
 ) -> Report:
     """Make one draw, in place.
 
     ``draw_base(count)`` returns at least that many draws of the base measure, as a contiguous
-    (coordinate, draw) array.
+    (coordinate, draw) array. ``shared`` holds other parameters that the density reads, to be moved.
     """
-    sweeps, split_merges, launched, scans, in_order, jumps = moves
+    sweeps, split_merges, launched, scans, in_order, jumps, exchanges, singletons = moves
     n_slots, has_density = len(state.sizes), np.count_nonzero(memory.spread) == len(memory.spread)
     chance = min(memory.auxiliaries / n_slots, 1.0)
     schedule = Schedule(
         sweeps, split_merges * has_density, launched, scans, chance, not has_density, in_order
     )
     accepted = _jump(density, allocation, state, memory, jumps, draw_base, rng) if jumps else 0
-    fixed = density, allocation, Geometry(memory.directions, memory.reach), schedule, state
+    geometry = Geometry(memory.directions, memory.reach)
+    fixed = density, allocation, geometry, schedule, state
     tally, stream = np.array([0, memory.used, 0, accepted, 0]), new_stream(rng)
     drift = np.zeros(state.atoms.shape)
-    while not run(*fixed, memory.base_draws, tally, drift, stream):
-        expected = round(sweeps * (memory.auxiliaries + 1))
-        memory.base_draws, tally[BASE_DRAWS] = draw_base(3 * n_slots + expected), 0
+    if exchanges and has_density and _is_full(allocation, state):
+        exchange(density, allocation, geometry, state, exchanges, stream)
+    last = max(sweeps, 1)
+    for until in range(1 if memory.ridge or memory.singletons else last, last + 1):
+        if memory.singletons:
+            memory.singletons.sweep(density, allocation, state, rng)
+        if memory.ridge and shared is not None:
+            slice_shared(density, memory.ridge, state, shared, rng)
+        while not run(*fixed, memory.base_draws, tally, drift, stream, until):
+            expected = round(sweeps * (memory.auxiliaries + 1))
+            memory.base_draws, tally[BASE_DRAWS] = draw_base(3 * n_slots + expected), 0
     counts = tally.tolist()
     memory.used = counts[BASE_DRAWS]
     if tune:
         _adapt(memory, state, drift)
+        if shared is not None and memory.draws == 0:
+            lines = memory.directions, memory.spread
+            memory.ridge = learn_ridge(density, memory.ridge, *lines, state, shared)
+        if memory.singletons:
+            if memory.age < 5 * SETTLING or memory.age % 4 == 0:
+                memory.singletons.learn(density, geometry, rng)
+        elif singletons and memory.age >= SETTLING and _is_sharp(memory):
+            memory.singletons = Singletons.start(state, memory.directions)
     return Report(counts[CLUSTERS], counts[MOST_CLUSTERS], counts[ACCEPTED])
 
 
@@ -148,6 +182,16 @@ def slice_hyperparameters(
         _, current = by_stepping_out(log_density, 0.0, level, BRACKET, rng, arguments)
     if tune:
         _adapt(memory, state, values - start)
+
+
+def _is_full(allocation: Allocation, state: State) -> bool:
+    """Tell whether the slots or the prior allow no further cluster, and there is a pair to merge."""
+    k = np.count_nonzero(state.sizes)
+    return k > 1 and (k == len(state.sizes) or allocation.log_new[k] == -np.inf)
+
+
+def _is_sharp(memory: Memory) -> bool:
+    return np.log(memory.spread / memory.directions.diagonal()).sum() > math.log(SHARP)
 
 
 def can_jump(allocation: Allocation, memory: Memory) -> bool:
@@ -188,7 +232,7 @@ def _adapt(memory: Memory, state: State, drift: np.ndarray) -> None:
     memory.large_clusters += 0.05 * (np.count_nonzero(state.sizes > LARGE) - memory.large_clusters)
     # Two independent draws differ by twice the variance.
     memory.jumps += drift @ drift.T / (2 * state.sizes.sum())
-    memory.draws += 1
+    memory.draws, memory.age = memory.draws + 1, memory.age + 1
     if memory.draws < memory.window:
         return
     moving = np.ix_(memory.spread > 0, memory.spread > 0)

@@ -93,3 +93,13 @@ def copy_atom(source: np.ndarray, column: int, atoms: np.ndarray, slot: int) -> 
     """Copy one column of coordinates."""
     for coordinate in range(len(atoms)):
         atoms[coordinate, slot] = source[coordinate, column]
+
+
+@subroutine
+def occupied(sizes: np.ndarray) -> np.ndarray:
+    """Return the slots that hold a cluster."""
+    slots, count = np.empty(len(sizes), np.int64), 0
+    for slot in range(len(sizes)):
+        slots[count] = slot
+        count += sizes[slot] > 0
+    return slots[:count]

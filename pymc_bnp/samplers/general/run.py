@@ -1,5 +1,6 @@
 """The moves of one draw, in a single compiled call."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,12 @@ import numpy as np
 from pymc_bnp._numba.jit import jit, subroutine
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.general.atoms import Geometry, propose_from_base, slice_atoms
-from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw
+from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw, occupied
 from pymc_bnp.samplers.general.labels import join_weights, offer_slots, sweep_labels
-from pymc_bnp.samplers.general.split_merge import split_or_merge
+from pymc_bnp.samplers.general.split_merge import LAUNCH_SCANS, split_or_merge
 
 WIDE_SLICES = 0.1
 """The share of slices that start as wide as the base measure, to find an atom's other modes."""
-
-LAUNCH_SCANS = 3
 
 
 class Schedule(NamedTuple):
@@ -36,15 +35,6 @@ class Schedule(NamedTuple):
 
 # The entries of a tally. A round is a sweep with its share of the split-merge proposals.
 ROUNDS, BASE_DRAWS, MOST_CLUSTERS, ACCEPTED, CLUSTERS = range(5)
-
-
-@subroutine
-def _occupied(sizes: np.ndarray) -> np.ndarray:
-    slots, count = np.empty(len(sizes), np.int64), 0
-    for slot in range(len(sizes)):
-        slots[count] = slot
-        count += sizes[slot] > 0
-    return slots[:count]
 
 
 @subroutine
@@ -73,25 +63,30 @@ def run(
     tally: np.ndarray,
     drift: np.ndarray,
     stream: np.ndarray,
+    until: int,
 ) -> bool:
-    """Advance ``state`` through a schedule, and tell whether it got to the end.
+    """Advance ``state`` through ``until`` rounds of a schedule, and tell whether it got there.
 
     It pauses when ``base_draws``, which is (coordinate, draw), could run out within a round. Called
-    again with new ones, it resumes. At the end, every empty slot gets a new atom. ``drift`` sums
-    the slice moves of each slot's atom, times the size of its cluster.
+    again with new ones, it resumes. After the last round, every empty slot gets a new atom.
+    ``drift`` sums the slice moves of each slot's atom, times the size of its cluster.
     """
     n_items, n_rounds = len(state.labels), max(schedule.sweeps, 1)
     items, weights = np.empty(n_items, np.int64), join_weights(allocation, n_items)
     for item in range(n_items):
         items[item] = item
     used = tally[BASE_DRAWS:]
-    for done in range(tally[ROUNDS], n_rounds):
+    for done in range(tally[ROUNDS], until):
         if used[0] + 3 * len(state.sizes) > base_draws.shape[1]:
             return False
         proposals = (schedule.split_merges + done) // n_rounds
         for _ in range(proposals if n_items > 1 else 0):
             scans = LAUNCH_SCANS if draw(stream) < schedule.launched else 0
-            tally[ACCEPTED] += split_or_merge(density, allocation, geometry, state, scans, stream)
+            level, either = math.log(1 - draw(stream)), np.int64(0)
+            made = split_or_merge(
+                density, allocation, geometry, state, scans, level, either, stream
+            )
+            tally[ACCEPTED] += made > -np.inf
         if schedule.sweeps:
             offered = offer_slots(state, schedule.chance, base_draws, used, stream)
             met = sweep_labels(
@@ -105,7 +100,7 @@ def run(
                 stream,
             )
             tally[MOST_CLUSTERS] = max(tally[MOST_CLUSTERS], met)
-        slots, before = _occupied(state.sizes), state.atoms.copy()
+        slots, before = occupied(state.sizes), state.atoms.copy()
         tally[MOST_CLUSTERS] = max(tally[MOST_CLUSTERS], len(slots))
         slice_atoms(density, geometry, state, items, slots, draw(stream) < WIDE_SLICES, stream)
         for slot in slots:
@@ -114,6 +109,8 @@ def run(
         if schedule.from_base:
             propose_from_base(density, state, items, slots, base_draws, used, stream)
         tally[ROUNDS] += 1
+    if until < n_rounds:
+        return True
     if schedule.in_order:
         _put_in_order(state)
     for slot in range(len(state.sizes)):

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from pymc_bnp._numba.jit import subroutine
+from pymc_bnp._numba.jit import jit, subroutine
 from pymc_bnp.samplers.allocation import Allocation, log_split
 from pymc_bnp.samplers.general.atoms import Geometry, shift_atom, slice_atoms
 from pymc_bnp.samplers.general.density import (
@@ -28,6 +28,8 @@ LOGISTIC_SCALE = 0.6
 
 EMPHASIS = 16
 """Half of the launches count each of the two items this often, to pull it from the base measure."""
+
+LAUNCH_SCANS = 3
 
 NARROWEST = 1e-3
 """The least scale of a proposal, in lengths of its direction."""
@@ -178,20 +180,22 @@ def split_or_merge(
     geometry: Geometry,
     state: State,
     scans: int,
+    threshold: float,
+    change: int,
     stream: np.ndarray,
-) -> bool:
-    """Propose one split or merge, and tell whether it was made.
+) -> float:
+    """Propose a split or merge. Make it and return its log ratio if over ``threshold``, else -inf.
 
+    A ``change`` of 1 allows only a split, -1 only a merge, and 0 either.
     A split takes an empty slot at random, which cancels the count of labellings.
     """
     n_clusters = 0
     for size in state.sizes:
         n_clusters += size > 0
     members, shuffled, pair = _pick(state, len(state.sizes) - n_clusters, stream)
-    if pair[0] == pair[1]:
-        return False
     merging = state.sizes[pair[1]] > 0
-    threshold = math.log(1 - draw(stream))
+    if pair[0] == pair[1] or change == (1 if merging else -1):
+        return -np.inf
     k, log_ratio = n_clusters - merging, 0.0
     anchors = np.empty(2 * EMPHASIS if draw(stream) < 0.5 else 2, np.int64)
     for place in range(len(anchors)):
@@ -222,15 +226,47 @@ def split_or_merge(
             log_ratio += -log_odds if merging else log_odds
             # Most merges fail whatever the density of the split, which is costly to replay.
             if merging and not threshold < log_ratio + 2 * _log_peak(geometry, len(members)):
-                return False
+                return -np.inf
     if not threshold < log_ratio:
-        return False
+        return -np.inf
     for item in members:
         state.labels[item] = proposed.labels[item]
     for slot in pair:
         state.sizes[slot] = proposed.sizes[slot]
         copy_atom(proposed.atoms, slot, state.atoms, slot)
-    return True
+    return log_ratio
+
+
+@jit
+def exchange(
+    density: Density,
+    allocation: Allocation,
+    geometry: Geometry,
+    state: State,
+    count: int,
+    stream: np.ndarray,
+) -> None:
+    """Propose ``count`` times to merge two clusters and then split one, which may be their union.
+
+    This is how clusters regroup when no more may open, and fewer would fit badly. The way back
+    passes through the same merged state, so the two ratios multiply.
+    """
+    for _ in range(count):
+        trial = State(state.labels.copy(), state.atoms.copy(), state.sizes.copy())
+        level, log_ratio, scans = math.log(1 - draw(stream)), 0.0, np.int64(LAUNCH_SCANS)
+        for change in range(-1, 2, 2):
+            threshold = level - log_ratio if change > 0 else -np.inf
+            log_ratio = split_or_merge(
+                density, allocation, geometry, trial, scans, threshold, change, stream
+            )
+            if log_ratio == -np.inf:
+                break
+        else:
+            for item in range(len(state.labels)):
+                state.labels[item] = trial.labels[item]
+            for slot in range(len(state.sizes)):
+                state.sizes[slot] = trial.sizes[slot]
+                copy_atom(trial.atoms, slot, state.atoms, slot)
 
 
 @subroutine
