@@ -73,7 +73,8 @@ def test_the_density_of_shared_parameters_is_the_model_s():
         pm.Potential("tempered", power * (3 - (mu[z] ** 2).sum() + scale) - scale**2)
     point = model.initial_point() | {"z": np.array([0, 1, 1], "int16"), "mu": np.array([0.5, 2])}
     reading = Reading(model, z, point)
-    assert (shared := reading.shared()) == [scale, power]
+    shared = reading.shared()
+    assert shared == [scale, power]
     compiled, _ = reading.compile_clusters(shared)
     density, logp, gaps = compiled.at(point), model.compile_logp(), []
     for values in [0.0, 0.0], [0.7, -1.0]:

@@ -75,7 +75,7 @@ def _funcify_looped(op: _Looped, **kwargs: Any) -> tuple[Any, str]:
 
 
 class _Take(Op):
-    """``table[index]`` for a vector or a matrix, or ``table[rows, columns]``, for vectors of indices."""
+    """``table[index]`` or ``table[rows, columns]``, for up to two axes and vectors of indices."""
 
     __props__ = ()
 

@@ -41,7 +41,7 @@ MOST_JUMPING = 24
 """Further clusters earn no more jumps, since the cost of each grows with their number too."""
 
 SHARP = 30.0
-"""Items get atoms made for them if the base measure has this many times the volume that one fits."""
+"""Items get atoms made for them if the base measure has this many times the volume one fits."""
 
 SETTLING = 50
 """The tuning draws that pass before that is judged."""
@@ -185,7 +185,7 @@ def slice_hyperparameters(
 
 
 def _is_full(allocation: Allocation, state: State) -> bool:
-    """Tell whether the slots or the prior allow no further cluster, and there is a pair to merge."""
+    """Tell whether there are several clusters, and the slots or the prior allow no more."""
     k = np.count_nonzero(state.sizes)
     return k > 1 and (k == len(state.sizes) or allocation.log_new[k] == -np.inf)
 
