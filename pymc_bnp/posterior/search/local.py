@@ -56,7 +56,7 @@ class Search:
         """Spend the budget on restarts and then on kicks, and return the best labels."""
         while self.passes < share_of_restarts * self.budget:
             self._restart()
-        kicks = (self._dissolve, self._implant, self._split, self._join, self._shift)
+        kicks = (self._dissolve, self._implant, self._split)
         while self.passes < self.budget:
             self._adopt(self.best)
             labels = kicks[self.rng.integers(len(kicks))]()
@@ -144,19 +144,6 @@ class Search:
         """Cut one cluster as a draw does."""
         k = self._random_cluster()
         return np.where(self._random_block(k) & (self.best == k), self._free_label(), self.best)
-
-    def _join(self) -> np.ndarray:
-        """Merge two clusters that meet in a block."""
-        k = self._random_cluster()
-        other = self.rng.choice(self.best[self._random_block(k)])
-        return np.where(self.best == other, k, self.best)
-
-    def _shift(self) -> np.ndarray:
-        """Move each item to the cluster that holds the most of its block in a draw."""
-        draw = self.problem.codes[:, self.rng.integers(self.n_draws)]
-        overlaps = np.zeros((int(draw.max()) + 1, len(self.tables.sizes)), np.int64)
-        np.add.at(overlaps, (draw, self.best), 1)
-        return overlaps.argmax(axis=1)[draw]
 
     def _random_cluster(self) -> int:
         occupied = np.flatnonzero(self.tables.sizes)
