@@ -19,7 +19,7 @@ PILOT_LABELS = 5_000_000
 """A problem of twice the pilot's size is first solved on a sample of its items and draws."""
 PILOTS_SHARE, MAX_PILOT_BOOST = 0.04, 3
 PASSES_PER_ITEM_AND_CLUSTER = 18
-PASSES_PER_ITEM_AFTER_PILOT = 12.0
+PASSES_PER_ITEM_AFTER_PILOT = 12
 SHARE_OF_RESTARTS = 0.4
 MIN_LABELS = 50_000
 """Smaller problems get the budget of one this large."""
@@ -119,7 +119,7 @@ def _search(
     if len(first) <= MAX_EXACT_ITEMS:
         return by_size(_solve_exactly(problem, draws.n_blocks, max_clusters)[group])
 
-    passes = PASSES_PER_ITEM_AND_CLUSTER * min(draws.n_clusters.mean(), MANY_CLUSTERS)
+    passes: float = PASSES_PER_ITEM_AND_CLUSTER * min(draws.n_clusters.mean(), MANY_CLUSTERS)
     starts, share_of_restarts = ([] if start is None else [start]), 0.0
     if _needs_pilot(len(first), draws.n_draws):
         passes = PASSES_PER_ITEM_AFTER_PILOT
