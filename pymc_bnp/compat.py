@@ -1,7 +1,7 @@
-"""What differs between PyMC 5 and 6, and the private names imported from them."""
+"""What differs between PyMC 5 and 6, and every private name of PyMC and PyTensor in use."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,38 @@ from pymc.distributions.distribution import _support_point
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
 from pytensor.tensor.random.basic import UniformRV
+from rich.progress import TextColumn
+from rich.table import Column
 
 register_logp = _logprob.register
 default_transform = _default_transform
 register_support_point = _support_point.register
 
+HURDLE_RV, LKJ_CHOLESKY_RV = "_HurdleRV", "_LKJCholeskyCovRV"
+
 ZARR_TEXT = object if pm.__version__.startswith("5.") else np.dtypes.StringDType()
 """The dtype in which ``ZarrTrace`` takes text of any length."""
+
+
+def set_print_name(op: Any, name: str, latex: str | None = None) -> None:
+    """Say what a printed model calls an Op, or all those of a class."""
+    op._print_name = name, latex or rf"\operatorname{{{name}}}"
+
+
+def set_state_class(step: Any, state: type) -> None:
+    """Name the dataclass that holds the ``sampling_state`` of a class of steps."""
+    step._state_class = state
+
+
+def set_progress_column(step: Any, title: str, show: Callable[[dict[str, Any]], str]) -> None:
+    """Give a class of steps a column in the progress bar, filled from each draw's stats."""
+
+    def configure(n_chains: int = 1) -> tuple[list[TextColumn], dict[str, list[str]]]:
+        column = TextColumn(f"{{task.fields[{title}]}}", table_column=Column(title, ratio=1))
+        return [column], {title: [""] * n_chains}
+
+    step._progressbar_config = staticmethod(configure)
+    step._make_progressbar_update_functions = staticmethod(lambda: (lambda s: {title: show(s)},))
 
 
 def run_in_python_under_numba(op_type: type) -> None:

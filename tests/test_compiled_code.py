@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+import pymc as pm
 import pytest
 
+from pymc_bnp import DirichletProcess, Mixture
 from pymc_bnp._numba.jit import jit
 from pymc_bnp._numba.memory import MOST_AT_ONCE, scratch
 from pymc_bnp._numba.snapshot import fingerprint, snapshot
@@ -159,3 +161,10 @@ def test_an_encoding_keeps_the_rows(monkeypatch):
     monkeypatch.setattr(Tally, "encode", lambda self, values: values.T)
     with pytest.raises(ValueError, match="encode must return a row for each of the 3"):
         Tally().log_marginal([0, 1, 1])
+
+
+def test_sampling_says_what_may_be_too_short():
+    with pm.Model():
+        Mixture("y", DirichletProcess(1.0), Tally(), observed=[0, 1, 2])
+        with pytest.raises(IndexError, match="check that n_stats"):
+            pm.sample(5, tune=5, chains=1, progressbar=False)

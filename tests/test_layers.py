@@ -1,5 +1,9 @@
 import ast
+import importlib
+import inspect
+import re
 from collections import Counter
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -46,6 +50,36 @@ def test_the_samplers_know_no_pymc():
 def test_private_names_of_other_libraries_stay_in_compat(part):
     foreign = (name for name in imports(part) if name[0] not in ("pymc_bnp", "__future__"))
     assert not [name for name in foreign if any(word.startswith("_") for word in name)]
+
+
+def is_private(name):
+    return isinstance(name, str) and re.fullmatch(r"_[A-Za-z]\w*[^_\W]", name)
+
+
+@cache
+def private_names_of(kind):
+    return set(filter(is_private, re.findall(r"\w+", inspect.getsource(kind))))
+
+
+def test_private_attributes_of_other_libraries_stay_in_compat():
+    """A private name must be one that the package defines, and that no foreign base class has."""
+    trees = {name: tree for name, tree in modules() if not re.search(r"\.(compat|_numba)", name)}
+    ours, used = {"_replace", "_fields", "_asdict"}, set()
+    for module, tree in trees.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute):
+                is_own = ast.unparse(node.value) == "self" and isinstance(node.ctx, ast.Store)
+                (ours if is_own else used).add(node.attr)
+            elif isinstance(node, ast.Constant) and re.match("_[A-Z]", str(node.value)):
+                used.add(node.value)
+            else:
+                ours.add(getattr(node, "name", None) or getattr(node, "id", None))
+        for node in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+            bases = getattr(importlib.import_module(module), node.name).__mro__
+            foreign = [b for b in bases if re.match(r"(pymc|pytensor|numba)\.", b.__module__)]
+            inherited = set().union(*map(private_names_of, foreign))
+            assert not inherited & set(re.findall(r"\w+", ast.unparse(node))), node.name
+    assert not set(filter(is_private, used - ours))
 
 
 def test_every_public_name_loads():

@@ -18,11 +18,17 @@ from pymc.util import check_dist_not_registered
 from pytensor.graph import ancestors, vectorize_graph
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.compat import default_transform, register_logp, register_support_point
+from pymc_bnp.compat import (
+    LKJ_CHOLESKY_RV,
+    default_transform,
+    register_logp,
+    register_support_point,
+    set_print_name,
+)
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.partition import PartitionRV, current_value
 
-UNBATCHED = ("_LKJCholeskyCovRV",)
+UNBATCHED = (LKJ_CHOLESKY_RV,)
 
 
 class AtomsRV(SymbolicRandomVariable):
@@ -30,7 +36,6 @@ class AtomsRV(SymbolicRandomVariable):
 
     name = "atoms"
     sampled_by_maceachern = True
-    _print_name = ("Atoms", r"\operatorname{Atoms}")
 
     @classmethod
     def rv_op(cls, base: TensorVariable, labels: TensorVariable, *one: TensorVariable) -> Any:
@@ -38,6 +43,9 @@ class AtomsRV(SymbolicRandomVariable):
         inputs = [variable.type() for variable in (base, labels, *one)]
         op = cls(inputs, [inputs[0].copy()], ndim_supp=base.owner.op.ndim_supp)
         return op(base, labels, *one)
+
+
+set_print_name(AtomsRV, "Atoms")
 
 
 class Atoms(Distribution):

@@ -24,7 +24,7 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.compat import register_logp, register_support_point, uniform_draw
+from pymc_bnp.compat import register_logp, register_support_point, set_print_name, uniform_draw
 from pymc_bnp.kernels import Kernel
 from pymc_bnp.model.mixture_spec import UNKNOWN_ROWS, UNSAMPLED, MixtureSpec
 from pymc_bnp.model.numeric import NumericOp
@@ -50,7 +50,8 @@ class MixturePart(SymbolicRandomVariable):
         next_rng, uniform = uniform_draw(inner_rng)
         outputs = [next_rng, graph(uniform, *inner_inputs)]
         op: Self = cls([inner_rng, *inner_inputs], outputs, ndim_supp=ndim_supp, name=title)
-        op.spec, op._print_name = spec, (title, _latex(title))
+        op.spec = spec
+        set_print_name(op, title, _latex(title))
         return op(rng, *inputs)
 
     def update(self, node: Apply) -> dict[Any, Any]:

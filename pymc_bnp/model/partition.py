@@ -15,7 +15,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_bnp.arguments import as_count
-from pymc_bnp.compat import register_logp, register_support_point, uniform_draw
+from pymc_bnp.compat import register_logp, register_support_point, set_print_name, uniform_draw
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
@@ -30,7 +30,7 @@ class PartitionRV(SymbolicRandomVariable):
     name = "partition"
     sampled_by_maceachern = True
     updater = "partition"
-    _ndim_supp = 1
+    ndim_supp = 1
     law: LabelLaw
 
     @classmethod
@@ -51,8 +51,7 @@ class PartitionRV(SymbolicRandomVariable):
         signature = "[rng],[size]" + ",()" * len(parameters) + "->[rng],(n)"
         op = cls([inner_rng, inner_size, *inner], [next_rng, labels], extended_signature=signature)
         op.law = law
-        family = type(law.prior).__name__
-        op._print_name = (f"Partition[{family}]", rf"\operatorname{{Partition[{family}]}}")
+        set_print_name(op, f"Partition[{type(law.prior).__name__}]")
         return op(*inputs)
 
     def rebuild_rv(self, *parameters: Any, **kwargs: Any) -> TensorVariable:

@@ -18,7 +18,7 @@ from pytensor.tensor.random.op import RNGConsumerOp
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_bnp.arguments import as_count, check_fraction
-from pymc_bnp.compat import default_transform
+from pymc_bnp.compat import default_transform, set_print_name
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily
 from pymc_bnp.priors.sticks import expected_leftovers
@@ -73,7 +73,6 @@ class StickBreakingRV(SymbolicRandomVariable):
 
     name = "StickBreaking"
     extended_signature = "[rng],[size],(),(),()->[rng],(k)"
-    _print_name = ("StickBreaking", "\\operatorname{StickBreaking}")
 
     @classmethod
     def rv_op(
@@ -95,6 +94,9 @@ class StickBreakingRV(SymbolicRandomVariable):
 
         inputs = [rng, size, theta, sigma, truncation]
         return cls(inputs=inputs, outputs=[next_rng, weights])(*inputs)
+
+
+set_print_name(StickBreakingRV, "StickBreaking")
 
 
 class StickTransform(Transform):

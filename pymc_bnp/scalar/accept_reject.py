@@ -15,6 +15,7 @@ from pymc.step_methods.state import dataclass_state, equal_dataclass_values
 from pymc.util import RandomGenerator, get_random_generator
 
 from pymc_bnp.arguments import as_finite
+from pymc_bnp.compat import set_state_class
 from pymc_bnp.scalar.density import ScalarDensity, explained, free_scalar
 from pymc_bnp.scalar.envelope import (
     Envelope,
@@ -87,7 +88,6 @@ class AcceptReject(BlockedStep):
 
     name = "accept_reject"
     default_blocked = False
-    _state_class = AcceptRejectState
     stats_dtypes_shapes: dict[str, Any]
     queue: np.ndarray
     _envelope: Envelope
@@ -217,6 +217,9 @@ class AcceptReject(BlockedStep):
         values = self._density.transform(proposals.x[accepted], arguments)
         self.queue = np.column_stack([values, np.diff(accepted, prepend=-1 - self.rejections)])
         self.rejections = int(size - 1 - accepted[-1])
+
+
+set_state_class(AcceptReject, AcceptRejectState)
 
 
 def _as_proposal(proposal: Any, log_bound: Any) -> Any:

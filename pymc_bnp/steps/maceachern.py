@@ -1,6 +1,6 @@
 """The step method that samples partitions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -10,10 +10,8 @@ from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.step_methods.state import dataclass_state
 from pymc.util import RandomGenerator, get_random_generator
 from pytensor.graph import Variable, ancestors
-from rich.progress import TextColumn
-from rich.table import Column
 
-from pymc_bnp.compat import ZARR_TEXT
+from pymc_bnp.compat import ZARR_TEXT, set_progress_column, set_state_class
 from pymc_bnp.steps.options import Algorithm, Options
 from pymc_bnp.steps.updater import Updater
 
@@ -54,7 +52,6 @@ class MacEachern(BlockedStep):
 
     name = "maceachern"
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
-    _state_class = MacEachernState
 
     def __init__(
         self,
@@ -117,18 +114,13 @@ class MacEachern(BlockedStep):
     def competence(var: Variable, has_grad: bool) -> Competence:
         return Competence.IDEAL if _is_ours(var) else Competence.INCOMPATIBLE
 
-    @staticmethod
-    def _progressbar_config(n_chains: int = 1) -> tuple[list[TextColumn], dict[str, list[str]]]:
-        column = TextColumn("{task.fields[clusters]}", table_column=Column("Clusters", ratio=1))
-        return [column], {"clusters": [""] * n_chains}
 
-    @staticmethod
-    def _make_progressbar_update_functions() -> tuple[Callable[..., dict[str, str]]]:
-        def show_clusters(stats: dict[str, Any]) -> dict[str, str]:
-            counts = (value for name, value in stats.items() if name.endswith("_n_clusters"))
-            return {"clusters": ", ".join(map(str, counts))}
+def _show_clusters(stats: dict[str, Any]) -> str:
+    return ", ".join(str(value) for name, value in stats.items() if name.endswith("_n_clusters"))
 
-        return (show_clusters,)
+
+set_state_class(MacEachern, MacEachernState)
+set_progress_column(MacEachern, "Clusters", _show_clusters)
 
 
 def _checked(options: Options) -> Options:

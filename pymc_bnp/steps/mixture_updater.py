@@ -92,7 +92,14 @@ class MixtureUpdater:
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
         if not self._ready or self._ready[-1].tune != tune:
             self._refuse_other_steps(point)
-            self._ready = self._draw_ahead(point, rng, tune)
+            try:
+                self._ready = self._draw_ahead(point, rng, tune)
+            except IndexError as error:
+                error.add_note(
+                    "If the kernel is your own, check that n_stats, n_atom, hyper and the result "
+                    "of encode are as long as its routines take them to be."
+                )
+                raise
         _, self.spec.archive.latest, values, stats = self._last = self._ready.pop()
         point.update(values)
         return stats

@@ -10,6 +10,7 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from scipy.special import expit
 
+from pymc_bnp.compat import HURDLE_RV
 from pymc_bnp.model.likelihood.graphs import Simulator, rebuild
 from pymc_bnp.model.likelihood.reading import Reading
 
@@ -21,7 +22,7 @@ PILOT_DRAWS = 2000
 TIES = 3
 """Among the pilot draws of a continuous coordinate, this many equal ones show a point mass."""
 
-WITH_POINT_MASSES = ("CensoredRV", "DiracDeltaRV", "_HurdleRV")
+WITH_POINT_MASSES = ("CensoredRV", "DiracDeltaRV", HURDLE_RV)
 """Their masses can be too small to show as ties."""
 
 EDGE = 36.0
