@@ -12,6 +12,7 @@ from pymc_bnp.results.records import NOTHING, Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic, effort
+from pymc_bnp.samplers.conjugate.excursion import MOST_COMPONENTS
 from pymc_bnp.samplers.conjugate.neighbourhoods import find_neighbourhoods
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.samplers.conjugate.surrogate import make_surrogate
@@ -106,7 +107,8 @@ class MixtureChain:
         """Return the next records, each with its entropy and its accepted splits and merges."""
         plan, learner, draws = self._plans[tune], self._learner, []
         for seed in self.rng.random(count).tolist():
-            rests = tune and self._travels and self.rng.random() > SHARE_OF_TUNING
+            travels = self._travels and len(self._clusters) <= MOST_COMPONENTS
+            rests = tune and travels and self.rng.random() > SHARE_OF_TUNING
             accepted = 0
             for _ in range(0 if rests else self._repeats):
                 accepted += plan.run()
