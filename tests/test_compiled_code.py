@@ -10,7 +10,7 @@ import pymc as pm
 import pytest
 
 from pymc_bnp import DirichletProcess, Mixture
-from pymc_bnp._numba.jit import jit
+from pymc_bnp._numba.jit import jit, subroutine
 from pymc_bnp._numba.memory import MOST_AT_ONCE, scratch
 from pymc_bnp._numba.snapshot import fingerprint, snapshot
 from pymc_bnp.kernels import Kernel, Poisson, Product, Routines, jitable
@@ -168,3 +168,18 @@ def test_sampling_says_what_may_be_too_short():
         Mixture("y", DirichletProcess(1.0), Tally(), observed=[0, 1, 2])
         with pytest.raises(IndexError, match="check that n_stats"):
             pm.sample(5, tune=5, chains=1, progressbar=False)
+
+
+def test_a_subroutine_is_compiled_only_into_its_callers():
+    @subroutine
+    def halves(count):
+        if count < 0:
+            raise ValueError("negative")
+        return np.full(count, 0.5)
+
+    caller = numba.njit(lambda count: halves(count).sum())
+    assert caller(5) == 2.5
+    with pytest.raises(ValueError, match="negative"):
+        caller(-1)
+    [compiled] = halves.overloads.values()
+    assert not compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)

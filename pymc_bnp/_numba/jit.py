@@ -1,8 +1,9 @@
 """The decorators of compiled code, and its cache on disk."""
 
+import gc
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.extending import register_jitable
 
+from pymc_bnp._numba.deferred import DeferredCompiler
 from pymc_bnp._numba.snapshot import OPTIONS, fingerprint
 
 
@@ -85,5 +87,21 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function once for all compiled callers, where `jitable` would for each kind."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    """Compile a function once for all compiled callers, where `jitable` would for each kind.
+
+    It gets no machine code of its own, so it cannot itself hold an ``objmode`` block.
+    """
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(pipeline_class=DeferredCompiler, **unwrapped, **OPTIONS)(function)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage takes an eighth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

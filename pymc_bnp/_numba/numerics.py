@@ -31,7 +31,7 @@ def _reinterpret(context: Any, value: Any) -> Any:
 
 
 @jitable
-def _polynomial(terms: tuple[float, ...], x: float) -> float:
+def polynomial(terms: tuple[float, ...], x: float) -> float:
     """Horner's rule on an even number of terms, in two chains that the processor can overlap."""
     odd, even, square = terms[0], terms[1], x * x
     for k in range(2, len(terms), 2):
@@ -50,7 +50,7 @@ def exp(x: float) -> float:
     clipped = min(max(x, -708.0), 709.0)
     power = np.rint(clipped * (1 / LOG_2))
     scale = _reinterpret((np.int64(np.int32(power)) + 1023) << 52)
-    return _polynomial(_EXP_TERMS, clipped - power * LOG_2) * scale if x > -708.0 else 0.0
+    return polynomial(_EXP_TERMS, clipped - power * LOG_2) * scale if x > -708.0 else 0.0
 
 
 @jitable
@@ -66,7 +66,7 @@ def log(x: float) -> float:
     biased_power = (bits - _SQRT_HALF_BITS + (1023 << 52)) >> 52 & 0xFFF
     mantissa = _reinterpret(bits - ((biased_power - 1023) << 52))
     ratio = (mantissa - 1) / (mantissa + 1)
-    return np.int32(biased_power - 1023) * LOG_2 + ratio * _polynomial(_ATANH_TERMS, ratio * ratio)
+    return np.int32(biased_power - 1023) * LOG_2 + ratio * polynomial(_ATANH_TERMS, ratio * ratio)
 
 
 @jitable

@@ -19,7 +19,7 @@ from pymc_bnp.compat import register_logp, register_support_point, set_print_nam
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
-from pymc_bnp.model.slot_sizes import SlotSizes
+from pymc_bnp.model.slot_sizes import SizeSummaries, SlotSizes
 from pymc_bnp.parameters import is_symbolic, without_dims
 from pymc_bnp.priors import Prior
 
@@ -227,10 +227,9 @@ def unset_label(law: LabelLaw) -> int:
 
 
 def _add_summaries(name: str, labels: TensorVariable, law: LabelLaw) -> None:
-    sizes = SlotSizes(law.n_slots)(labels)
-    pm.Deterministic(f"{name}_n_clusters", (sizes > 0).sum())
-    log_shares = pt.log(pt.maximum(sizes, 1) / np.float64(law.n))
-    pm.Deterministic(f"{name}_entropy", (sizes * log_shares).sum() / np.float64(-law.n) + 0.0)
+    n_clusters, entropy = SizeSummaries()(SlotSizes(law.n_slots)(labels))
+    pm.Deterministic(f"{name}_n_clusters", n_clusters)
+    pm.Deterministic(f"{name}_entropy", entropy)
 
 
 @register_support_point(PartitionRV)

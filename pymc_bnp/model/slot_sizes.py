@@ -1,5 +1,6 @@
-"""Count the items in each slot, as one Op: as a graph, this takes numba seconds to compile."""
+"""The sizes of the slots and their summaries, as Ops: as graphs, they take seconds to compile."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,3 +44,33 @@ def _funcify(op: SlotSizes, **kwargs: Any) -> Any:
         return sizes
 
     return slot_sizes
+
+
+class SizeSummaries(Op):
+    """The number of clusters and the entropy of their shares, from the sizes of the slots."""
+
+    __props__ = ()
+
+    def make_node(self, sizes: Any) -> Apply:
+        return Apply(self, [sizes], [pt.lscalar(), pt.dscalar()])
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
+        outputs[0][0], outputs[1][0] = _summarize(inputs[0])
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[False, False]]
+
+
+def _summarize(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    total, count, entropy = 0, 0, 0.0
+    for size in sizes:
+        total += size
+    for size in sizes:
+        if size:
+            count, entropy = count + 1, entropy + size / total * math.log(total / size)
+    return np.array(count), np.array(entropy)
+
+
+@register_funcify_default_op_cache_key(SizeSummaries)
+def _funcify_summaries(op: SizeSummaries, **kwargs: Any) -> Any:
+    return numba_njit(_summarize)

@@ -1,7 +1,6 @@
 """Updates a Partition, its atoms and the hyperparameters of their base measure."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
 from scipy.special import xlogy
 
+from pymc_bnp._numba.jit import collector_paused
 from pymc_bnp.model.likelihood.base_measure import BaseMeasure
 from pymc_bnp.model.likelihood.coordinates import Coordinates
 from pymc_bnp.model.likelihood.reading import OCCUPIED, SHARED, Reading
@@ -70,7 +70,8 @@ class PartitionUpdater:
         self._checked_labels(initial_point)
         self._read(Reading(model, variable, initial_point))
         # A trial draw compiles everything before the chains fork, and fails early if it must.
-        self.update(dict(initial_point), np.random.default_rng(0), tune=True)
+        with collector_paused():
+            self.update(dict(initial_point), np.random.default_rng(0), tune=True)
         self.state = None
 
     def _read(self, reading: Reading) -> None:
@@ -239,6 +240,7 @@ def _effort(tuning: np.ndarray) -> int:
     """Return the effort that the slowest of (draw, summary) values calls for, once settled."""
     import arviz as az  # Takes seconds, which a model that is only built need not pay.
 
-    settled = tuning[len(tuning) // 4 :]
-    times = [len(x) / az.ess(x[None], method="mean") for x in settled.T if len(x) > 50 and x.std()]
-    return math.ceil(max(times, default=1) / AUTOCORRELATION_TIME)
+    settled = tuning[len(tuning) // 2 :]
+    times = [len(x) / az.ess(x[None], method="mean") for x in settled.T if len(x) >= 100 and x.std()]
+    # Rounded down, since draws that are nearly independent gain less than they cost.
+    return max(int(max(times, default=1) / AUTOCORRELATION_TIME), 1)

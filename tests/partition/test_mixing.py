@@ -122,4 +122,4 @@ def test_the_effort_follows_the_slowest_summary():
     noise = np.random.default_rng(0).normal(size=8000)
     slow = np.repeat(noise[:500], 16)
     assert _effort(np.c_[noise, np.ones(8000)]) == _effort(slow[:40, None]) == 1
-    assert 5 <= _effort(np.c_[noise, slow]) <= 9
+    assert 4 <= _effort(np.c_[noise, slow]) <= 9

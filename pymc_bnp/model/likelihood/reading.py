@@ -150,7 +150,8 @@ class Reading:
 
     def shared(self) -> list[TensorVariable]:
         """Return a few continuous variables that enter only the children and their own priors."""
-        children, found = self.children(), []
+        found: list[TensorVariable] = []
+        children = self.children()
         clusters = [self.inputs[rv] for rv in (self.partition, *self.atoms)]
         for rv, value in sorted(self.inputs.items(), key=lambda pair: size_of(pair[1])):
             count = sum(size_of(self.inputs[each]) for each in (*found, rv))

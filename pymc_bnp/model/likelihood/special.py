@@ -48,9 +48,9 @@ def gammaln(x: float) -> float:
     y, fraction = 1 - x if x < 0 else x, abs(x - np.rint(x))
     pair, far = y * (y + 7), y + 8 if y < 8 else y
     steps = pair * (pair + 6) * (pair + 10) * (pair + 12) if y < 8 else 1.0
-    sine = fraction * numerics._polynomial(_SINE_TERMS, fraction * fraction) if x < 0 else 1.0
+    sine = fraction * numerics.polynomial(_SINE_TERMS, fraction * fraction) if x < 0 else 1.0
     series = (
-        numerics._polynomial(_STIRLING_TERMS, 1 / (far * far)) / far + (np.log(2 * np.pi) - 1) / 2
+        numerics.polynomial(_STIRLING_TERMS, 1 / (far * far)) / far + (np.log(2 * np.pi) - 1) / 2
     )
     value = (far - 0.5) * (numerics.log(far) - 1) + series - log(steps / sine)
     return -value if x < 0 else value

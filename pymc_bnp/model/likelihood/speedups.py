@@ -126,7 +126,7 @@ def _take_cells(table: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.
 
 @register_funcify_and_cache_key(_Take)
 def _funcify_take(op: _Take, node: Apply, **kwargs: Any) -> tuple[Any, str]:
-    function = _take_elements if node.inputs[0].ndim == 1 else _take_rows
+    function: Any = _take_elements if node.inputs[0].ndim == 1 else _take_rows
     function = _take_cells if len(node.inputs) == 3 else function
     return numba_njit(function), function.__name__ + fingerprint(function)
 

@@ -187,7 +187,7 @@ def slice_hyperparameters(
 def _is_full(allocation: Allocation, state: State) -> bool:
     """Tell whether there are several clusters, and the slots or the prior allow no more."""
     k = np.count_nonzero(state.sizes)
-    return k > 1 and (k == len(state.sizes) or allocation.log_new[k] == -np.inf)
+    return bool(k > 1 and (k == len(state.sizes) or allocation.log_new[k] == -np.inf))
 
 
 def _is_sharp(memory: Memory) -> bool:

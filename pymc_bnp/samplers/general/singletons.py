@@ -78,7 +78,7 @@ class Singletons:
         fresh = self.means + LOGISTIC_SCALE * np.einsum("ijk,ik->ij", self.factors, noise[1])
         scales = LOGISTIC_SCALE * self.factors.diagonal(axis1=1, axis2=2)
         log_weights = (abs(noise) + np.log(scales * (1 + np.exp(-abs(noise))) ** 2)).sum(axis=2)
-        for row, batches in enumerate([[(slice(n_items), state)], _each_alone(density, fresh)]):
+        for row, batches in enumerate([[(np.arange(n_items), state)], _each_alone(density, fresh)]):
             for items, (labels, atoms, _) in batches:
                 terms = evaluate(density, labels, atoms)
                 log_weights[row, items] += terms[items] + terms[n_items + labels[items]]
