@@ -75,7 +75,7 @@ def our_first_results(name):
         command = [sys.executable, "-m", "benchmarks.cauchy_mixture", name, "--first"]
         cold = child_seconds(command, **caches)
         for path in Path(cache).iterdir():
-            if not path.name.startswith("nonconjugate"):
+            if not path.name.startswith("general"):
                 shutil.rmtree(path)
         return cold, child_seconds(command, **caches)
 

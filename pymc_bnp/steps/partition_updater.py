@@ -241,6 +241,8 @@ def _effort(tuning: np.ndarray) -> int:
     import arviz as az  # Takes seconds, which a model that is only built need not pay.
 
     settled = tuning[len(tuning) // 2 :]
-    times = [len(x) / az.ess(x[None], method="mean") for x in settled.T if len(x) >= 100 and x.std()]
+    times = [
+        len(x) / az.ess(x[None], method="mean") for x in settled.T if len(x) >= 100 and x.std()
+    ]
     # Rounded down, since draws that are nearly independent gain less than they cost.
     return max(int(max(times, default=1) / AUTOCORRELATION_TIME), 1)

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -112,7 +113,10 @@ class CompiledDensity:
     def _linked(self) -> tuple[Density, Any]:
         graph, shape = numba_function(self._function), (self._n_items, self._coordinates.n_slots)
         try:
-            return link(graph, *shape, self._rows, self._buffers, self._owners)
+            with warnings.catch_warnings():
+                # It is about the layouts that PyTensor chose, which a user cannot change.
+                warnings.filterwarnings("ignore", ".*is faster on contiguous arrays")
+                return link(graph, *shape, self._rows, self._buffers, self._owners)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             raise OSError(
                 f"PyTensor's cache in {pytensor.config.base_compiledir} is damaged or cannot be "
