@@ -336,7 +336,8 @@ class Kernel(Parameterized, ABC):
 
     def rescaled(self, table: Table) -> Self:
         """Return a scaled kernel with the same model, but the defaults of other rows."""
-        return replace(self, **dict.fromkeys(self.guessed)).scaled_to(table)
+        left_out: dict[str, Any] = dict.fromkeys(self.guessed)
+        return replace(self, **left_out).scaled_to(table)
 
     def unobserved(self) -> Self:
         """Return the kernel of a Mixture without data."""

@@ -201,8 +201,8 @@ class LinearRegression(Kernel):
 
     def rescaled(self, table: Table) -> Self:
         rows = replace(self.known, values=self.covariates, index=table.index).to_frame()
-        unscaled = replace(self, covariates=rows, known=None, **dict.fromkeys(self.guessed))
-        return unscaled.scaled_to(table)
+        left_out: dict[str, Any] = dict.fromkeys(self.guessed)
+        return replace(self, covariates=rows, known=None, **left_out).scaled_to(table)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         return np.column_stack([self._design, values])

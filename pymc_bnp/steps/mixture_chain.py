@@ -70,7 +70,7 @@ class MixtureChain:
                 *options,
                 kernel.n_stats,
                 gaps_factorize,
-                self._learner and self._learn,
+                self._learn if self._learner else None,
                 surrogate,
                 self._neighbourhoods,
             )
@@ -92,7 +92,7 @@ class MixtureChain:
     def state(self) -> MixtureState:
         labels, atoms = chains.snapshot(self._compiled)
         filled = None if self._filled is None else self._filled.copy()
-        learned = self._learner and self._learner.values.copy()
+        learned = self._learner.values.copy() if self._learner else None
         return MixtureState(
             labels,
             atoms,

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
@@ -53,6 +54,8 @@ def open_chain(
     if state.atoms is not None:
         chains.restore_atoms(chain, state.atoms)
     learner = Learner(chain, kernel, state.learned, rng) if kernel.hyperprior.names else None
+    if learner and state.learned is None:
+        learner.settle()
     return chain, filled, learner
 
 
@@ -95,11 +98,12 @@ def _run(
         allocation,
         True,
         n_stats=kernel.n_stats,
-        learn=learner and learner.update,
+        learn=learner.update if learner else None,
     )
     for _ in range(draws):
         plan.run()
-    state = MixtureState(*chains.snapshot(chain), learned=learner and learner.values)
+    labels, atoms = chains.snapshot(chain)
+    state = MixtureState(labels, atoms, learned=learner.values if learner else None)
     if learner:
         return state, learner.hyper, learner.log_posterior()
     return state, kernel.hyper, kernel.log_marginal_of_stats(chains.occupied_stats(chain))
@@ -108,7 +112,7 @@ def _run(
 def _best_pilot(
     prior: Prior, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
 ) -> MixtureState:
-    """Run from coarse and from fine partitions, and keep the end of highest posterior density.
+    """Run from coarse and from fine partitions, and keep the end of highest posterior probability.
 
     The clusters' learned width follows the partition and holds it in place, so a chain seldom
     finds its way from a few wide clusters to many narrow ones, or back.
@@ -117,11 +121,18 @@ def _best_pilot(
     allowed = [labels for labels in guesses if prior.log_prob(labels) > -np.inf]
     ends = []
     for labels in allowed or [np.zeros(len(points), int)]:
-        state, _, log_density = _run(
+        state, hyper, log_density = _run(
             _first_allowed(prior, [labels]), PILOT_DRAWS, kernel, points, allocation, rng
         )
-        ends.append((log_density + prior.log_prob(state.labels), state))
+        log_density += prior.log_prob(state.labels)
+        ends.append((log_density - _log_chance_of_labels(state, kernel.with_hyper(hyper), points), state))
     return max(ends, key=lambda end: end[0])[1]
+
+
+def _log_chance_of_labels(state: MixtureState, kernel: Kernel, points: Points) -> float:
+    """Given the atoms. Overlapping clusters spread their probability over many labellings."""
+    scores = kernel.log_densities(state.atoms, points) + np.log(np.bincount(state.labels))[:, None]
+    return special.log_softmax(scores, axis=0)[state.labels, np.arange(len(points))].sum()
 
 
 def _grow(

@@ -26,7 +26,7 @@ def nodes(law, count):
     """Return Gauss-Legendre nodes and log weights for the prior of a factor's logarithm."""
     mean, sd, limit = law
     points, weights = np.polynomial.legendre.leggauss(count)
-    low, high = mean - 6 * sd, min(mean + 6 * sd, limit)
+    low, high = mean - 5 * sd, min(mean + 5 * sd, limit)
     points = low + (high - low) * (points + 1) / 2
     return points, np.log(weights) + stats.norm(mean, sd).logpdf(points)
 
@@ -57,7 +57,7 @@ def test_factors_and_partition_match_quadrature(kernel, y, algorithm):
         posterior = sample(2500, step=bnp.MacEachern(algorithm=algorithm)).posterior
     scaled = kernel.scaled_to(y)
     names = scaled.hyperprior.names
-    axes = [np.transpose(nodes(law, 24)) for law in scaled.hyperprior.laws]
+    axes = [np.transpose(nodes(law, 90 if len(names) == 1 else 32)) for law in scaled.hyperprior.laws]
     logs, log_weights = np.array(list(itertools.product(*axes))).transpose(2, 0, 1)
     fits = [bnp.exact_mixture(PRIOR, with_values(scaled, np.exp(each)), y) for each in logs]
     weights = special.softmax(log_weights.sum(axis=1) + [fit.log_evidence for fit in fits])

@@ -68,7 +68,9 @@ def test_regression_finds_many_lines():
     rng, labels = np.random.default_rng(0), np.arange(400) % 8
     x = rng.uniform(1, 2, 400)
     y = rng.normal(20 * labels + 5 * x * (-1) ** labels, 0.5)
-    assert_finds(estimate(y, kernel=kernels.LinearRegression(x)), labels)
+    with pm.Model():
+        bnp.Mixture("y", kernel=kernels.LinearRegression(x), observed=y)
+        assert_finds(bnp.cluster(sample(100, chains=1)).labels.values, labels)
 
 
 def test_the_columns_that_matter_are_reported():
@@ -87,6 +89,14 @@ def test_relevance_is_refused_where_it_was_not_learned():
         bnp.Mixture("y", observed=[1.0, 2.0, 9.0])
         with pytest.raises(ValueError, match="takes every column for relevant"):
             bnp.relevance(sample(10))
+
+
+def test_predictions_have_no_absurd_tails():
+    y, _ = around(np.random.default_rng(0), [0, 8], 50)
+    with pm.Model():
+        bnp.Mixture("y", observed=y)
+        beyond = bnp.survival(sample(500), [1e4]).mean()
+    assert beyond < 1e-6
 
 
 def test_the_band_holds_a_density_with_narrow_peaks():

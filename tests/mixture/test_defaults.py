@@ -84,7 +84,7 @@ def test_groups_are_found(groups):
 
 @pytest.mark.parametrize("y", [[3.0], [0.0], [1.0, 4.0]])
 def test_one_or_two_points_give_a_finite_fit(y):
-    at = np.linspace(-40, 40, 2001)
+    at = np.unique(np.add.outer(y, 1e-4 * np.sinh(np.linspace(-19, 19, 1001))))
     assert np.trapezoid(mean_density(y, at), at) == pytest.approx(1, abs=0.01)
 
 

@@ -19,6 +19,9 @@ from pymc_bnp.samplers.slice import by_stepping_out
 Array = np.ndarray
 
 SLICE_WIDTH = 2.0
+SETTLING_UPDATES = 10
+MOST_LOGIT = 30.0
+"""Not far past it, a share would round to 1."""
 
 
 class Learner:
@@ -52,6 +55,11 @@ class Learner:
         if self._selections:
             self._select_columns()
         self._update_factors(*self._arguments)
+
+    def settle(self) -> None:
+        """Fit the factors to a starting partition, which a sweep under the guess might undo."""
+        for _ in range(SETTLING_UPDATES):
+            self._update_factors(*self._arguments)
 
     def log_posterior(self) -> float:
         """Return the log density of the factors' logarithms and the data, given the partition."""
@@ -97,10 +105,12 @@ def _next_share(share: float, log_odds: Array, rng: np.random.Generator) -> floa
     """Update the prior chance that a column is relevant, which is uniform, given only the odds."""
 
     def log_density(logit: float) -> float:
+        if abs(logit) > MOST_LOGIT:
+            return -np.inf
         columns = np.logaddexp(0, logit + log_odds).sum()
         return columns + logit - (len(log_odds) + 2) * np.logaddexp(0, logit)
 
-    logit = special.logit(share)
+    logit = np.clip(special.logit(share), -MOST_LOGIT, MOST_LOGIT)
     level = log_density(logit) - rng.standard_exponential()
     return special.expit(by_stepping_out(log_density, logit, level, SLICE_WIDTH, rng)[0])
 

@@ -42,7 +42,8 @@ def find_neighbourhoods(
     losses = scores.diagonal() - scores
     # Rounded, so that ties fall alike in any units.
     distances = np.nan_to_num(squareform(losses + losses.T, checks=False), posinf=1e9).round(6)
-    rows, spans = [], []
+    rows: list[int] = []
+    spans = []
     for method in "ward", "average":
         tree = hierarchy.linkage(np.sqrt(distances.clip(0)), method)
         order = hierarchy.leaves_list(tree)

@@ -1,7 +1,7 @@
 """Which moves make one draw of a conjugate mixture."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     split_merge: Callable[[int], int]
     sweep: Callable[[int], None]
     rounds: list[tuple[int, int]]
-    first: list[Callable[[], Any]]
+    first: Sequence[Callable[[], Any]]
     """The moves that come once, ahead of the rounds."""
 
     def run(self) -> int:
