@@ -37,7 +37,10 @@ class Exponential(GammaRates):
     def defaults(self, table: Table) -> dict[str, Any]:
         positive = [column[column > 0] for column in table.values.T]
         quartiles = np.array([np.quantile(each, 0.25) if len(each) else 1.0 for each in positive])
-        return self._around(0.5, 1 / quartiles)
+        defaults = self._around(0.5, 1 / quartiles)
+        # Exact zeros would reward ever higher rates, so they count as half the least other time.
+        least = np.array([each.min() if len(each) else 1.0 for each in positive])
+        return defaults | {"beta": defaults["beta"] + (table.values == 0).sum(axis=0) * least / 2}
 
     def outside(self, values: np.ndarray) -> np.ndarray:
         return values < 0

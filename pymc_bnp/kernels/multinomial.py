@@ -45,6 +45,7 @@ class Multinomial(ColumnsKernel):
 
     routines = COUNTS
     discrete = True
+    atoms_suffice = False
     support = "whole numbers from 0"
 
     def __post_init__(self) -> None:

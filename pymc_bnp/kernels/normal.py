@@ -12,7 +12,7 @@ from pymc_bnp._numba.numerics import log, reflect_log_gamma
 from pymc_bnp.kernels.algebra import tails
 from pymc_bnp.kernels.algebra.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.base import Kernel
-from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.kernels.defaults.learned import factor, first_guess
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
@@ -24,8 +24,6 @@ LOG_2_PI = math.log(2 * math.pi)
 # Under a tiny shape a, a draw of the precision can round to 0, and its mean to infinity.
 LEAST_PRECISION = 1e-250
 LEAST_LOG_PRECISION = math.log(LEAST_PRECISION)
-
-K = {"a0": 0.0, "am": 2.0, "asd": 2.0, "ssd": 3.0, "ksd": 3.0, "km": 0.5, "kmax": 1.0}
 
 
 @inlined
@@ -120,7 +118,7 @@ class Normal(NormalAtoms):
         The variance of a cluster over that of the means. By default `Mixture` learns it, as
         ``<name>_overlap``.
     a, b : float or PyMC variable, optional
-        The shape and scale of a cluster's variance. By default `Mixture` learns both: a is
+        The shape and scale of a cluster's variance. By default `Mixture` learns both: a is 1 +
         ``<name>_alikeness``, and b / a is ``<name>_scale`` times a guess at the variance, but never
         so small that rounded values become clusters. If only b is given, a is 2.
 
@@ -152,14 +150,11 @@ class Normal(NormalAtoms):
     def defaults(self, table: Table) -> dict[str, Any]:
         column = scales(table.values[:, 0])
         least, floor = one_column_floors(column)
-        scale, a = 1.0, self.given_or("a", 2.0)
-        if self.b is None:
-            scale = factor("scale", K["ssd"])
-            a = self.given_or("a", K["a0"] + factor("alikeness", K["asd"], K["am"]))
+        # With a shape under 1, the rows of a new cluster would have no mean.
+        scale, a = factor("scale", 3.0), 1 + factor("alikeness", 2.5)
+        a = self.given_or("a", a if self.b is None else first_guess(a))
         b = a * (scale * column.width**2 + least) + floor / 2
-        kappa = factor(
-            "overlap", K["ksd"], K["km"] * (column.width / column.spread) ** 2, K["kmax"]
-        )
+        kappa = factor("overlap", 4.0, median=(column.width / column.spread) ** 2, most=10.0)
         return {"mu": column.centre, "kappa": kappa, "a": a, "b": b}
 
     def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:

@@ -39,8 +39,8 @@ class Mixture:
     ----------
     name : str
     prior : Prior, optional
-        By default, a Dirichlet process with ``y_concentration`` ~ Gamma(2, 2). Its rate is
-        higher if most rows have exact copies.
+        By default, a Dirichlet process with ``y_concentration`` ~ LogNormal(-4, 2), or far
+        lower if most rows have exact copies.
     kernel : Kernel, optional
         By default, numeric columns get a normal kernel, and boolean and categorical ones their
         own families. The printed model shows the choice.
@@ -103,9 +103,7 @@ class Mixture:
         # Nothing is added to the model until all checks have passed.
         add_to_model(name, categories_of(table, kernel), model)
         if prior is None:
-            covariates = kernel.given(*kernel.row_inputs).row_inputs
-            penalty = 1.0 if table is None else cluster_penalty(table.values, *covariates)
-            prior = DirichletProcess(pm.Gamma(f"{name}_concentration", 2.0, 2.0 * penalty))
+            prior = DirichletProcess(_concentration(f"{name}_concentration", kernel, table))
         spec = MixtureSpec(model.name_for(name), prior, kernel, n_rows, table, initval)
         claim_hyperparameters(spec.parameters, model)
         draw = draw_id_rv(spec)
@@ -123,6 +121,14 @@ class Mixture:
         n_rows = _simulated_rows(kernel, shape, None, None)
         spec = MixtureSpec("Mixture.dist", prior, kernel, n_rows, None)
         return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
+
+
+def _concentration(name: str, kernel: Kernel, table: Table | None) -> TensorVariable:
+    """Favour no needless cluster, but let the data ask for any number."""
+    covariates = kernel.given(*kernel.row_inputs).row_inputs
+    if table is not None and (penalty := cluster_penalty(table.values, *covariates)) > 1:
+        return pm.Gamma(name, 2.0, 2.0 * penalty)  # a long tail would let it escape the penalty
+    return pm.LogNormal(name, -4.0, 2.0)
 
 
 def _check_parts(prior: Any, kernel: Any) -> None:

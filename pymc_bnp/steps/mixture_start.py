@@ -125,7 +125,9 @@ def _best_pilot(
             _first_allowed(prior, [labels]), PILOT_DRAWS, kernel, points, allocation, rng
         )
         log_density += prior.log_prob(state.labels)
-        ends.append((log_density - _log_chance_of_labels(state, kernel.with_hyper(hyper), points), state))
+        ends.append(
+            (log_density - _log_chance_of_labels(state, kernel.with_hyper(hyper), points), state)
+        )
     return max(ends, key=lambda end: end[0])[1]
 
 

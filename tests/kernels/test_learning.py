@@ -57,7 +57,9 @@ def test_factors_and_partition_match_quadrature(kernel, y, algorithm):
         posterior = sample(2500, step=bnp.MacEachern(algorithm=algorithm)).posterior
     scaled = kernel.scaled_to(y)
     names = scaled.hyperprior.names
-    axes = [np.transpose(nodes(law, 90 if len(names) == 1 else 32)) for law in scaled.hyperprior.laws]
+    axes = [
+        np.transpose(nodes(law, 90 if len(names) == 1 else 32)) for law in scaled.hyperprior.laws
+    ]
     logs, log_weights = np.array(list(itertools.product(*axes))).transpose(2, 0, 1)
     fits = [bnp.exact_mixture(PRIOR, with_values(scaled, np.exp(each)), y) for each in logs]
     weights = special.softmax(log_weights.sum(axis=1) + [fit.log_evidence for fit in fits])
@@ -131,6 +133,17 @@ def test_prior_draws_follow_the_learned_factors():
     assert (
         np.corrcoef(scale, np.log(idata.prior_predictive["y"].values[0].std(axis=1)))[0, 1] > 0.98
     )
+
+
+def test_a_wide_part_works_beside_a_pymc_variable():
+    rng = np.random.default_rng(0)
+    table = {"x": rng.normal(9 * (np.arange(60) % 2))} | dict(enumerate(rng.random((12, 60)) < 0.5))
+    with pm.Model():
+        bnp.Mixture(
+            "y", kernel=kernels.Product({"x": kernels.Normal(pm.Normal("m", 4))}), observed=table
+        )
+        assert pm.sample_prior_predictive(3, random_seed=1).prior["y_relevance"].size == 3
+        assert bnp.relevance(sample(100, chains=1)).mean() < 0.5
 
 
 def test_relevance_matches_enumeration(monkeypatch):

@@ -91,6 +91,25 @@ def test_relevance_is_refused_where_it_was_not_learned():
             bnp.relevance(sample(10))
 
 
+@pytest.mark.parametrize(
+    ("kernel", "y"),
+    [
+        (None, np.arange(4000) % 2),
+        (None, np.ones(500)),
+        (kernels.Exponential(), np.arange(400) % 2 * np.arange(400)),
+    ],
+    ids=["two values", "constant", "zero times"],
+)
+def test_ties_do_not_drive_a_factor_to_zero(kernel, y):
+    with pm.Model():
+        bnp.Mixture("y", kernel=kernel, observed=y)
+        assert all(
+            draws.min() > 1e-12
+            for name, draws in sample(30, chains=1).posterior.items()
+            if name not in ("y_entropy", "y_draw_id")
+        )
+
+
 def test_predictions_have_no_absurd_tails():
     y, _ = around(np.random.default_rng(0), [0, 8], 50)
     with pm.Model():

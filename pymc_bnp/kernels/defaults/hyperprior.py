@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pymc_bnp.kernels.base import Kernel
 
 MOST_FACTORS_IN_A_TERM = 4
+LEAST_LOG_FACTOR = -100.0
+"""No prior has mass beyond it, but ties might reward a factor until it underflows."""
 
 
 class Part(NamedTuple):
@@ -73,7 +75,7 @@ def log_prior(laws: np.ndarray, values: np.ndarray) -> float:
     for j in range(len(laws)):
         log_value = np.log(values[j])
         distance = (log_value - laws[j, 0]) / laws[j, 1]
-        total -= distance**2 / 2 if log_value <= laws[j, 2] else np.inf
+        total -= distance**2 / 2 if LEAST_LOG_FACTOR <= log_value <= laws[j, 2] else np.inf
     return total
 
 
@@ -135,7 +137,7 @@ class Hyperprior:
         means, sds, limits = self.laws.T
         levels = rng.random(len(means)) * special.ndtr((limits - means) / sds)
         factors = np.exp(means + sds * special.ndtri(levels))
-        return np.append(factors, rng.random(len(self.wide_parts)))
+        return np.append(factors, rng.random(len(self.names) - len(self.laws)))
 
     def draw_hyper(self, rng: np.random.Generator) -> np.ndarray:
         """Draw ``hyper`` from the prior, with the values that `draw` would give."""
@@ -153,13 +155,4 @@ class Hyperprior:
         """Return a copy of ``hyper`` with the learned parameters that some values give."""
         hyper = hyper.copy()
         _lay_out(self.layout, values, hyper)
-        return hyper
-
-    def carry_over(self, source: np.ndarray, hyper: np.ndarray) -> np.ndarray:
-        """Return a copy of ``hyper`` with the learned parameters of ``source``."""
-        places = np.append(self.layout.places, self.layout.determinants[:, 0])
-        hyper = hyper.copy()
-        hyper[places] = source[places]
-        for part in self.wide_parts:
-            hyper[part.hyper] = source[part.hyper]
         return hyper

@@ -40,16 +40,16 @@ class Plan(NamedTuple):
     sweep: Callable[[int], None]
     rounds: list[tuple[int, int]]
     first: Sequence[Callable[[], Any]]
-    """The moves that come once, ahead of the rounds."""
+    """The moves that come once, in the first round."""
 
     def run(self) -> int:
         """Make a draw, and return the number of splits and merges accepted."""
         accepted = 0
-        for move in self.first:
-            move()
-        for proposals, sweeps in self.rounds:
-            if self.learn:
+        for position, (proposals, sweeps) in enumerate(self.rounds):
+            if self.learn:  # it also pins the irrelevant columns, so no move may come before it
                 self.learn()
+            for move in () if position else self.first:
+                move()
             if proposals:
                 accepted += self.split_merge(proposals)
             self.sweep(sweeps)
