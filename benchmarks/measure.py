@@ -122,14 +122,14 @@ def million():
 
 
 def sweep_time(n, algorithm):
-    """Return the seconds on the clock of one sweep, for each point."""
+    """Return the seconds of one sweep, for each point."""
     sweeps = 100 if algorithm == "auto" else 5
     with pm.Model() as model:
         bnp.Mixture("y", bnp.DirichletProcess(1.0), observed=workloads.normal_data(n)[0])
         step = bnp.MacEachern(algorithm=algorithm, sweeps=sweeps, split_merges=0, rng=1)
-    point, start = step.step(model.initial_point())[0], time.perf_counter()
+    point, start = step.step(model.initial_point())[0], time.process_time()
     step.step(point)
-    return {"per_point": (time.perf_counter() - start) / sweeps / n}
+    return {"per_point": (time.process_time() - start) / sweeps / n}
 
 
 def scikit_learn(name, n):
