@@ -47,7 +47,7 @@ def test_fixed_effects_move_along_their_ridge_with_the_atoms():
         z = bnp.Partition("z", DP, n=5)
         mu = bnp.Atoms("mu", pm.Normal.dist(0, 5), partition=z)
         pm.Normal("y", mu[z[subject]] + x @ pm.Normal("beta", shape=2), 0.3, observed=y)
-    draws = run_alone(model, 1500)
+    draws = run_alone(model, 1000, tune=1000)  # it takes a default run's tuning to meet rare modes
 
     partitions, logs = log_joint(DP, 5, lambda block: 0.0)
     rows = partitions[:, subject]

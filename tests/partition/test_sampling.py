@@ -187,7 +187,8 @@ def test_groups_far_in_the_tails_of_the_base_are_found():
     with pm.Model() as model:
         z = bnp.Partition("z", DP, n=len(y), initval=np.zeros(len(y), int))
         pm.Cauchy("y", bnp.Atoms("mu", pm.Normal.dist(0, 5), z)[z], 1, observed=y)
-    draws = sample(model, 20, tune=100).posterior
+    # Finding them takes 100 draws on average, and the wait has an exponential tail.
+    draws = sample(model, 20, tune=1000).posterior
     fitted = np.take_along_axis(draws["mu"].values, draws["z"].values, axis=-1)
     assert np.mean(abs(fitted - y) < 5) > 0.95
 
