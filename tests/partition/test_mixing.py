@@ -40,14 +40,15 @@ def assert_mixes(*series):
 
 def test_fixed_effects_move_along_their_ridge_with_the_atoms():
     rng, subject = np.random.default_rng(0), np.arange(15) // 3
-    # Far from centred, and one column is constant within a subject.
-    x = np.c_[rng.normal(100, 1, 15), rng.normal(30, 1, 5)[subject]]
+    # Far from centred, and one column is constant within a subject. It varies too little to stand
+    # in for the clusters, which would make a second mode.
+    x = np.c_[rng.normal(100, 1, 15), rng.normal(30, 0.2, 5)[subject]]
     y = np.array([0, 0.3, 2, 2.2, 2.6])[subject] + x @ [0.05, -0.1] + rng.normal(0, 0.3, 15)
     with pm.Model() as model:
         z = bnp.Partition("z", DP, n=5)
         mu = bnp.Atoms("mu", pm.Normal.dist(0, 5), partition=z)
         pm.Normal("y", mu[z[subject]] + x @ pm.Normal("beta", shape=2), 0.3, observed=y)
-    draws = run_alone(model, 1000, tune=1000)  # it takes a default run's tuning to meet rare modes
+    draws = run_alone(model, 1500)
 
     partitions, logs = log_joint(DP, 5, lambda block: 0.0)
     rows = partitions[:, subject]
