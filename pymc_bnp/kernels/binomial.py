@@ -12,7 +12,6 @@ from pymc_bnp.kernels.algebra.dirichlet import CODES, COUNTS, smoothed_shares
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
-from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.independent import IndependentColumns, pinned_counts
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
@@ -47,7 +46,7 @@ class BetaChances(CountsKernel, IndependentColumns):
     def defaults(self, table: Table) -> dict[str, Any]:
         counts = np.nansum([table.values, self.sizes - table.values], axis=1)
         alpha, beta = 2 * smoothed_shares(counts.T).T
-        weight = factor("chance_alikeness", 1.5) if len(self.left_out) == 2 else 1.0
+        weight = self._alikeness("chance_alikeness") if len(self.left_out) == 2 else 1.0
         return {"alpha": weight * alpha, "beta": weight * beta}
 
     @property

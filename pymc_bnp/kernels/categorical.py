@@ -9,7 +9,6 @@ import numpy as np
 from pymc_bnp.kernels.algebra.dirichlet import CODES, smoothed_shares
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import not_counts
-from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.independent import IndependentColumns, pinned_counts
 from pymc_bnp.parameters import Parameter, length
 from pymc_bnp.tables import Table
@@ -104,7 +103,7 @@ class Categorical(IndependentColumns):
         counts = np.bincount(codes[codes >= 0].astype(int), minlength=self.n_atom)
         columns = np.split(counts, self._starts[1:])
         shares = np.concatenate([len(each) * smoothed_shares(each) for each in columns])
-        return {"alpha": factor("category_alikeness", 1.5) * shares}
+        return {"alpha": self._alikeness("category_alikeness") * shares}
 
     @property
     def size_places(self) -> Any:

@@ -8,9 +8,11 @@ import numpy as np
 
 from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel
+from pymc_bnp.kernels.defaults.learned import MOST, Learned, factor
 from pymc_bnp.tables import Table
 
 FEWEST_COLUMNS_TO_SELECT = 10
+MOST_ALIKENESS_IF_WIDE = 2.0
 
 PINNED = 1e9
 """The weight, in observations, of a base measure that gives all clusters one atom."""
@@ -41,6 +43,18 @@ class IndependentColumns(ColumnsKernel):
         observations = kernel.given(*kernel.row_inputs)._most_observations(table)
         return replace(
             kernel, selects_columns=bool(is_wide and is_open and observations <= MOST_OBSERVATIONS)
+        )
+
+    def _alikeness(self, name: str) -> Learned:
+        """Return a factor of the base measure's weight.
+
+        In a wide table it is bounded, or columns that are alike in all clusters would pass for
+        relevant ones.
+        """
+        return factor(
+            name,
+            1.5,
+            most=MOST_ALIKENESS_IF_WIDE if self.n_columns >= FEWEST_COLUMNS_TO_SELECT else MOST,
         )
 
     def _most_observations(self, table: Table) -> float:

@@ -92,7 +92,7 @@ class GammaRates(IndependentColumns):
 
     def _around(self, shape: Any, mean: Any) -> dict[str, Any]:
         """Return the defaults, from guesses at the shape and the mean of the rates' gamma."""
-        shape = shape * factor("rate_alikeness", 1.5)
+        shape = shape * self._alikeness("rate_alikeness")
         alpha = self.given_or("alpha", shape if self.beta is None else first_guess(shape))
         return {"alpha": alpha, "beta": alpha * factor("time_scale", 2.0) / mean}
 

@@ -44,7 +44,8 @@ def relevance(idata: Any, *, model: Model | None = None, var_name: str | None = 
         )
     counts = np.zeros(sum(part.kernel.n_columns for part in parts))
     for draws in fit.batches():
-        hyper = fit.result.records(draws).hyper
+        records = fit.result.records(draws)
+        hyper = records.hyper[records.n_clusters > 1]  # in one cluster, no column differs
         weights = [part.kernel.base_weights(hyper[:, part.hyper]) for part in parts]
         counts += (np.hstack(weights) < PINNED / 2).sum(axis=0)
     names = [name for part in parts for name in part.kernel.columns]

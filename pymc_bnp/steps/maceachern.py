@@ -210,11 +210,12 @@ def _build_updaters(
         from pymc_bnp.steps.hyperparameter_updater import HyperparameterUpdater
 
         updaters.append(HyperparameterUpdater(hyperparameters, model, compile_kwargs))
+    shared = updaters[0] if updaters else None
     for variable in variables:
         if _updater_kind(variable) == "mixture":
             from pymc_bnp.steps.mixture_updater import MixtureUpdater
 
-            updaters.append(MixtureUpdater(variable, model, point, options, compile_kwargs))
+            updaters.append(MixtureUpdater(variable, model, point, options, compile_kwargs, shared))
         elif _updater_kind(variable) == "partition":
             from pymc_bnp.steps.partition_updater import PartitionUpdater
 

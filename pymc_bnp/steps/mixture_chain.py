@@ -1,5 +1,6 @@
 """One running chain of a Mixture: the compiled chain, and what Python holds for it."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -76,7 +77,7 @@ class MixtureChain:
             )
             for tune in (False, True)
         ]
-        self._repeats, self._history = state.repeats, list(state.history)
+        self._repeats, self._n_tuned, self._trial = state.repeats, state.n_tuned, list(state.trial)
         self._adapts = is_default and n <= effort.LARGE
         usual = effort.Effort.usual(n, kernel.n_stats, False)
         self._milliseconds = partial(
@@ -99,37 +100,51 @@ class MixtureChain:
             filled,
             learned,
             self._repeats,
-            tuple(self._history),
+            self._n_tuned,
+            tuple(self._trial),
             self._neighbourhoods,
         )
 
-    def draw(self, tune: bool, count: int, origin: bytes) -> list[tuple[Record, float, int]]:
-        """Return the next records, each with its entropy and its accepted splits and merges."""
-        plan, learner, draws = self._plans[tune], self._learner, []
+    def draw(
+        self, tune: bool, count: int, origin: bytes, between: Callable[[Record], None] | None = None
+    ) -> list[tuple[Record, float, int]]:
+        """Return the next records, each with its entropy and its accepted splits and merges.
+
+        Where a draw repeats its moves, ``between`` may update the parameters and call `follow`.
+        """
+        draws = []
         for seed in self.rng.random(count).tolist():
+            is_on_trial = tune and self._adapts and effort.is_on_trial(self._n_tuned)
+            plan = self._plans[tune and not is_on_trial]
+            self._n_tuned += tune
             travels = self._travels and len(self._clusters) <= MOST_COMPONENTS
             rests = tune and travels and self.rng.random() > SHARE_OF_TUNING
-            accepted = 0
-            for _ in range(0 if rests else self._repeats):
+            accepted = 0 if rests else plan.run()
+            for _ in range(1, self._repeats):
+                if between:
+                    between(self._record(seed, origin)[0])
                 accepted += plan.run()
-            clusters, entropy, labels = self._export(self._compiled, self._n_stored)
-            if len(clusters) <= 256:
-                labels = labels.astype(np.uint8)
-            hyper = learner.hyper.copy() if learner else self.kernel.hyper
-            learned = learner.values.copy() if learner else NOTHING
-            record = Record(seed, self._prior_values, hyper, clusters, labels, learned, origin)
+            record, entropy = self._record(seed, origin)
             draws.append((record, entropy, accepted))
-            if tune and self._adapts:
-                self._adapt([len(clusters), entropy, *np.log(learned)])
-        self._clusters = clusters
+            if is_on_trial:
+                self._adapt([len(record.clusters), entropy, *np.log(record.learned)])
         return draws
 
+    def _record(self, seed: float, origin: bytes) -> tuple[Record, float]:
+        clusters, entropy, labels = self._export(self._compiled, self._n_stored)
+        self._clusters, learner = clusters, self._learner
+        if len(clusters) <= 256:
+            labels = labels.astype(np.uint8)
+        hyper = learner.hyper.copy() if learner else self.kernel.hyper
+        learned = learner.values.copy() if learner else NOTHING
+        return Record(seed, self._prior_values, hyper, clusters, labels, learned, origin), entropy
+
     def _adapt(self, summaries: list[float]) -> None:
-        self._history.append(summaries)
-        if len(self._history) == effort.STAGE:
-            history, self._history = np.array(self._history), []
-            most = int(effort.MOST_MILLISECONDS / self._milliseconds(history[:, 0].mean()))
-            self._repeats = effort.repeats_needed(history, self._repeats, most)
+        self._trial.append(summaries)
+        if len(self._trial) == effort.TRIAL:
+            trial, self._trial = np.array(self._trial), []
+            most = int(effort.MOST_MILLISECONDS / self._milliseconds(trial[:, 0].mean()))
+            self._repeats = effort.repeats_needed(trial, self._repeats, most)
 
     def _learn(self) -> None:
         assert self._learner is not None

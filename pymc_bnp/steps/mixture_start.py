@@ -32,8 +32,9 @@ class MixtureState(NamedTuple):
     """The values of the kernel's `Hyperprior`."""
     repeats: int = 1
     """How often a draw makes its usual moves."""
-    history: tuple[list[float], ...] = ()
-    """Summaries of the draws in this stage of tuning."""
+    n_tuned: int = 0
+    trial: tuple[list[float], ...] = ()
+    """Summaries of the tuning draws that are on trial."""
     neighbourhoods: Neighbourhoods | None = None
 
 
@@ -133,6 +134,7 @@ def _best_pilot(
 
 def _log_chance_of_labels(state: MixtureState, kernel: Kernel, points: Points) -> float:
     """Given the atoms. Overlapping clusters spread their probability over many labellings."""
+    assert state.atoms is not None
     scores = kernel.log_densities(state.atoms, points) + np.log(np.bincount(state.labels))[:, None]
     return special.log_softmax(scores, axis=0)[state.labels, np.arange(len(points))].sum()
 

@@ -1,5 +1,6 @@
 """Updates the clusters of one Mixture."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp._numba.jit import collector_paused
 from pymc_bnp.kernels import Kernel
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.model.mixture_spec import MixtureSpec
@@ -18,6 +20,10 @@ from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import MixtureState, first_state
 from pymc_bnp.steps.options import Options
 from pymc_bnp.steps.point_function import point_function
+from pymc_bnp.steps.updater import Updater
+
+WITHIN_A_DRAW = 2.0
+"""The id of a record that is not kept. No hash is so large."""
 
 
 class Draw(NamedTuple):
@@ -37,9 +43,10 @@ class MixtureUpdater:
         initial_point: PointType,
         options: Options,
         compile_kwargs: dict[str, Any],
+        hyperparameters: Updater | None,
     ) -> None:
         self.spec: MixtureSpec = variable.owner.op.spec
-        self.options = options
+        self.options, self._hyperparameters = options, hyperparameters
         name = self.spec.archive.mixture
         parts = [rv for rv in model.basic_RVs if variable in rv.owner.inputs]
         rows = [rv for rv in parts if isinstance(rv.owner.op, RowsRV) and rv in model.observed_RVs]
@@ -70,7 +77,8 @@ class MixtureUpdater:
         self._kernel = self.spec.kernel
 
         # A trial draw brings up bad parameters now, and compiles once for all worker processes.
-        self.update(initial_point.copy(), np.random.default_rng(0), True)
+        with collector_paused():
+            self.update(initial_point.copy(), np.random.default_rng(0), True)
         self.state = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -124,11 +132,22 @@ class MixtureUpdater:
         count = 1 if is_changing else chain.draws_at_once
         # The chains of one call of pm.sample are spawned from one seed.
         call = str(getattr(rng.bit_generator.seed_seq, "entropy", None)), self._origin
-        made = chain.draw(tune, count, self._origin)
+        between = partial(self._update_parameters, chain, point, tune) if self.parameters else None
+        made = chain.draw(tune, count, self._origin, between)
         texts = [encode(record) for record, _, _ in made]
         entries = register(texts, None if tune else (self._run_key, call))
         pairs = zip(entries, made, strict=True)
         return [self._for_pymc(tune, key, text, *draw) for (key, text), draw in pairs][::-1]
+
+    def _update_parameters(
+        self, chain: MixtureChain, point: PointType, tune: bool, record: Record
+    ) -> None:
+        """Keep them in step with the clusters within a draw, or they would hold the chain back."""
+        if self._hyperparameters:
+            point[self.names[0]] = np.array(WITHIN_A_DRAW)
+            self.spec.archive.latest = WITHIN_A_DRAW, record
+            self._hyperparameters.update(point, chain.rng, tune)
+            chain.follow(*self._bind(point))
 
     def _for_pymc(
         self, tune: bool, key: float, text: bytes, record: Record, entropy: float, accepted: int

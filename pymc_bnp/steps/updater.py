@@ -7,7 +7,7 @@ from pymc.blocking import PointType
 
 
 class Updater(Protocol):
-    """Built as ``Updater(variable, model, initial_point, options, compile_kwargs)``.
+    """It is built with the model, and updates its own variables in a point.
 
     It must survive cloudpickle, before and after its first update.
     """

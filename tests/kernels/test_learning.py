@@ -169,7 +169,7 @@ def test_relevance_matches_enumeration(monkeypatch):
         terms.append(PRIOR.log_prob(labels) + special.logsumexp(columns.T + log_weights, axis=1))
         cells.append(len(set(labels)))
     weights = special.softmax(terms)
-    assert_mean(np.array(chances)[None], weights.sum(axis=0) @ choices)
+    assert_mean(np.array(chances)[None], weights[np.array(cells) > 1].sum(axis=0) @ choices)
     assert_mean(idata.posterior["y_relevance"], weights.sum(axis=0) @ (1 + n_relevant) / 5)
     assert_mean(idata.posterior["y_n_clusters"], weights.sum(axis=1) @ cells)
 

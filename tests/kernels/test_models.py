@@ -271,7 +271,7 @@ def test_a_model_built_on_other_covariates_reads_the_same_lines(lines):
         for m in (model, other)
     )
     np.testing.assert_allclose(there, here[..., x > 11])
-    with pytest.raises(ValueError, match="were not saved"):
+    with pytest.raises(ValueError, match="are not those of the fit"):
         bnp.labels(few, model=other)
 
 

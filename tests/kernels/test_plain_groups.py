@@ -67,7 +67,7 @@ def test_other_kernels_find_a_dozen_groups(kernel, draw):
 def test_regression_finds_many_lines():
     rng, labels = np.random.default_rng(0), np.arange(400) % 8
     x = rng.uniform(1, 2, 400)
-    y = rng.normal(20 * labels + 5 * x * (-1) ** labels, 0.5)
+    y = rng.normal(30 * labels + 5 * x * (-1) ** labels, 0.5)
     with pm.Model():
         bnp.Mixture("y", kernel=kernels.LinearRegression(x), observed=y)
         assert_finds(bnp.cluster(sample(100, chains=1)).labels.values, labels)

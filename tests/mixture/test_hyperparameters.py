@@ -7,6 +7,7 @@ from pymc.model.transform.optimization import freeze_dims_and_data
 from scipy import special, stats
 
 import pymc_bnp as bnp
+from pymc_bnp.samplers.conjugate import effort
 from tests.mixture.fitting import sample, standard_kernel
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
 
@@ -39,6 +40,16 @@ def test_learned_concentration_matches_enumeration():
     assert_mean(idata.posterior["alpha"], CASE["concentration_mean"])
     assert_mean(density, CASE["predictive"]["density"])
     assert "diverging" not in idata.sample_stats
+
+
+def test_a_concentration_updated_within_a_draw_matches_enumeration(monkeypatch):
+    monkeypatch.setattr(effort, "STAGE", 20)
+    monkeypatch.setattr(effort, "TRIAL", 10)
+    monkeypatch.setattr(effort, "repeats_needed", lambda *_: 3)
+    with concentration_model():
+        idata = sample(1500)
+        assert_partitions(bnp.labels(idata), CASE)
+    assert_mean(idata.posterior["alpha"], CASE["concentration_mean"])
 
 
 def test_nuts_can_sample_the_concentration_of_a_copied_model():

@@ -49,7 +49,7 @@ def test_a_subject_between_two_groups_visits_both():
     assert az.ess(1.0 * (labels[..., -1] == labels[..., 0])) > 100
 
 
-@pytest.mark.parametrize(("correlation", "expected"), [(0, [1]), (0.5, [1]), (0.99, range(4, 11))])
+@pytest.mark.parametrize(("correlation", "expected"), [(0, [1]), (0.5, [1]), (0.9, range(5, 11))])
 def test_only_a_slow_chain_repeats_its_moves(correlation, expected):
     history, rng = np.ones((4000, 2)), np.random.default_rng(0)
     for draw in range(1, 4000):

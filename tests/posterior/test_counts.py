@@ -13,7 +13,8 @@ from tests.posterior.fits import KERNEL, SIGMA, sample
 
 def test_the_prior_is_averaged_over_a_learned_concentration():
     with pm.Model() as model:
-        bnp.Mixture("y", kernel=KERNEL, observed=np.linspace(0, 1, 30))
+        prior = bnp.DirichletProcess(pm.Gamma("alpha", 2, 2))
+        bnp.Mixture("y", prior, KERNEL, observed=np.linspace(0, 1, 30))
         found = find_fit(sample(2), model).prior_n_clusters(8)
     alphas = stats.gamma(2, scale=0.5).ppf((np.arange(200) + 0.5) / 200)
     laws = np.array([bnp.DirichletProcess(alpha).n_clusters_pmf(30)[:8] for alpha in alphas])

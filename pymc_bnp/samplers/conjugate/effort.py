@@ -29,10 +29,11 @@ LARGE = 10_000
 TUNING_SHARE = 1 / 6
 """Of the moves of a kept draw, unless the data are `LARGE`."""
 
-STAGE = 250
-"""The tuning draws after each of which a slow chain takes more moves."""
-WANTED_AUTOCORRELATION_TIME = 2.5
-MOST_MILLISECONDS = 9.0
+STAGE, TRIAL, N_STAGES = 330, 110, 3
+"""Each of the first stages of tuning ends with a trial of full draws, to see how they mix."""
+SLOW, WANTED = 4.5, 2.5
+"""Autocorrelation times: past the first, a chain takes enough moves to reach the second."""
+MOST_MILLISECONDS = 8.0
 """Of a kept draw, as `Effort.milliseconds` reckons them. A default run then takes a minute."""
 
 
@@ -58,12 +59,17 @@ class Effort(NamedTuple):
         return 0.3 + self.sweeps * sweep + self.split_merges * 2.5e-7 * n * (n_stats + 20)
 
 
-def repeats_needed(history: np.ndarray, repeats: int, most: int) -> int:
-    """Return how often a draw should repeat its usual moves, from (draw, summary) tuning values."""
-    settled = history[len(history) // 5 :]
-    times = [_autocorrelation_time(series) for series in settled.T if np.ptp(series) > 1e-9]
-    slowness = TUNING_SHARE * max(times, default=0) / WANTED_AUTOCORRELATION_TIME
-    return max(repeats, min(round(repeats * slowness), most))
+def is_on_trial(n_tuned: int) -> bool:
+    stage, position = divmod(n_tuned, STAGE)
+    return stage < N_STAGES and position >= STAGE - TRIAL
+
+
+def repeats_needed(trial: np.ndarray, repeats: int, most: int) -> int:
+    """Return how often a draw should repeat its usual moves, from (draw, summary) values."""
+    times = [_autocorrelation_time(series) for series in trial.T if np.ptp(series) > 1e-9]
+    if (time := max(times, default=0)) < SLOW:
+        return repeats
+    return max(repeats, min(round(repeats * time / WANTED), most))
 
 
 def _autocorrelation_time(series: np.ndarray) -> float:
