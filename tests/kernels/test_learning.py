@@ -137,7 +137,9 @@ def test_prior_draws_follow_the_learned_factors():
 
 def test_a_wide_part_works_beside_a_pymc_variable():
     rng = np.random.default_rng(0)
-    table = {"x": rng.normal(9 * (np.arange(60) % 2))} | dict(enumerate(rng.random((12, 60)) < 0.5))
+    table = {"x": rng.normal(9 * (np.arange(600) % 2))} | dict(
+        enumerate(rng.random((12, 600)) < 0.5)
+    )
     with pm.Model():
         bnp.Mixture(
             "y", kernel=kernels.Product({"x": kernels.Normal(pm.Normal("m", 4))}), observed=table

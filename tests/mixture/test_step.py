@@ -85,7 +85,7 @@ def test_progress_bar_and_stats_show_the_clusters(model, monkeypatch):
 
 def convergence_messages(caplog, **kwargs):
     with caplog.at_level(logging.INFO, logger="pymc.stats.convergence"):
-        idata = sample(1000, chains=4, compute_convergence_checks=True, **kwargs)
+        idata = sample(1000, tune=1000, chains=4, compute_convergence_checks=True, **kwargs)
     return idata, [r.message for r in caplog.records if r.name == "pymc.stats.convergence"]
 
 
