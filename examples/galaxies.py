@@ -7,7 +7,7 @@ Dirichlet-process mixture estimates their density without being told how many bu
 """
 
 # %%
-# The model is one line. Its defaults are scaled to the data, and the concentration is learned.
+# The model is one line. Its defaults are scaled to the data, and their settings are learned.
 import arviz as az
 import matplotlib.pyplot as plt
 import pymc as pm
@@ -23,12 +23,12 @@ with pm.Model() as model:
 # %%
 # The number of clusters and the entropy ignore the order of the labels, so ArviZ can diagnose them.
 print(az.summary(idata).to_string())
-n_clusters = bnp.n_clusters(idata, model=model).to_series().rename("number of clusters")
-print(n_clusters.value_counts(normalize=True).sort_index().round(3).to_string())
+low, middle, high = bnp.n_clusters(idata, model=model).quantile([0.05, 0.5, 0.95]).values
+print(f"A draw has {middle:.0f} clusters, with a 90% interval of {low:.0f} to {high:.0f}.")
 print(bnp.diagnose(idata, model=model))
 
 # %%
-# Most draws hold a few tiny clusters, so the single best partition has fewer than a typical draw.
+# Draws hold tiny and overlapping clusters, so the best partition has fewer than a typical draw.
 with model:
     clustering = bnp.cluster(idata)
     figure, (top, bottom) = plt.subplots(

@@ -18,7 +18,7 @@ from pymc_bnp._numba.numerics import log
 from pymc_bnp.kernels.algebra import moments, tails
 from pymc_bnp.kernels.algebra.moments import N_STATS, unless_missing
 from pymc_bnp.kernels.algebra.sums import start_from_constants
-from pymc_bnp.kernels.defaults.geometry import measure_geometry
+from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
 from pymc_bnp.kernels.defaults.learned import first_guess
 from pymc_bnp.kernels.independent import PINNED, IndependentColumns
 from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
@@ -174,7 +174,7 @@ class DiagonalNormal(IndependentColumns):
 
     def defaults(self, table: Table) -> dict[str, Any]:
         geometry = measure_geometry(self._to_normal(table.values), diagonal=True)
-        factors = geometry.factors()
+        factors = size_factors()
         scale, alikeness = factors if self.b is None else map(first_guess, factors)
         a = self.given_or("a", 1 + alikeness / 2)
         b = geometry.sums_of_squares(2 * a, scale) / 2

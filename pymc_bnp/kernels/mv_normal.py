@@ -10,7 +10,7 @@ from pymc_bnp.kernels.algebra import scatter, tails
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.algebra.wishart import HALF_LOG_DET, KAPPA, MU, NU, ROUTINES
 from pymc_bnp.kernels.columns import ColumnsKernel
-from pymc_bnp.kernels.defaults.geometry import measure_geometry
+from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
 from pymc_bnp.kernels.defaults.learned import first_guess
 from pymc_bnp.parameters import Parameter, is_symbolic
 from pymc_bnp.tables import Table
@@ -107,7 +107,7 @@ class MvNormal(ColumnsKernel):
 
     def defaults(self, table: Table) -> dict[str, Any]:
         geometry = measure_geometry(table.values)
-        factors = geometry.factors()
+        factors = size_factors()
         scale, alikeness = factors if self.psi is None else map(first_guess, factors)
         nu = self.given_or("nu", self.n_columns + 1 + alikeness)
         psi = geometry.sums_of_squares(nu, scale)

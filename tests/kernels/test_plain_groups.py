@@ -27,7 +27,13 @@ def wild_in_one_column(rng):
     return np.append(rows, 1e9), np.append(labels, 3)
 
 
+def among_indicators(rng):
+    rows, labels = around(rng, [0, 7], 300)
+    return np.column_stack([rows, rng.integers(2, size=(600, 8))]), labels
+
+
 CASES = GROUPS | {
+    "Among 0/1 columns": among_indicators,
     "Heaps": heaped,
     "Zeros": zeros_and_groups,
     "Wild, 1 column": wild_in_one_column,

@@ -13,7 +13,7 @@ from scipy import special
 from scipy.spatial.distance import cdist
 
 from pymc_bnp.kernels.defaults.gaps import groups_by_gaps
-from pymc_bnp.kernels.defaults.learned import MOST, factor
+from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.defaults.scales import FEWEST_LEVELS_OF_A_GRID, rounding_floors, scales
 
 MOST_ROWS = 800
@@ -32,9 +32,6 @@ SMALLEST_KAPPA, COLUMNS_PER_KAPPA = 0.012, 1300
 """A wide base measure keeps stray points from founding clusters. But every column adds to its
 cost, so that with many columns it would hide real ones."""
 
-COARSE, MOST_ALIKENESS_IF_COARSE = 20, 20.0
-"""A column is coarse if its floor is worth more rows than that."""
-
 
 class DataGeometry(NamedTuple):
     centre: np.ndarray
@@ -46,15 +43,6 @@ class DataGeometry(NamedTuple):
     """Prior sums of squares, laid out alike, at which a cluster on tied values no longer pays."""
     least: np.ndarray
     """The covariance under which no learned size can take the clusters."""
-
-    def factors(self) -> tuple[Any, Any]:
-        """Return the clusters' size relative to the guess, and how alike their shapes are."""
-        floor, size = (
-            np.diag(m) if m.ndim == 2 else m for m in (self.floor, self.within + self.least)
-        )
-        # Coarse columns would have all clusters alike, only to spread their floor more thinly.
-        most = MOST_ALIKENESS_IF_COARSE if (floor > COARSE * size).any() else MOST
-        return factor("scale", 2.0), factor("alikeness", 1.5, median=10.0, most=most)
 
     def sums_of_squares(self, weight: Any, scale: Any) -> Any:
         """Return those of a prior that is worth so many rows."""
@@ -113,6 +101,11 @@ def _flat_directions(rows: np.ndarray, diagonal: bool) -> np.ndarray:
     variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(complete.T)))
     flat = directions[:, variances < LEAST_VARIANCE * variances.max()]
     return flat @ flat.T
+
+
+def size_factors() -> tuple[Any, Any]:
+    """Return the clusters' size relative to the guess, and how alike their shapes are."""
+    return factor("scale", 2.0), factor("alikeness", 1.5, median=10.0)
 
 
 def _some_rows(values: np.ndarray) -> np.ndarray:
