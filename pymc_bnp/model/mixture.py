@@ -102,9 +102,12 @@ class Mixture:
 
         # Nothing is added to the model until all checks have passed.
         add_to_model(name, categories_of(table, kernel), model)
+        penalty = None
         if prior is None:
-            prior = DirichletProcess(_concentration(f"{name}_concentration", kernel, table))
-        spec = MixtureSpec(model.name_for(name), prior, kernel, n_rows, table, initval)
+            covariates = kernel.given(*kernel.row_inputs).row_inputs
+            penalty = 1.0 if table is None else cluster_penalty(table.values, *covariates)
+            prior = DirichletProcess(_concentration(f"{name}_concentration", penalty))
+        spec = MixtureSpec(model.name_for(name), prior, kernel, n_rows, table, initval, penalty)
         claim_hyperparameters(spec.parameters, model)
         draw = draw_id_rv(spec)
         for suffix, summary in summary_rvs(spec, draw).items():
@@ -123,10 +126,9 @@ class Mixture:
         return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
 
 
-def _concentration(name: str, kernel: Kernel, table: Table | None) -> TensorVariable:
+def _concentration(name: str, penalty: float) -> TensorVariable:
     """Favour no needless cluster, but let the data ask for any number."""
-    covariates = kernel.given(*kernel.row_inputs).row_inputs
-    if table is not None and (penalty := cluster_penalty(table.values, *covariates)) > 1:
+    if penalty > 1:
         return pm.Gamma(name, 2.0, 2.0 * penalty)  # a long tail would let it escape the penalty
     return pm.LogNormal(name, -4.0, 2.0)
 

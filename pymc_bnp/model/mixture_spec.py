@@ -11,6 +11,7 @@ from scipy.stats import entropy
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Prior
@@ -40,6 +41,8 @@ class MixtureSpec:
     table: Table | None
     """The data that the Mixture was built on, for their names and categories."""
     initial_labels: np.ndarray | None = None
+    penalty: float | None = None
+    """What the default prior asks of a cluster, because rows have copies."""
     _last_score: tuple[Any, ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -61,6 +64,13 @@ class MixtureSpec:
         """Return the kernel with its defaults scaled to the rows about to be fitted."""
         table = self.read_coded(rows, "observed")
         is_as_built = self.table and not covariates and _same(table.values, self.table.values)
+        if self.penalty and not is_as_built:
+            penalty = cluster_penalty(table.values, *covariates)
+            if not np.isclose(np.log(penalty), np.log(self.penalty), rtol=0.5):
+                raise ValueError(
+                    "observed has other numbers of copied rows than the default prior was made "
+                    "for. Build the model again."
+                )
         if is_as_built or not any(part.guessed for part in self.kernel.kernels):
             return self.kernel
         numeric = self.kernel.given(*covariates)

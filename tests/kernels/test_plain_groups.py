@@ -143,3 +143,12 @@ def test_a_refit_follows_the_new_data(is_regression):
         new = {"rows": 5 + (y[:, 0] + 9 * x * is_regression) / 1e6}
         pm.set_data(new | ({"x": 1e3 + x / 1e5} if is_regression else {}))
         assert_finds(bnp.cluster(sample(100)).labels.values, labels)
+
+
+def test_a_refit_does_not_keep_the_prior_for_copied_rows():
+    y = np.random.default_rng(0).normal(size=200)
+    with pm.Model():
+        bnp.Mixture("y", observed=pm.Data("rows", y[:40].repeat(5)))
+        pm.set_data({"rows": y})
+        with pytest.raises(ValueError, match="other numbers of copied rows"):
+            sample(1)
