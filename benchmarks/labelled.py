@@ -42,7 +42,6 @@ def held_out():
     """No default was chosen on these."""
     yield "Blue jays", *from_r("Stat2Data", "BlueJays", "BillDepth", "Skull", "KnownSex")
     yield "Possums", *from_r("DAAG", "possum", "hdlngth", "belly", "Pop")
-    yield "Kilns", *from_r("HSAUR", "pottery", "Al2O3", "BaO", "kiln")
     yield "Leaves", *from_r("DAAG", "leafshape", "logwid", "loglen", "arch")
     yield "Soils", *from_r("carData", "Soils", "pH", "Conduc", "Depth")
     yield "Digits", *datasets.load_digits(return_X_y=True)

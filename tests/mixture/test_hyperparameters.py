@@ -49,7 +49,13 @@ def test_a_concentration_updated_within_a_draw_matches_enumeration(monkeypatch):
     with concentration_model():
         idata = sample(1500)
         assert_partitions(bnp.labels(idata), CASE)
-    assert_mean(idata.posterior["alpha"], CASE["concentration_mean"])
+    # The pair must agree too: given k clusters, the concentration has a known mean.
+    alpha, k = idata.posterior["alpha"].values, idata.posterior["y_n_clusters"].values
+    shape, rate = CASE["concentration_gamma_prior"].values()
+    grid = stats.gamma(shape, scale=1 / rate).ppf((NODES + 1) / 2)
+    weights = WEIGHTS * grid ** k[..., None] / special.poch(grid, len(CASE["y"]))
+    residuals = alpha - weights @ grid / weights.sum(axis=-1)
+    assert_mean(np.stack([residuals, residuals * (k - k.mean())], axis=-1), 0)
 
 
 def test_nuts_can_sample_the_concentration_of_a_copied_model():
