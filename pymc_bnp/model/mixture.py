@@ -61,7 +61,7 @@ class Mixture:
     >>> with pm.Model() as model:
     ...     y = bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
     >>> model.free_RVs
-    [y_concentration, y_n_clusters, y_entropy, y_alikeness, y_scale, y_overlap, y_draw_id]
+    [y_concentration, y_n_clusters, y_entropy, y_overlap, y_alikeness, y_scale, y_draw_id]
     """
 
     def __new__(  # type: ignore[misc]
