@@ -154,7 +154,7 @@ class Normal(NormalAtoms):
         scale, a = factor("scale", 3.0), 1 + factor("alikeness", 2.5)
         a = self.given_or("a", a if self.b is None else first_guess(a))
         b = a * (scale * column.width**2 + least) + floor / 2
-        kappa = factor("overlap", 4.0, median=(column.width / column.spread) ** 2, most=10.0)
+        kappa = factor("overlap", 4.0, median=(column.width / column.spread) ** 2, most=100.0)
         return {"mu": column.centre, "kappa": kappa, "a": a, "b": b}
 
     def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
