@@ -1,27 +1,19 @@
-"""What every kernel has."""
+"""What follows from a kernel's definition."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from pymc_bnp._numba.blocks import in_blocks
-from pymc_bnp._numba.family import Family, Routines, compile_family
+from pymc_bnp._numba.family import Family, compile_family
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.defaults.hyperprior import Hyperprior, Part
 from pymc_bnp.kernels.defaults.learned import Learned, first_guess
-from pymc_bnp.parameters import Parameterized, is_symbolic, length
+from pymc_bnp.kernels.definition import Definition
+from pymc_bnp.parameters import is_symbolic, length
 from pymc_bnp.tables import Table, read_table
-
-SETTING = {"setting": True}
-"""The metadata of a field that is not a parameter of the base measure."""
-
-
-@cache
-def _parameter_names(kind: Any) -> tuple[str, ...]:
-    return tuple(each.name for each in fields(kind) if "setting" not in each.metadata)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,184 +37,12 @@ class Points:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel(Parameterized, ABC):
+class Kernel(Definition):
     """A likelihood with its conjugate base measure.
 
     A parameter is a number, a PyMC variable, or None. It is then scaled to the data, and a
     `Mixture` learns it.
     """
-
-    columns: tuple[Any, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
-    """The names of the columns that the kernel was scaled to."""
-
-    guessed: tuple[str, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
-    """The parameters that were scaled to the data."""
-
-    learned: dict[str, Learned] = field(
-        default_factory=dict, kw_only=True, repr=False, metadata=SETTING
-    )
-    """How some of those depend on learned factors. Their own fields hold the first guess."""
-
-    selects_columns = False
-    """Whether a Mixture learns which of the columns differ between clusters."""
-
-    discrete = False
-    """Whether the density is a probability mass function."""
-
-    takes_gaps = False
-    """Whether the routines take missing values."""
-
-    gaps_factorize = False
-    """Whether, under the base measure, the law of any columns that ``fill`` draws, given the rest,
-    is independent of the law of the rest. Their gaps then mix faster."""
-
-    atoms_suffice = False
-    """Whether `sample`, `impute` and `log_tail` ignore `hyper`, so can serve many draws at once."""
-
-    takes_weights = False
-    """Whether ``add`` takes any positive weight, as that many copies of the point. One long column
-    then mixes far faster."""
-
-    support = "any number"
-    """The values that are not `outside`, in words."""
-
-    _checked = ()
-
-    def __init_subclass__(cls) -> None:
-        """Let a kernel's own `cdf` replace the `log_tail` of a kernel that it extends."""
-        if "cdf" in vars(cls) and "log_tail" not in vars(cls):
-            cls.log_tail, cls.prior_log_tail = Kernel.log_tail, Kernel.prior_log_tail  # type: ignore[method-assign]
-            cls.atoms_suffice = False
-
-    # What a kernel must define.
-
-    @property
-    @abstractmethod
-    def routines(self) -> Routines:
-        """The compiled mathematics."""
-
-    @property
-    @abstractmethod
-    def n_stats(self) -> int:
-        """The length of a cluster's sufficient statistics."""
-
-    @property
-    @abstractmethod
-    def n_atom(self) -> int:
-        """The length of an atom."""
-
-    @abstractmethod
-    def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
-        """Return the parameters that users know, from (cluster, n_atom) atoms."""
-
-    @abstractmethod
-    def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw one row from each atom, as a (row, column) array."""
-
-    # What it may define.
-
-    def __post_init__(self) -> None:
-        """Check the parameters, for example with `check_numbers`."""
-
-    @property
-    def n_columns(self) -> int:
-        return 1
-
-    @cached_property
-    def hyper(self) -> np.ndarray:
-        """The parameters as the routines read them. By default, in the order of the signature."""
-        return np.array(list(self.parameters.values()), dtype=float)
-
-    @property
-    def places(self) -> dict[str, Any]:
-        """The positions in ``hyper`` of each parameter that may be learned."""
-        return {name: place for place, name in enumerate(self.parameters)}
-
-    @property
-    def size_places(self) -> Any:
-        """The positions in ``hyper`` of the lengths by which the routines index."""
-        return []
-
-    @property
-    def determinants(self) -> dict[str, tuple[int, int]]:
-        """For each matrix: the position in ``hyper`` of half its log determinant, and its order."""
-        return {}
-
-    def settings(self, table: Table) -> dict[str, Any]:
-        """Return the fields marked `SETTING` that follow from the data."""
-        return {"columns": tuple(table.columns)}
-
-    def defaults(self, table: Table) -> dict[str, Any]:
-        """Return values, scaled to the data, for the parameters that may be left out.
-
-        One that is built from a `factor` is learned.
-        """
-        return {}
-
-    def check(self, table: Table) -> None:
-        """Refuse columns that the kernel cannot describe. By default: all but numeric ones."""
-        self._check_width(table)
-        self._check_kinds(table)
-        if not self.takes_gaps:
-            table.refuse(np.isnan(table.values), f"{type(self).__name__} takes no missing values")
-
-    def _check_width(self, table: Table) -> None:
-        if (found := len(table.columns)) != self.n_columns:
-            name = type(self).__name__
-            raise ValueError(
-                f"{table.argument} has {found} columns; {name} takes {self.n_columns}."
-            )
-
-    def _check_kinds(self, table: Table) -> None:
-        for column, levels in enumerate(table.categories):
-            if levels is not None and len(levels):
-                raise ValueError(
-                    f"{table.name(column)} holds categories such as {levels.tolist()[0]!r}; "
-                    f"{type(self).__name__} takes numbers."
-                )
-
-    def outside(self, values: np.ndarray) -> np.ndarray:
-        """Mark the (row, column) values that no atom can give. A missing value is not one."""
-        return np.zeros(values.shape, bool)
-
-    def encode(self, values: np.ndarray) -> np.ndarray:
-        """Turn (row, column) values into the columns that the routines read."""
-        return values
-
-    def impute(self, atoms: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw what each row lacks, given its atom. By default, columns are independent."""
-        return np.where(np.isnan(values), self.sample(atoms, rng), values)
-
-    def cdf(self, atoms: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return (atom, point) distribution functions, at a vector of values."""
-        raise ValueError(f"{type(self).__name__} has no distribution function.")
-
-    def prior_cdf(self, values: np.ndarray) -> np.ndarray:
-        """Return the distribution function of the prior predictive law."""
-        raise ValueError(f"{type(self).__name__} has no distribution function.")
-
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        """Return log P(Y > value) if ``upper``, and else log P(Y <= value), as (atom, point).
-
-        ``values`` have that shape too. A NaN among them marks a result that is not needed.
-        """
-        return _log_tail(self.cdf(atoms, np.nan_to_num(values[0])), upper)
-
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        """Do `log_tail` for the prior predictive law under each row of ``hyper``."""
-        pairs = zip(map(self.with_hyper, hyper), np.nan_to_num(values), strict=True)
-        return _log_tail(np.array([kernel.prior_cdf(own) for kernel, own in pairs]), upper)
-
-    @property
-    def row_inputs(self) -> tuple[Any, ...]:
-        """The covariates: (row, ...) arrays or tensors on which each row's law depends."""
-        return ()
-
-    def given(self, *covariates: Any) -> Self:
-        """Return the kernel for other rows, with checked numbers in place of its `row_inputs`."""
-        return self
-
-    # What follows from those.
 
     @property
     def row_shape(self) -> tuple[int, ...]:
@@ -238,10 +58,6 @@ class Kernel(Parameterized, ABC):
     def title(self) -> str:
         """What the printed model calls a mixture of this kernel."""
         return f"{type(self).__name__}Mixture"
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameter_names(type(self))}  # type: ignore[arg-type]
 
     @property
     def symbolic(self) -> dict[str, Any]:
@@ -268,11 +84,6 @@ class Kernel(Parameterized, ABC):
         settled = {each.name: getattr(self, each.name) for each in fields(self)}
         return settled | {"_checked": settled.keys() - unknown}, unknown
 
-    def given_or(self, name: str, default: Any) -> Any:
-        """Return a parameter if it is a number, for the defaults of others to follow it."""
-        value = getattr(self, name)
-        return default if value is None else first_guess(default) if is_symbolic(value) else value
-
     @property
     def kernels(self) -> list["Kernel"]:
         """The parts of a product, or else this kernel alone."""
@@ -285,17 +96,6 @@ class Kernel(Parameterized, ABC):
     @cached_property
     def hyperprior(self) -> Hyperprior:
         return Hyperprior(self)
-
-    def _with(self, **values: Any) -> Self:
-        """Return a copy that skips the checks, and keeps `hyper`."""
-        kernel = object.__new__(type(self))
-        vars(kernel).update(vars(self), **values)
-        vars(kernel).pop("_template", None)
-        return kernel
-
-    def with_hyper(self, hyper: np.ndarray) -> Self:
-        """Return the kernel of a stored draw. Once scaled, a kernel reads only ``hyper``."""
-        return self._with(hyper=hyper)
 
     def with_examples(self, scale: float) -> Self:
         """Return an unchecked copy with arbitrary numbers for the variables, to lay out `hyper`."""
@@ -351,6 +151,8 @@ class Kernel(Parameterized, ABC):
         kernel = self.scaled_to(table)
         points = kernel.given(*kernel.row_inputs).points(table.values)
         return kernel.log_marginal_of_stats(kernel.stats(points, np.zeros(len(points), int)))
+
+    # The compiled routines, called with checked lengths.
 
     @property
     def family(self) -> Family:
@@ -428,22 +230,6 @@ class Kernel(Parameterized, ABC):
         components.log_densities(self.family, self.hyper, atoms, points.blocks, out)
         return out if points.impossible is None else np.where(points.impossible, -np.inf, out)
 
-    def check_numbers(
-        self, real: tuple[str, ...] = (), positive: tuple[str, ...] = (), ndim: int = 0
-    ) -> None:
-        """Check the given parameters, of up to ``ndim`` dimensions, and make numbers floats."""
-        for name in real + positive:
-            value = getattr(self, name)
-            if value is None or name in self._checked:
-                continue
-            if not (is_symbolic(value) and value.ndim <= ndim):
-                where = f"{type(self).__name__}: {name}"
-                object.__setattr__(self, name, _as_floats(value, where, ndim, name in positive))
-
-
-def _log_tail(cdf: np.ndarray, upper: bool) -> np.ndarray:
-    return np.log1p(-np.minimum(cdf, 1)) if upper else np.log(cdf)
-
 
 def _check_length(array: np.ndarray, length: int, name: str) -> None:
     if array.shape[-1] != length:
@@ -453,15 +239,3 @@ def _check_length(array: np.ndarray, length: int, name: str) -> None:
 def _example(shape: tuple[int, ...]) -> np.ndarray:
     """No entry is 0, and a matrix is positive definite."""
     return np.pi * (1 + np.eye(shape[0]) if len(shape) == 2 else np.ones(shape))
-
-
-def _as_floats(value: Any, where: str, ndim: int, positive: bool) -> Any:
-    numbers = np.asarray(None if is_symbolic(value) else value)
-    if numbers.dtype.kind not in "biuf" or numbers.ndim > ndim:
-        kind = ("one number or a scalar", "a number, a vector or such a", "an array or a")[ndim]
-        raise TypeError(f"{where} must be {kind} PyMC variable, not {value!r}.")
-    low, high = (numbers.min(), numbers.max()) if numbers.ndim else [float(numbers)] * 2
-    if not (low > (0 if positive else -np.inf) and high < np.inf):
-        kind = "positive and finite" if positive else "finite"
-        raise ValueError(f"{where} must be {kind}, not {high if high == np.inf else low:g}.")
-    return numbers.astype(float) if numbers.ndim else low

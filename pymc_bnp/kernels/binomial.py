@@ -10,8 +10,8 @@ from scipy import special
 from pymc_bnp.kernels.algebra import tails
 from pymc_bnp.kernels.algebra.dirichlet import CODES, COUNTS, smoothed_shares
 from pymc_bnp.kernels.algebra.sums import encode_pairs
-from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
+from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.kernels.independent import IndependentColumns, pinned_counts
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table

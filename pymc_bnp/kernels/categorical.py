@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp.kernels.algebra.dirichlet import CODES, smoothed_shares
-from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import not_counts
+from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.kernels.independent import IndependentColumns, pinned_counts
 from pymc_bnp.parameters import Parameter, length
 from pymc_bnp.tables import Table

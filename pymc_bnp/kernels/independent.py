@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel
 from pymc_bnp.kernels.defaults.learned import MOST, Learned, factor
+from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.tables import Table
 
 FEWEST_COLUMNS_TO_SELECT = 10

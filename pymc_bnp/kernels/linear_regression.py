@@ -9,10 +9,11 @@ import numpy as np
 from pymc_bnp.kernels.algebra import scatter, tails
 from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, ROUTINES, A, B
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
-from pymc_bnp.kernels.base import SETTING, Kernel
+from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.columns import refuse_random
 from pymc_bnp.kernels.defaults.learned import factor, first_guess
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
+from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.parameters import Parameter, is_symbolic, length
 from pymc_bnp.tables import Table, read_table, refuse_other_order
 

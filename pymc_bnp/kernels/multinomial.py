@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from pymc_bnp.kernels.algebra.dirichlet import COUNTS, smoothed_shares
-from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import ColumnsKernel, check_total, not_counts
 from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 

@@ -8,8 +8,8 @@ from scipy import special
 
 from pymc_bnp.kernels.algebra import tails
 from pymc_bnp.kernels.algebra.sums import encode_pairs
-from pymc_bnp.kernels.base import SETTING
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
+from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.kernels.rates import GammaRates
 from pymc_bnp.tables import Table
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from pymc_bnp._numba.family import Routines
 from pymc_bnp.kernels.algebra import composition
-from pymc_bnp.kernels.base import SETTING, Kernel
+from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.kernels.defaults.hyperprior import Part
+from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.tables import Table
 
 MOST_LISTED_COLUMNS = 20
