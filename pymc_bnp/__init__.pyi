@@ -47,6 +47,7 @@ from .posterior import survival as survival
 from .priors import DirichletProcess as DirichletProcess
 from .priors import GibbsType as GibbsType
 from .priors import Gnedin as Gnedin
+from .priors import Hierarchical as Hierarchical
 from .priors import MixtureOfFiniteMixtures as MixtureOfFiniteMixtures
 from .priors import NormalizedGeneralizedGamma as NormalizedGeneralizedGamma
 from .priors import NormalizedLevy as NormalizedLevy
@@ -57,3 +58,4 @@ from .priors import elicit as elicit
 from .priors import elicit_concentration as elicit_concentration
 from .scalar.accept_reject import AcceptReject as AcceptReject
 from .steps.maceachern import MacEachern as MacEachern
+from .tables.groups import NEW_GROUP as NEW_GROUP

@@ -226,4 +226,4 @@ def _same(old: np.ndarray, new: np.ndarray) -> bool:
 
 
 def prior_values(prior: Prior) -> np.ndarray:
-    return np.array([getattr(prior, name) for name in prior.numeric_fields], dtype=float)
+    return np.array(list(prior.parameters.values()), dtype=float)

@@ -6,6 +6,7 @@ from pymc_bnp.priors.elicitation import GammaHyperprior, elicit, elicit_concentr
 from pymc_bnp.priors.finite import FiniteMixture, Gnedin, MixtureOfFiniteMixtures
 from pymc_bnp.priors.generalized_gamma import NormalizedGeneralizedGamma
 from pymc_bnp.priors.gibbs_type import GibbsType
+from pymc_bnp.priors.hierarchical import Hierarchical
 from pymc_bnp.priors.levy import NormalizedLevy
 from pymc_bnp.priors.measure import DiscreteMeasure
 from pymc_bnp.priors.pitman_yor import DirichletProcess, NormalizedStable, PitmanYor
@@ -19,6 +20,7 @@ __all__ = [
     "GammaHyperprior",
     "GibbsType",
     "Gnedin",
+    "Hierarchical",
     "MeasurePosterior",
     "MixtureOfFiniteMixtures",
     "NormalizedGeneralizedGamma",

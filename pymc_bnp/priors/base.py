@@ -73,7 +73,7 @@ class Prior(Parameterized, ABC):
                 )
 
     def _check_numeric(self) -> None:
-        if not all(type(getattr(self, name)) is float for name in self.numeric_fields):
+        if not all(type(value) is float for value in self.parameters.values()):
             raise TypeError(
                 f"This calculation needs numbers, but {self} has PyMC variables for: "
                 f"{', '.join(self.symbolic)}. Give them values with prior.bind(...)."
@@ -97,6 +97,15 @@ class Prior(Parameterized, ABC):
         """The parameters that are PyMC variables, all scalars, in the order of the signature."""
         self._check_scalars()
         return super().symbolic
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The value of each of the `numeric_fields`: a number or a PyMC variable."""
+        return {name: getattr(self, name) for name in self.numeric_fields}
+
+    def with_values(self, *values: Any) -> Self:
+        """Return a copy with these values for all of the `numeric_fields`."""
+        return dataclasses.replace(self, **dict(zip(self.numeric_fields, values, strict=True)))
 
     def constraints(self) -> dict[str, Any]:
         """Return each requirement on the parameters, with whether it holds: a bool or a graph."""

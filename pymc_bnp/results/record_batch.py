@@ -1,7 +1,10 @@
 """Many records of a Mixture, as arrays."""
 
+from functools import cached_property
+
 import numpy as np
 
+from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results.records import Record, damaged
 
 
@@ -9,7 +12,8 @@ class RecordBatch:
     """The fields of `Record`, with a first axis for the draws.
 
     ``sizes``, ``first_members`` and ``stats`` hold the clusters of one draw after another: those of
-    draw i run from ``starts[i]`` to ``starts[i + 1]``.
+    draw i run from ``starts[i]`` to ``starts[i + 1]``. Likewise `seating` holds their tables, from
+    ``table_starts[i]``.
     """
 
     def __init__(self, records: list[Record]) -> None:
@@ -28,6 +32,18 @@ class RecordBatch:
             raise damaged("it holds numbers that are not finite")
         self.sizes, self.first_members = counts.T.astype(np.int64, order="C")
         self._check_clusters()
+        self.seatings = [record.seating for record in records if record.seating is not None]
+        """Each draw's own, or none at all."""
+        self.table_starts = np.cumsum([0, *(len(seating.sizes) for seating in self.seatings)])
+        for seating, record in zip(self.seatings, records, strict=False):
+            _check_seating(seating, record.sizes)
+
+    @cached_property
+    def seating(self) -> Seating:
+        """The tables of one draw after another, and (draw, group) blocks."""
+        *tables, blocks = zip(*self.seatings, strict=True)
+        restaurants, clusters, sizes = map(np.concatenate, tables)
+        return Seating(restaurants, clusters, sizes, np.array(blocks))
 
     def _check_clusters(self) -> None:
         """Compiled code indexes by these numbers."""
@@ -60,5 +76,22 @@ class RecordBatch:
         return np.flatnonzero(~has_labels)
 
 
+def _check_seating(seating: Seating, sizes: np.ndarray) -> None:
+    if (
+        seating.sizes.min() < 1
+        or seating.clusters.min() < 0
+        or seating.clusters.max() >= len(sizes)
+    ):
+        raise damaged("a table is empty, or names no cluster")
+    if not np.array_equal(np.bincount(seating.clusters, seating.sizes), sizes):
+        raise damaged("its tables do not add up to its clusters")
+    newest = np.maximum.accumulate(seating.blocks)
+    in_order = seating.blocks.min() == 0 and np.diff(newest, prepend=-1).max() == 1
+    if not (in_order and newest[-1] + 1 == seating.n_restaurants):
+        raise damaged("its groups do not match its restaurants")
+
+
 def _layout(record: Record) -> tuple[bytes | int, ...]:
-    return record.origin, len(record.prior_values), len(record.hyper), record.clusters.shape[1]
+    n_groups = 0 if record.seating is None else len(record.seating.blocks)
+    lengths = len(record.prior_values), len(record.hyper), record.clusters.shape[1], n_groups
+    return record.origin, *lengths

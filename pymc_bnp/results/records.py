@@ -12,7 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-FORMAT = 2
+from pymc_bnp.priors.seating import Seating
+from pymc_bnp.results.seatings import decode_seating, encode_seating
+
+FORMAT = 3
+"""Format 2, with a seating between the header and the body. Other records keep format 2."""
 _HEADER = struct.Struct("<HB?6Id")
 _FORMAT_1_HEADER = struct.Struct("<2H4Id")
 
@@ -37,6 +41,8 @@ class Record(NamedTuple):
     """The factors that the kernel learned. Format 1 lacks this field and the next."""
     origin: bytes = b""
     """An encoded `Origin`."""
+    seating: Seating | None = None
+    """The tables, if the prior is a `Hierarchical`."""
 
     @property
     def sizes(self) -> np.ndarray:
@@ -48,16 +54,17 @@ class Record(NamedTuple):
 
 
 def encode(record: Record) -> bytes:
-    seed, prior_values, hyper, clusters, labels, learned, origin = record
+    seed, prior_values, hyper, clusters, labels, learned, origin, seating = record
     numbers = b"".join([prior_values, hyper, learned, clusters])
     body = b"".join([numbers, labels, origin])
     # Counts are mostly zero bytes. Measurements would not shrink.
     is_compressed = len(numbers) >= FEWEST_COMPRESSED_BYTES and _is_mostly_zero(numbers)
     lengths = len(prior_values), len(hyper), len(learned), *clusters.shape
-    header = _HEADER.pack(FORMAT, labels.itemsize, is_compressed, *lengths, len(labels), seed)
+    version, tables = (2, b"") if seating is None else (FORMAT, encode_seating(seating))
+    header = _HEADER.pack(version, labels.itemsize, is_compressed, *lengths, len(labels), seed)
     body = zlib.compress(body, level=1) if is_compressed else body
     # Base 64, because files take text, and NumPy's strings lose their trailing zero bytes.
-    return binascii.b2a_base64(header + body, newline=False)
+    return binascii.b2a_base64(header + tables + body, newline=False)
 
 
 def _is_mostly_zero(content: bytes) -> bool:
@@ -69,22 +76,23 @@ def decode(text: bytes) -> Record:
     try:
         content = binascii.a2b_base64(text)
         if (version := int.from_bytes(content[:2], "little")) <= FORMAT:
-            return _decode_format_1(content) if version == 1 else _decode_format_2(content)
+            return _decode_format_1(content) if version == 1 else _decode_later(content)
     except (ValueError, TypeError, OverflowError, struct.error, zlib.error) as error:
         raise damaged("a record cannot be decoded") from error
     raise ValueError(f"This result has format {version}: open it with a later pymc-bnp.")
 
 
-def _decode_format_2(content: bytes) -> Record:
-    _, label_bytes, is_compressed, *lengths, k, width, n_labels, seed = _HEADER.unpack_from(content)
-    body = content[_HEADER.size :]
+def _decode_later(content: bytes) -> Record:
+    header, body = _HEADER.unpack_from(content), content[_HEADER.size :]
+    version, label_bytes, is_compressed, *lengths, k, width, n_labels, seed = header
+    seating, body = decode_seating(body) if version == 3 else (None, body)
     floats, rest = _read_floats(
         zlib.decompress(body) if is_compressed else body, *lengths, k * width
     )
     prior_values, hyper, learned, clusters = floats
     labels = np.frombuffer(rest, f"<u{label_bytes}", n_labels)
     clusters, origin = clusters.reshape(k, width), bytes(rest[labels.nbytes :])
-    return Record(seed, prior_values, hyper, clusters, labels, learned, origin)
+    return Record(seed, prior_values, hyper, clusters, labels, learned, origin, seating)
 
 
 def _decode_format_1(content: bytes) -> Record:

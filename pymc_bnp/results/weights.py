@@ -1,6 +1,5 @@
 """The weights of a batch of draws of the random measure, given their clusters' sizes."""
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -36,7 +35,7 @@ def draw_weights(
     counts, most = np.count_nonzero(sizes, axis=1), np.full(len(sizes), most) * (detail == "full")
     weights, leftovers = np.zeros((len(sizes), sizes.shape[1] + most.max())), np.empty(len(sizes))
     if isinstance(prior, PitmanYorFamily):
-        batch = replace(prior, **dict(zip(prior.numeric_fields, values.T, strict=True)))
+        batch = prior.with_values(*values.T)
         laws = np.column_stack(np.broadcast_arrays(batch.concentration, batch.discount))
         _pitman_yor(laws, sizes, counts, most, keys, *restartable(), weights, leftovers)
         return weights, leftovers
@@ -52,7 +51,7 @@ def draw_weights(
 @lru_cache(maxsize=1)  # fixed parameters are the same in every draw
 def with_values(prior: Prior, *values: float) -> Prior:
     """Return the prior with numbers for all of its `numeric_fields`."""
-    return replace(prior, **dict(zip(prior.numeric_fields, values, strict=True)))
+    return prior.with_values(*values)
 
 
 @jit

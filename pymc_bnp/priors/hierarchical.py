@@ -1,0 +1,180 @@
+"""Hierarchical and nested processes, for rows that come in groups."""
+
+import dataclasses
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pytensor.graph.basic import Variable
+
+from pymc_bnp.priors.base import Prior
+from pymc_bnp.priors.gibbs import Gibbs
+from pymc_bnp.priors.pitman_yor import PitmanYorFamily
+from pymc_bnp.priors.seating import Seating, Tallies
+from pymc_bnp.priors.special import NUMPY, log_rising
+from pymc_bnp.priors.urn import Urn
+from pymc_bnp.tables.groups import read_groups
+
+PARTS = "shared", "within", "across"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Hierarchical(Prior):
+    r"""A random measure for each group of rows, all on the same atoms.
+
+    .. math:: P_0 \sim \text{shared}(G_0), \qquad P_g \mid P_0 \sim \text{within}(P_0)
+
+    So the groups share their clusters, and differ in their weights. By default this is the
+    hierarchical Dirichlet process (Teh and others, 2006), with both concentrations learned.
+
+    Parameters
+    ----------
+    groups : array-like
+        Each row's group, as text, integers or a categorical, in any order. The groups are sorted,
+        or keep a categorical's order. Categories without rows are dropped.
+    shared : Prior, optional
+        Any prior of Gibbs type. It decides how many clusters there are in all.
+    within : DirichletProcess, PitmanYor or NormalizedStable, optional
+        The larger its concentration, the more alike the groups are.
+    across : Prior, optional
+        Any prior of Gibbs type. It clusters the groups themselves: those in one block have the
+        very same measure. By default, every group has its own.
+
+    Examples
+    --------
+    >>> prior = Hierarchical(["south", "north", "south"])
+    >>> prior.levels.tolist(), prior.codes
+    (['north', 'south'], array([1, 0, 1]))
+    """
+
+    groups: Any
+    # Any, because a Mixture or a Partition fills in what is left out before anything uses it.
+    shared: Any = None
+    within: Any = None
+    across: Any = None
+    exchangeable = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "groups", read_groups(self.groups))
+        for name, part in self.parts.items():
+            _check_part(name, part)
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's group, as its position in `levels`."""
+        return self.groups.codes
+
+    @property
+    def levels(self) -> pd.Index:
+        """The names of the groups."""
+        return self.groups.levels
+
+    # The parameters are those of the parts, one after another, as in "within_concentration".
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        """Those of ``shared``, ``within`` and ``across`` that are given."""
+        return {name: part for name in PARTS if (part := getattr(self, name)) is not None}
+
+    @property
+    def numeric_fields(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(self.parameters)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return self._flattened(lambda part: part.parameters)
+
+    @property
+    def symbolic(self) -> dict[str, Variable]:
+        return self._flattened(lambda part: part.symbolic)
+
+    def constraints(self) -> dict[str, Any]:
+        return self._flattened(lambda part: part.constraints())
+
+    def _flattened(self, read: Any) -> dict[str, Any]:
+        parts = self.parts.items()
+        return {f"{name}_{key}": value for name, part in parts for key, value in read(part).items()}
+
+    def bind(self, *values: Any) -> Self:
+        if not values:
+            return self
+        shares = self._shares(values, [len(part.symbolic) for part in self.parts.values()])
+        return self._with_parts([part.bind(*own) for part, own in shares])
+
+    def with_values(self, *values: Any) -> Self:
+        shares = self._shares(values, [len(part.numeric_fields) for part in self.parts.values()])
+        return self._with_parts([part.with_values(*own) for part, own in shares])
+
+    def split_values(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Divide the last axis of some values of `numeric_fields` among the parts."""
+        stops = np.cumsum([len(part.numeric_fields) for part in self.parts.values()])
+        return dict(zip(self.parts, np.split(values, stops[:-1], axis=-1), strict=True))
+
+    def _shares(self, values: Any, counts: list[int]) -> list[tuple[Any, list[Any]]]:
+        if len(values) != sum(counts):
+            raise ValueError(f"{self} takes {sum(counts)} values, not {len(values)}.")
+        remaining, parts = iter(values), self.parts.values()
+        return [(p, list(islice(remaining, count))) for p, count in zip(parts, counts, strict=True)]
+
+    def _with_parts(self, parts: list[Any]) -> Self:
+        return dataclasses.replace(self, **dict(zip(self.parts, parts, strict=True)))
+
+    def _check_numeric(self) -> None:
+        if self.shared is None or self.within is None:
+            raise ValueError(
+                "This calculation needs both shared and within, as in Hierarchical(groups, "
+                "shared=DirichletProcess(1), within=DirichletProcess(1)). Only a model learns them."
+            )
+        super()._check_numeric()
+
+    # Probabilities
+
+    def log_prob_seating(self, seating: Seating) -> float:
+        """Return the log probability of the groups' blocks, the tables and their clusters."""
+        self._check_numeric()
+        tallies = seating.tallies()
+        return sum(log_prob_part(name, part, tallies) for name, part in self.parts.items())
+
+    def urn(self, sizes: np.ndarray, n_new: int, rng: np.random.Generator) -> Urn:
+        raise TypeError("A Hierarchical has no single urn: each of its parts has its own.")
+
+    def _log_eppf(self, sizes: np.ndarray) -> float:
+        raise ValueError("Under a Hierarchical, the clusters' sizes do not give their probability.")
+
+    def _sample_partitions(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        raise NotImplementedError
+
+
+def log_prob_part(name: str, part: Any, tallies: Tallies) -> float:
+    """Return one part's term in the log probability of a seating."""
+    if name == "within":
+        return float(log_prob_within(part, tallies))
+    return part.log_eppf(getattr(tallies, name))
+
+
+def log_prob_within(within: PitmanYorFamily, tallies: Tallies, xp: Any = NUMPY) -> Any:
+    """Return the sum of the restaurants' log EPPFs, with the functions of ``xp``."""
+    theta, sigma = within.concentration, within.discount
+    opened = xp.log(theta + sigma * xp.arange(1, tallies.further_tables.shape[0] + 1))
+    cohesions = xp.gammaln(tallies.table_sizes - sigma) - xp.gammaln(1 - sigma)
+    totals = log_rising(theta + 1, tallies.restaurant_sizes - 1, xp)
+    return (
+        (tallies.further_tables * opened).sum()
+        + (tallies.table_repeats * cohesions).sum()
+        - (tallies.restaurant_repeats * totals).sum()
+    )
+
+
+def _check_part(name: str, part: Any) -> None:
+    if name == "within" and not isinstance(part, PitmanYorFamily):
+        raise TypeError(
+            f"Hierarchical: within must be a DirichletProcess, a PitmanYor or a NormalizedStable, "
+            f"not {part!r}."
+        )
+    if not isinstance(part, Gibbs):
+        raise TypeError(
+            f"Hierarchical: {name} must be a prior of Gibbs type, such as a DirichletProcess, a "
+            f"PitmanYor or a MixtureOfFiniteMixtures, not {part!r}."
+        )
+    part._check_scalars()
