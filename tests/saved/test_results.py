@@ -176,7 +176,7 @@ def test_a_cut_record_is_refused(fitted, model, length):
 
 def test_a_later_format_is_refused(fitted):
     with pytest.raises(ValueError, match="format 4: open it with a later pymc-bnp"):
-        decode(b"Aw" + fitted.sample_stats["y_clusters"].values.flat[0][2:])
+        decode(b"BA" + fitted.sample_stats["y_clusters"].values.flat[0][2:])
 
 
 @pytest.mark.parametrize(("width", "dtype"), [(4, np.uint8), (2001, np.uint32)])
