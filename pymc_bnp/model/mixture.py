@@ -16,12 +16,13 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.kernels import Kernel, Product
 from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
+from pymc_bnp.model.default_prior import lacks_cluster_prior, with_defaults
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.mixture_ops import covariate_tensors, draw_id_rv, rows_rv, summary_rvs
 from pymc_bnp.model.mixture_spec import MixtureSpec
 from pymc_bnp.parameters import has_dims, is_symbolic, without_dims
-from pymc_bnp.priors import DirichletProcess, Prior
-from pymc_bnp.results.categories import add_to_model, categories_of
+from pymc_bnp.priors import Prior
+from pymc_bnp.results.categories import add_to_model, categories_of, tables_of
 from pymc_bnp.tables import Table, read_table
 
 
@@ -40,7 +41,7 @@ class Mixture:
     name : str
     prior : Prior, optional
         By default, a Dirichlet process with ``y_concentration`` ~ LogNormal(-4, 2), or far
-        lower if most rows have exact copies.
+        lower if most rows have exact copies. For rows in groups, give a `Hierarchical`.
     kernel : Kernel, optional
         By default, numeric columns get a normal kernel, and boolean and categorical ones their
         own families. The printed model shows the choice.
@@ -88,7 +89,7 @@ class Mixture:
         table = None if observed is None else read_table(observed, "observed")
         kernel = _scaled(kernel, table)
         if table is None:
-            n_rows, row_shape = _simulated_rows(kernel, shape, dims, model), kernel.row_shape
+            n_rows, row_shape = _simulated_rows(prior, kernel, shape, dims, model), kernel.row_shape
         else:
             observed = _as_tensor(observed, table, kernel, dims, name)
             # New rows come from new covariates, with no need to resize the observed data as well.
@@ -99,14 +100,16 @@ class Mixture:
             )
             _check_dims(dims, (len(table.values), *row_shape), model)
             initval = _checked_labels(initval, len(table.values))
+            if prior is not None:
+                prior.check_items(len(table.values), "observed", tables_of(table, kernel))
 
         # Nothing is added to the model until all checks have passed.
         add_to_model(name, categories_of(table, kernel), model)
         penalty = None
-        if prior is None:
+        if lacks_cluster_prior(prior):
             covariates = kernel.given(*kernel.row_inputs).row_inputs
             penalty = 1.0 if table is None else cluster_penalty(table.values, *covariates)
-            prior = DirichletProcess(_concentration(f"{name}_concentration", penalty))
+        prior = with_defaults(prior, name, penalty)
         spec = MixtureSpec(model.name_for(name), prior, kernel, n_rows, table, initval, penalty)
         claim_hyperparameters(spec.parameters, model)
         draw = draw_id_rv(spec)
@@ -121,16 +124,10 @@ class Mixture:
         """Return an unnamed variable of ``shape`` rows, for ``pm.draw``."""
         _check_parts(prior, kernel)
         kernel = _scaled(kernel, None)
-        n_rows = _simulated_rows(kernel, shape, None, None)
+        prior.check_complete()
+        n_rows = _simulated_rows(prior, kernel, shape, None, None)
         spec = MixtureSpec("Mixture.dist", prior, kernel, n_rows, None)
         return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
-
-
-def _concentration(name: str, penalty: float) -> TensorVariable:
-    """Favour no needless cluster, but let the data ask for any number."""
-    if penalty > 1:
-        return pm.Gamma(name, 2.0, 2.0 * penalty)  # a long tail would let it escape the penalty
-    return pm.LogNormal(name, -4.0, 2.0)
 
 
 def _check_parts(prior: Any, kernel: Any) -> None:
@@ -158,7 +155,18 @@ def _dtype(kernel: Kernel, observed: TensorVariable | None) -> str:
     return "int64" if is_whole else "float64"
 
 
-def _simulated_rows(kernel: Kernel, shape: Any, dims: Any, model: Any) -> TensorVariable:
+def _simulated_rows(
+    prior: Prior | None, kernel: Kernel, shape: Any, dims: Any, model: Any
+) -> TensorVariable:
+    if prior is None or prior.n_items is None:
+        return _rows_asked_for(kernel, shape, dims, model)
+    n_rows = _rows_asked_for(kernel, prior.n_items if shape is None else shape, dims, model)
+    prior.check_items(int(n_rows.eval(mode="FAST_COMPILE")), "the Mixture")
+    _check_dims(dims and dims[:1], (prior.n_items,), model)
+    return n_rows
+
+
+def _rows_asked_for(kernel: Kernel, shape: Any, dims: Any, model: Any) -> TensorVariable:
     for covariates in covariate_tensors(kernel):
         if shape is None or not isinstance(covariates, Constant):
             return covariates.shape[0]

@@ -116,9 +116,14 @@ def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> dict[str, TensorVari
 
     n_rows = pt.constant(UNKNOWN_ROWS) if spec.hides_n_rows else spec.n_rows
     inputs, title = [draw, n_rows, *spec.split(spec.parameters)[0]], type(spec.prior).__name__
+    of_groups = {"n_group_clusters": spec.n_group_clusters} if spec.clusters_groups else {}
     return {
         "n_clusters": CountRV.build(spec, title, of(spec.n_clusters, "int64"), inputs),
         "entropy": SummaryRV.build(spec, "Entropy", of(spec.entropy), inputs),
+        **{
+            name: SummaryRV.build(spec, "GroupClusters", of(count, "int64"), inputs)
+            for name, count in of_groups.items()
+        },
         **{
             name: SummaryRV.build(spec, "Learned", of(partial(spec.learned, position)), [draw])
             for position, name in enumerate(spec.kernel.hyperprior.names)

@@ -14,7 +14,8 @@ from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.parameters import without_dims
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
+from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.archive import Archive
 from pymc_bnp.results.record_batch import RecordBatch
@@ -55,6 +56,10 @@ class MixtureSpec:
     def parameters(self) -> list[TensorVariable]:
         """The PyMC variables among the parameters, the prior's first."""
         return [*self.prior.symbolic.values(), *map(without_dims, self.kernel.symbolic.values())]
+
+    @property
+    def clusters_groups(self) -> bool:
+        return isinstance(self.prior, Hierarchical) and self.prior.across is not None
 
     def split(self, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
         """Return the prior's values and the kernel's."""
@@ -99,6 +104,7 @@ class MixtureSpec:
             (fitted or self.kernel).given(*covariates),
         )
         kernel.check_data(table)
+        self.prior.check_items(len(table.values), "observed")
         return kernel.points(table.values)
 
     def record(self, draw: float, n: int, *values: np.ndarray) -> Record:
@@ -115,11 +121,11 @@ class MixtureSpec:
                 f"This copy of the model has {n} rows of {self.name!r}, and the original has "
                 f"{self._n_rows_now()}. To draw from the prior, resize the data before copying it."
             )
-        kernel, labels = self.kernel.bind(*of_kernel), _prior_labels(prior, draw, n)
+        kernel, (labels, seating) = self.kernel.bind(*of_kernel), _prior_draw(prior, draw, n)
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
         clusters = np.column_stack([sizes, first_members, np.zeros((len(sizes), kernel.n_stats))])
         hyper = kernel.hyperprior.draw_hyper(_learning_rng(draw))
-        return Record(-draw, prior_values(prior), hyper, clusters, labels)
+        return Record(-draw, prior_values(prior), hyper, clusters, labels, seating=seating)
 
     def _n_rows_now(self) -> int:
         return int(self.n_rows.eval(mode="FAST_COMPILE"))
@@ -140,13 +146,21 @@ class MixtureSpec:
         if draw > UNSAMPLED:
             return self.archive.find(float(draw)).sizes
         n = self._n_rows_now() if n == UNKNOWN_ROWS else n
-        return np.bincount(_prior_labels(self.prior.bind(*values), draw, n))
+        return np.bincount(_prior_draw(self.prior.bind(*values), draw, n)[0])
 
     def n_clusters(self, *inputs: Any) -> int:
         return len(self._sizes(*inputs))
 
     def entropy(self, *inputs: Any) -> float:
         return entropy(self._sizes(*inputs))
+
+    def n_group_clusters(self, draw: float, n: int, *values: np.ndarray) -> int:
+        if draw > UNSAMPLED:
+            seating = self.archive.find(float(draw)).seating
+        else:
+            seating = _prior_draw(self.prior.bind(*values), draw, n)[1]
+        assert seating is not None
+        return seating.n_restaurants
 
     def learned(self, position: int, draw: float) -> float:
         """Return NaN for a draw that was fitted with other defaults, or with none."""
@@ -165,6 +179,8 @@ class MixtureSpec:
         if draw == UNSAMPLED:
             return 0.0
         record = self.archive.find(float(draw))
+        if isinstance(prior, Hierarchical) and record.seating:
+            return prior.log_prob_seating(record.seating)
         return prior.log_eppf(record.sizes) if prior.exchangeable else prior.log_prob(record.labels)
 
     def log_evidence(self, draw: float, *values: np.ndarray) -> float:
@@ -206,6 +222,7 @@ class MixtureSpec:
         """Draw n rows: from a posterior draw of the measure, or with a prior draw's clusters."""
         covariates, values = inputs[: self.n_covariates], inputs[self.n_covariates :]
         rng = np.random.default_rng(int(seed * 2**53))
+        self.prior.check_items(int(n), "the Mixture")
         record = self.record(draw, int(n), *values)
         kernel = self.kernel.with_hyper(record.hyper).given(*covariates)
         kernel.check_rows("The Mixture", int(n))
@@ -213,8 +230,12 @@ class MixtureSpec:
         return kernel_measure.sample(self.prior, kernel, RecordBatch([record]), int(n), own, rng)
 
 
-def _prior_labels(prior: Prior, prior_draw: float, n: int) -> np.ndarray:
-    return prior.sample_partition(int(n), random_seed=int(-prior_draw * 2**53))
+def _prior_draw(prior: Prior, draw: float, n: int) -> tuple[np.ndarray, Seating | None]:
+    """Return the labels for which a prior draw's id stands, and any tables."""
+    seed = int(-draw * 2**53)
+    if isinstance(prior, Hierarchical):
+        return prior.sample_seating(seed)
+    return prior.sample_partition(int(n), random_seed=seed), None
 
 
 def _learning_rng(prior_draw: float) -> np.random.Generator:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from pymc_bnp.parameters import Parameter, Parameterized, is_symbolic, without_d
 from pymc_bnp.priors.measure import DiscreteMeasure, draw_atoms
 from pymc_bnp.priors.sticks import TOLERANCE, Resolution
 from pymc_bnp.priors.urn import Urn
+from pymc_bnp.tables import Table
 
 MAX_MEASURE_ATOMS = 5_000_000
 
@@ -73,6 +75,7 @@ class Prior(Parameterized, ABC):
                 )
 
     def _check_numeric(self) -> None:
+        self.check_complete()
         if not all(type(value) is float for value in self.parameters.values()):
             raise TypeError(
                 f"This calculation needs numbers, but {self} has PyMC variables for: "
@@ -106,6 +109,17 @@ class Prior(Parameterized, ABC):
     def with_values(self, *values: Any) -> Self:
         """Return a copy with these values for all of the `numeric_fields`."""
         return dataclasses.replace(self, **dict(zip(self.numeric_fields, values, strict=True)))
+
+    @property
+    def n_items(self) -> int | None:
+        """The number of items, if the prior holds data on each, such as its group."""
+        return None
+
+    def check_items(self, n: int, what: str, tables: Iterable[Table] = ()) -> None:
+        """Refuse ``n`` items, or tables of them, that are not those on which it holds data."""
+
+    def check_complete(self) -> None:
+        """Refuse a prior with parts left out, which only a model can fill in."""
 
     def constraints(self) -> dict[str, Any]:
         """Return each requirement on the parameters, with whether it holds: a bool or a graph."""

@@ -50,6 +50,9 @@ class Gibbs(Prior):
         self._check_scalars()
         sizes = pt.as_tensor(sizes)
         value = self._in_double_precision()._log_eppf(sizes[sizes > 0].astype("float64"), pt)
+        return self._where_valid(value)
+
+    def _where_valid(self, value: TensorVariable) -> TensorVariable:
         conditions = {text: held for text, held in self.constraints().items() if is_symbolic(held)}
         if not conditions:
             return value

@@ -1,19 +1,23 @@
 """Hierarchical and nested processes, for rows that come in groups."""
 
 import dataclasses
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
+from pytensor.tensor import TensorVariable
 
 from pymc_bnp.priors.base import Prior
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily
-from pymc_bnp.priors.seating import Seating, Tallies
+from pymc_bnp.priors.seating import Seating, Tallies, sample_clusters, sample_tables
 from pymc_bnp.priors.special import NUMPY, log_rising
 from pymc_bnp.priors.urn import Urn
+from pymc_bnp.tables import Table, refuse_other_order
 from pymc_bnp.tables.groups import read_groups
 
 PARTS = "shared", "within", "across"
@@ -120,13 +124,25 @@ class Hierarchical(Prior):
     def _with_parts(self, parts: list[Any]) -> Self:
         return dataclasses.replace(self, **dict(zip(self.parts, parts, strict=True)))
 
-    def _check_numeric(self) -> None:
+    @property
+    def n_items(self) -> int:
+        return len(self.codes)
+
+    def check_items(self, n: int, what: str, tables: Iterable[Table] = ()) -> None:
+        if n != self.n_items:
+            raise ValueError(
+                f"groups has {self.n_items} labels, but {what} has {n} rows. A Hierarchical needs "
+                "the group of each row, and serves no other rows."
+            )
+        for table in tables:
+            refuse_other_order(**{table.argument: table, "groups": self.groups.labelled})
+
+    def check_complete(self) -> None:
         if self.shared is None or self.within is None:
             raise ValueError(
                 "This calculation needs both shared and within, as in Hierarchical(groups, "
                 "shared=DirichletProcess(1), within=DirichletProcess(1)). Only a model learns them."
             )
-        super()._check_numeric()
 
     # Probabilities
 
@@ -136,6 +152,31 @@ class Hierarchical(Prior):
         tallies = seating.tallies()
         return sum(log_prob_part(name, part, tallies) for name, part in self.parts.items())
 
+    def symbolic_log_prob(self, tallies: Tallies) -> TensorVariable | None:
+        """Return the terms of `log_prob_seating` that have variables, if they have a graph."""
+        terms = [
+            symbolic_log_prob_part(name, part, tallies)
+            for name, part in self.parts.items()
+            if part.symbolic
+        ]
+        return None if any(term is None for term in terms) else pt.add(0.0, *terms)
+
+    # Draws
+
+    def sample_seating(self, random_seed: Any = None) -> tuple[np.ndarray, Seating]:
+        """Draw each row's cluster, along with the tables behind them."""
+        self._check_numeric()
+        [blocks], [tables], [labels] = self.sample_rows(1, np.random.default_rng(random_seed))
+        return labels, Seating.of_rows(self.codes, blocks, tables, labels)
+
+    def sample_rows(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """Draw (count, group) blocks, (count, row) tables and (count, row) clusters."""
+        blocks = np.tile(np.arange(len(self.levels)), (count, 1))
+        if self.across:
+            blocks = self.across.sample_partition(len(self.levels), count, rng)
+        tables = sample_tables(self.within, blocks[:, self.codes], rng)
+        return blocks, tables, sample_clusters(self.shared, tables, rng)
+
     def urn(self, sizes: np.ndarray, n_new: int, rng: np.random.Generator) -> Urn:
         raise TypeError("A Hierarchical has no single urn: each of its parts has its own.")
 
@@ -143,7 +184,8 @@ class Hierarchical(Prior):
         raise ValueError("Under a Hierarchical, the clusters' sizes do not give their probability.")
 
     def _sample_partitions(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        raise NotImplementedError
+        self.check_items(n, "the partition")
+        return self.sample_rows(count, rng)[-1]
 
 
 def log_prob_part(name: str, part: Any, tallies: Tallies) -> float:
@@ -151,6 +193,13 @@ def log_prob_part(name: str, part: Any, tallies: Tallies) -> float:
     if name == "within":
         return float(log_prob_within(part, tallies))
     return part.log_eppf(getattr(tallies, name))
+
+
+def symbolic_log_prob_part(name: str, part: Any, tallies: Tallies) -> TensorVariable | None:
+    """Return `log_prob_part` as a graph in the parameters, or None if it has no closed form."""
+    if name == "within":
+        return part._where_valid(log_prob_within(part._in_double_precision(), tallies, pt))
+    return part.symbolic_log_eppf(getattr(tallies, name))
 
 
 def log_prob_within(within: PitmanYorFamily, tallies: Tallies, xp: Any = NUMPY) -> Any:

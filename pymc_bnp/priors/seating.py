@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from pymc_bnp.priors.base import Prior
+
 
 class Tallies(NamedTuple):
     """All that the prior probability of a `Seating` depends on, as vectors or as their graphs.
@@ -71,6 +73,27 @@ class Seating(NamedTuple):
         counts = shared[shared > 0], np.bincount(self.blocks), with_at_least[2:]
         repeats = *_repeats(self.restaurant_sizes()), *_repeats(self.sizes)
         return Tallies(*(each.astype(float) for each in counts + repeats))
+
+
+def sample_tables(within: Prior, restaurants: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Seat (draw, row) rows in their restaurants. Tables are numbered by first appearance."""
+    count, n = restaurants.shape
+    each = (restaurants + (restaurants.max() + 1) * np.arange(count)[:, None]).ravel()
+    order, sizes = np.argsort(each, kind="stable"), np.bincount(each)
+    starts, tables = sizes.cumsum() - sizes, np.empty(count * n, np.int64)
+    for size in np.unique(sizes[sizes > 0]).tolist():
+        first = starts[sizes == size, None]
+        drawn = within.sample_partition(size, len(first), rng)
+        tables[order[first + np.arange(size)]] = first + drawn
+    tables = pd.factorize(tables)[0].reshape(count, n)
+    return tables - tables[:, :1]
+
+
+def sample_clusters(shared: Prior, tables: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw the cluster of each of (draw, row) rows, given their tables."""
+    # A draw with fewer tables takes the first items of the partition, which have the right law.
+    clusters = shared.sample_partition(tables.max() + 1, len(tables), rng)
+    return np.take_along_axis(clusters, tables, axis=1)
 
 
 def _repeats(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp.kernels import Kernel
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.origin import Origin
 from pymc_bnp.results.record_batch import RecordBatch
-from pymc_bnp.results.records import Record, decode
+from pymc_bnp.results.records import Record, damaged, decode
 from pymc_bnp.results.registry import look_up
 from pymc_bnp.tables import Table
 
@@ -39,6 +39,7 @@ class Archive:
             records = list(map(self._in_today_s_layout, records))
         batch = RecordBatch(records)
         self._check_layout(batch)
+        self._check_groups(batch)
         return batch
 
     def _in_today_s_layout(self, record: Record) -> Record:
@@ -59,6 +60,14 @@ class Archive:
             batch.hyper[:, places] != example[places]
         ):
             raise self._other_model()
+
+    def _check_groups(self, batch: RecordBatch) -> None:
+        sizes = self.prior.groups.sizes if isinstance(self.prior, Hierarchical) else np.empty(0)
+        if len(sizes) != (len(batch.seatings[0].blocks) if batch.seatings else 0):
+            raise self._other_model()
+        for seating in batch.seatings:
+            if not np.array_equal(np.bincount(seating.blocks, sizes), seating.restaurant_sizes()):
+                raise damaged("its tables do not add up to its groups")
 
     @cached_property
     def _example(self) -> Kernel:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pymc_bnp.kernels import Kernel
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.categories import Categories, categories_of, tables_of
 from pymc_bnp.tables import Table
 
@@ -27,13 +27,14 @@ class Origin(NamedTuple):
     categories: str = ""
     rows_checksum: str = ""
     covariates_checksum: str = ""
+    groups: str = ""
 
     @classmethod
     def of_model(cls, prior: Prior, kernel: Kernel, table: Table | None) -> Self:
         names = list(map(_column_names, tables_of(table, kernel))) or [""]
         fields = _prior(prior), _kernel(kernel), names[0], "".join(names[1:])
         categories = cls.of_categories(categories_of(table, kernel)).categories
-        return cls(*map(_brief, fields))._replace(categories=categories)
+        return cls(*map(_brief, fields))._replace(categories=categories, groups=_groups(prior))
 
     @classmethod
     def of_categories(cls, categories: Categories) -> Self:
@@ -46,7 +47,7 @@ class Origin(NamedTuple):
         return self._replace(rows_checksum=checksum([rows]), covariates_checksum=rounded)
 
     def encode(self) -> bytes:
-        return "\n".join(self).encode()
+        return "\n".join(self if self.groups else self[:-1]).encode()
 
     @classmethod
     @lru_cache(maxsize=16)
@@ -55,7 +56,7 @@ class Origin(NamedTuple):
 
     def check_model(self, model: "Origin", name: str) -> None:
         """Refuse a model that would misread these draws. Its rows may be others."""
-        for field in "prior", "kernel", "columns", "covariates", "categories":
+        for field in "prior", "kernel", "columns", "covariates", "categories", "groups":
             fitted, own = getattr(self, field), getattr(model, field)
             if fitted and own and fitted != own:
                 raise ValueError(
@@ -78,6 +79,8 @@ def checksum(arrays: Iterable[np.ndarray], precision: type = np.float64) -> str:
 
 def _prior(prior: Prior) -> str:
     """Numbers are stored with each draw. A function is known by what it gives."""
+    if isinstance(prior, Hierarchical):
+        return ", ".join(f"{name}={_prior(part)}" for name, part in prior.parts.items())
     words = _with_variables(prior)
     if prior.consistent and len(dataclasses.fields(prior)) > len(prior.numeric_fields):
         numeric = prior.bind(*[1.0] * len(prior.symbolic))
@@ -87,8 +90,17 @@ def _prior(prior: Prior) -> str:
 
 def describe_fixed_prior(prior: Prior) -> str:
     """A Partition stores no parameters, so its fixed numbers belong to the description."""
-    names = [name for name in prior.numeric_fields if name not in prior.symbolic]
-    return ", ".join([_prior(prior), *(f"{name}={getattr(prior, name):.6g}" for name in names)])
+    fixed = [
+        f"{name}={x:.6g}" for name, x in prior.parameters.items() if name not in prior.symbolic
+    ]
+    return ", ".join(filter(None, [_prior(prior), *fixed, _groups(prior)]))
+
+
+def _groups(prior: Prior) -> str:
+    if not isinstance(prior, Hierarchical):
+        return ""
+    names = _brief(repr(list(map(str, prior.levels))))
+    return f"{names} for {prior.n_items} rows (checksum {checksum([prior.codes])})"
 
 
 def _kernel(kernel: Kernel) -> str:

@@ -17,6 +17,9 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV
 from pymc_bnp.model.mixture_spec import UNSAMPLED
 from pymc_bnp.parameters import without_dims
+from pymc_bnp.priors import Hierarchical, Prior
+from pymc_bnp.priors.seating import Tallies
+from pymc_bnp.results.records import Record
 from pymc_bnp.samplers.slice import Guess, slice_each
 from pymc_bnp.steps.point_function import point_function
 
@@ -51,7 +54,7 @@ class HyperparameterUpdater:
             self.archives[draw.name] = spec.archive
             of_prior, of_kernel = spec.split(model.replace_rvs_by_values(rows.op.parameters(rows)))
             parts = [(spec.log_evidence, of_kernel)]
-            log_eppf = spec.prior.bind(*of_prior).symbolic_log_eppf(pt.dvector(_sizes(draw.name)))
+            log_eppf = _symbolic_log_prior(spec.prior.bind(*of_prior), draw.name)
             if log_eppf is None:
                 parts.append((spec.log_prior, of_prior))
             else:
@@ -81,7 +84,9 @@ class HyperparameterUpdater:
             return {}
         for name in self.terms:
             point[name] = point[name].copy()
-        inputs = point | {_sizes(name): record.sizes * 1.0 for name, record in records.items()}
+        inputs = point.copy()
+        for name, record in records.items():
+            inputs |= _counts(name, record)
         # Each term's latest value, as a variable's moves leave the terms of others unchanged.
         latest: dict[PythonFactor, float] = {}
         current = self._log_density(inputs, latest, self.all_terms)
@@ -105,5 +110,14 @@ class HyperparameterUpdater:
         return total + sum(latest.values())
 
 
-def _sizes(draw_name: str) -> str:
-    return f"sizes of {draw_name}"
+def _symbolic_log_prior(prior: Prior, draw_name: str) -> TensorVariable | None:
+    """Return a graph of the parameters, and of inputs that are named as in `_counts`."""
+    if isinstance(prior, Hierarchical):
+        tallies = Tallies(*(pt.dvector(f"{field} of {draw_name}") for field in Tallies._fields))
+        return prior.symbolic_log_prob(tallies)
+    return prior.symbolic_log_eppf(pt.dvector(f"sizes of {draw_name}"))
+
+
+def _counts(draw_name: str, record: Record) -> PointType:
+    counts = record.seating.tallies()._asdict() if record.seating else {"sizes": record.sizes * 1.0}
+    return {f"{field} of {draw_name}": values for field, values in counts.items()}

@@ -54,7 +54,8 @@ class MixtureUpdater:
             raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
         _refuse_dependents(variable, parts, model)
         self.data = model.rvs_to_values[rows[0]], *rows[0].owner.op.covariates(rows[0].owner)
-        suffixes = "n_clusters", "entropy", *self.spec.kernel.hyperprior.names
+        of_groups = ["n_group_clusters"] * self.spec.clusters_groups
+        suffixes = "n_clusters", "entropy", *of_groups, *self.spec.kernel.hyperprior.names
         self.names = variable.name, *(f"{name}_{suffix}" for suffix in suffixes)
         if fixed := set(self.names) - {rv.name for rv in model.free_RVs}:
             raise ValueError(
@@ -155,7 +156,14 @@ class MixtureUpdater:
         k, held = len(record.clusters), np.empty(1, object)
         held[0] = text
         text_stat, count_stat, accepted_stat = self.stats
-        numbers = key, k, entropy, *record.learned.tolist()
+        seating = record.seating if self.spec.clusters_groups else None
+        numbers = (
+            key,
+            k,
+            entropy,
+            *([seating.n_restaurants] if seating else []),
+            *record.learned.tolist(),
+        )
         values = dict(zip(self.names, map(np.array, numbers), strict=True))
         stats = {text_stat: held, count_stat: k, accepted_stat: accepted}
         return Draw(tune, (key, record), values, stats)
