@@ -2,15 +2,20 @@
 
 import inspect
 import logging
+import sys
 from importlib import metadata
+from pathlib import Path
 
 from sphinx.util.inspect import stringify_signature
+
+sys.path.insert(0, str(Path(__file__).parent))
 
 project = html_title = "pymc-bnp"
 release = metadata.version(project)
 
 extensions = [
     "myst_parser",
+    "outputs",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "sphinx.ext.mathjax",
@@ -18,7 +23,7 @@ extensions = [
     "sphinx-mathjax-offline",
     "sphinx_gallery.gen_gallery",
 ]
-exclude_patterns = ["_build", "_templates"]
+exclude_patterns = ["_build", "_outputs", "_templates"]
 templates_path = ["_templates"]
 
 html_theme = "furo"
