@@ -1,6 +1,6 @@
 """Pictures of the fitted density of one column."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import xarray as xr
@@ -20,7 +20,7 @@ from pymc_bnp.plots.style import (
 from pymc_bnp.posterior.densities import Estimator, curves, default_grid
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.prediction import cluster_densities
-from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers import Context, Fit, find_fit
 
 GRID_SIZE = 300
 CURVES = {"density": "density", "cdf": "CDF", "survival": "survival", "hazard": "hazard"}
@@ -35,11 +35,11 @@ def plot_density(
     ci_kind: str | None = None,
     simultaneous: bool = False,
     estimator: Estimator = "full",
-    covariates: Any = None,
     bins: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     ax: Axes | None = None,
+    **context: Unpack[Context],
 ) -> Axes:
     """Plot the posterior mean density and its credible band over the data.
 
@@ -68,14 +68,14 @@ def plot_density(
     """
     if kind not in CURVES:
         raise ValueError(f"kind must be one of {list(CURVES)}, not {kind!r}.")
-    fit = find_fit(idata, model, var_name)
+    fit = find_fit(idata, model, var_name, **context)
     grid = _grid(fit, at)
-    draws = curves(fit, kind, grid, estimator, covariates, progressbar=True)
+    draws = curves(fit, kind, grid, estimator, progressbar=True)
     edges = band(draws, ci_prob, ci_kind=ci_kind, simultaneous=simultaneous)
 
     ax = axes(ax)
     values = fit.column
-    if values is not None and covariates is None:
+    if values is not None and fit.context.keys() <= {"column"}:
         _show_data(ax, values, kind, bins, fit.discrete)
     label = f"{percent(edges.ci_prob)} {'simultaneous' if simultaneous else 'pointwise'} band"
     _show_band(ax, grid, edges, label, fit.discrete)
@@ -87,11 +87,11 @@ def plot_components(
     clustering: Any = None,
     at: Any = None,
     *,
-    covariates: Any = None,
     bins: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     ax: Axes | None = None,
+    **context: Unpack[Context],
 ) -> Axes:
     """Plot each cluster's part of the predictive density. The parts add up to the whole.
 
@@ -111,12 +111,12 @@ def plot_components(
     ...     idata = pm.sample(progressbar=False, random_seed=1)
     ...     ax = bnp.plots.plot_components(idata)
     """
-    fit = find_fit(idata, model, var_name)
+    fit = find_fit(idata, model, var_name, **context)
     grid = _grid(fit, at)
-    parts: Any = np.exp(cluster_densities(fit, fit.rows(grid, covariates), clustering))
+    parts: Any = np.exp(cluster_densities(fit, fit.rows(grid), clustering))
 
     ax = axes(ax)
-    if (values := fit.column) is not None and covariates is None:
+    if (values := fit.column) is not None and fit.context.keys() <= {"column"}:
         histogram(ax, values, bins, fit.discrete)
     steps: dict[str, Any] = {"drawstyle": "steps-mid"} if fit.discrete else {}
     ax.plot(grid, parts.sum("cluster"), color="k", linewidth=1, zorder=3, label="total", **steps)

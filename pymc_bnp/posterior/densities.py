@@ -1,14 +1,14 @@
 """Draws of the random density, and of its distribution function and hazard."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
 from pymc_bnp.results.measure import Measures
@@ -24,10 +24,10 @@ def density(
     at: Any = None,
     *,
     estimator: Estimator = "full",
-    covariates: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.DataArray:
     r"""Return posterior draws of the random density, with dimensions (chain, draw, point).
 
@@ -45,6 +45,12 @@ def density(
         "full" sums over all atoms of the random measure. "occupied" sums over the occupied
         clusters alone, with weights :math:`n_j / n`. It omits the discount and the chance of a
         new cluster, so its tails are too light and its bands too narrow.
+    column : name or list of names, optional
+        The columns of a table whose density is wanted. By default, those that ``at`` names, or
+        else all that are not given. The other columns are integrated out.
+    given : dict or DataFrame, optional
+        Values of other columns, to condition on: one row, or one for each point. Each draw is
+        then that draw's own conditional density. A missing value conditions on nothing.
     covariates : array_like, DataFrame or dict, optional
         One row, or one for each point: new values of ``pm.Data`` variables by name, or for a
         kernel, its covariates as it was given them. One point may stand with many rows.
@@ -65,8 +71,8 @@ def density(
     >>> draws.shape
     (2, 1000, 3)
     """
-    fit = find_fit(idata, model, var_name)
-    return curves(fit, "density", at, estimator, covariates, progressbar)
+    fit = find_fit(idata, model, var_name, **context)
+    return curves(fit, "density", at, estimator, progressbar)
 
 
 def cdf(
@@ -74,17 +80,17 @@ def cdf(
     at: Any = None,
     *,
     estimator: Estimator = "full",
-    covariates: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.DataArray:
     r"""Return posterior draws of :math:`F(x) = P(Y \le x)`, for data of one numeric column.
 
     The arguments and the dimensions are those of `density`.
     """
-    fit = find_fit(idata, model, var_name)
-    return curves(fit, "cdf", at, estimator, covariates, progressbar)
+    fit = find_fit(idata, model, var_name, **context)
+    return curves(fit, "cdf", at, estimator, progressbar)
 
 
 def survival(
@@ -92,14 +98,14 @@ def survival(
     at: Any = None,
     *,
     estimator: Estimator = "full",
-    covariates: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.DataArray:
     """Return posterior draws of :math:`S(x) = P(Y > x)`. The arguments are those of `cdf`."""
-    fit = find_fit(idata, model, var_name)
-    return curves(fit, "survival", at, estimator, covariates, progressbar)
+    fit = find_fit(idata, model, var_name, **context)
+    return curves(fit, "survival", at, estimator, progressbar)
 
 
 def hazard(
@@ -107,18 +113,18 @@ def hazard(
     at: Any = None,
     *,
     estimator: Estimator = "full",
-    covariates: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.DataArray:
     r"""Return posterior draws of the hazard :math:`f(x) / P(Y \ge x)`.
 
     The arguments and the dimensions are those of `density`. A draw is NaN where it leaves no
     mass at or beyond x.
     """
-    fit = find_fit(idata, model, var_name)
-    return curves(fit, "hazard", at, estimator, covariates, progressbar)
+    fit = find_fit(idata, model, var_name, **context)
+    return curves(fit, "hazard", at, estimator, progressbar)
 
 
 @np.errstate(invalid="ignore")
@@ -141,12 +147,12 @@ def curves(
     kind: str,
     at: Any = None,
     estimator: Estimator = "full",
-    covariates: Any = None,
     progressbar: bool = False,
 ) -> xr.DataArray:
     """Evaluate one of `LOG_CURVES` in each draw, and undo the logarithm."""
+    fit = fit.about_points(at)
     at = default_grid(fit) if at is None else np.atleast_1d(at) if np.isscalar(at) else at
-    rows = fit.rows(at, covariates)
+    rows = fit.rows(at)
     check_fits(f"The {kind}", (fit.n_draws, len(rows)), f"Use fewer points, or {FEWER_DRAWS}")
     values = np.empty((fit.n_draws, len(rows)))
     for cells, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):

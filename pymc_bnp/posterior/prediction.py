@@ -1,6 +1,6 @@
 """New rows: their clusters, and draws of them."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from scipy.special import softmax
 from pymc_bnp.posterior.clustering import search
 from pymc_bnp.posterior.estimate import Clustering, with_new
 from pymc_bnp.posterior.partitions import Partitions, integer_labels
-from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, optional_count
 from pymc_bnp.results.measure import Measures
@@ -22,11 +22,11 @@ def predict(
     new_data: Any,
     clustering: Any = None,
     *,
-    covariates: Any = None,
     max_draws: int | None = None,
     model: Model | None = None,
     var_name: str | None = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.DataArray:
     r"""Return the probability that each new row joins each cluster, or starts a new one.
 
@@ -64,8 +64,8 @@ def predict(
     >>> chances.argmax("cluster").values
     array([0, 1])
     """
-    fit = find_fit(idata, model, var_name)
-    rows = fit.rows(new_data, covariates, "new_data")
+    fit = find_fit(idata, model, var_name, **context).about_points(new_data)
+    rows = fit.rows(new_data, "new_data")
     parts = cluster_densities(fit, rows, clustering, max_draws, progressbar)
     if len(impossible := np.flatnonzero(~np.isfinite(parts.values.max(axis=1)))):
         raise ValueError(f"new_data: row {impossible[0]} has no density under any cluster.")
@@ -125,11 +125,11 @@ def sample_new_rows(
     idata: Any,
     n: int | None = None,
     *,
-    covariates: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     random_seed: Any = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.Dataset:
     """Draw rows of new items from the posterior predictive law.
 
@@ -152,8 +152,8 @@ def sample_new_rows(
         With dimensions (chain, draw, row, ...). Within a draw, rows are independent given its
         density. Categories come as their codes.
     """
-    fit, rng = find_fit(idata, model, var_name), np.random.default_rng(random_seed)
-    rows = fit.rows(None, covariates, count=optional_count(n, "n"))
+    fit, rng = find_fit(idata, model, var_name, **context), np.random.default_rng(random_seed)
+    rows = fit.rows(None, count=optional_count(n, "n"))
     values: dict[str, np.ndarray] = {}
     for cells, measures in fit.measures(rows, progressbar=progressbar):
         batch = measures.sample(len(rows[cells[1]]), rng)

@@ -1,7 +1,7 @@
 """Quantiles and modes of the random density."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
@@ -9,7 +9,7 @@ from pymc import Model
 from scipy.special import ndtri, ndtri_exp
 
 from pymc_bnp.posterior.densities import Estimator, checked, curves, default_grid, point_index
-from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.roots import find_roots
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
@@ -27,10 +27,10 @@ def quantile(
     q: Any,
     *,
     estimator: Estimator = "full",
-    covariates: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.DataArray:
     r"""Return posterior draws of :math:`\inf\{x : F(x) \ge q\}`, as (chain, draw, quantile).
 
@@ -58,10 +58,10 @@ def quantile(
     levels = np.atleast_1d(np.asarray(q, dtype=float))
     if levels.ndim != 1 or not len(levels) or not np.all((levels > 0) & (levels < 1)):
         raise ValueError(f"q must be probabilities strictly between 0 and 1, not {q}.")
-    fit = find_fit(idata, model, var_name)
+    fit = find_fit(idata, model, var_name, **context)
     fit.check_one_column("A quantile")
     seen = np.zeros(1) if fit.column is None else fit.column
-    points = fit.rows(seen[:1], covariates)  # the value is a placeholder
+    points = fit.rows(seen[:1])  # the value is a placeholder
     shape = fit.n_draws, len(points), len(levels)
     check_fits("The quantiles", shape, f"Use fewer of them, or {FEWER_DRAWS}")
     values = np.empty(shape)
@@ -72,6 +72,7 @@ def quantile(
         values[..., own] = found.reshape(*shape[:2], -1)
     if len(points) == 1:
         return fit.labelled(values[:, 0], {"quantile": levels}, "value")
+    covariates = fit.context.get("covariates", fit.given)
     if isinstance(covariates, dict) and len(covariates) == 1:
         [covariates] = covariates.values()
     is_list_of_parts = isinstance(covariates, list | tuple) and len(points.covariates) > 1
@@ -110,10 +111,10 @@ def n_modes(
     *,
     prominence: float = 0.01,
     estimator: Estimator = "full",
-    covariates: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     progressbar: bool = True,
+    **context: Unpack[Context],
 ) -> xr.DataArray:
     """Return (chain, draw) counts of the modes of the random density on a grid.
 
@@ -143,12 +144,12 @@ def n_modes(
     """
     if not 0 <= prominence <= 1:
         raise ValueError(f"prominence must lie between 0 and 1, not {prominence}.")
-    fit = find_fit(idata, model, var_name)
+    fit = find_fit(idata, model, var_name, **context)
     fit.check_one_column("Counting modes")
     grid = default_grid(fit, MODE_GRID_SIZE) if at is None else np.asarray(at, dtype=float)
     if grid.ndim != 1 or not np.all(np.diff(grid) > 0):
         raise ValueError("at must be an increasing sequence of numbers.")
-    draws = curves(fit, "density", grid, estimator, covariates, progressbar)
+    draws = curves(fit, "density", grid, estimator, progressbar)
     heights = draws.values.reshape(fit.n_draws, -1)
     return fit.labelled(_count_peaks(heights, prominence * heights.max(axis=1)), {}, "n_modes")
 

@@ -1,6 +1,6 @@
 """Draws of the random measure: the one type from which every summary is computed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -69,6 +69,13 @@ class Measures:
     def log_weights(self) -> Array:
         with np.errstate(divide="ignore"):
             return np.log(self.weights)
+
+    @np.errstate(invalid="ignore")
+    def reweighted(self, log_factors: Array) -> "Measures":
+        """Multiply the weights by (component, row) factors, and make each draw's add up to 1."""
+        terms = log_factors + self.log_weights
+        terms -= _log_sums(terms, self.starts).repeat(self.counts, axis=0)
+        return replace(self, weights=np.exp(terms))
 
     def log_joint(self) -> Array:
         """Return (component, row) log densities of a row and its being from a component."""

@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from typing import Any, Self, Unpack
 
 import cloudpickle
 import numpy as np
@@ -14,7 +13,8 @@ from pytensor.compile import SharedVariable
 from pytensor.graph import Variable
 
 from pymc_bnp.parameters import is_symbolic
-from pymc_bnp.posterior.readers.rows import Arrays, Rows
+from pymc_bnp.posterior.readers.context import Context, asked_columns, checked_context, read_given
+from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name
 from pymc_bnp.posterior.workload import progress
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.gibbs import Gibbs
@@ -33,7 +33,7 @@ Cells = tuple[slice, slice]
 
 
 class Fit(ABC):
-    """The posterior of one Mixture, Partition or StickBreaking.
+    """The posterior of one Mixture, Partition or StickBreaking, and the question put to it.
 
     Draws are numbered from 0 through all chains. What a method draws at random for a draw is the
     same at every call, and in any selection of the result's draws.
@@ -54,10 +54,12 @@ class Fit(ABC):
     def __init__(self, result: Result) -> None:
         self.result, self.name, self.n_draws = result, result.name, len(result)
         self.labelled = result.labelled
+        self.context: dict[str, Any] = {}
+        """The keywords of `Context` that were given, which `rows` and `measures` follow."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave out the compiled graphs. Plain pickle, as in a process pool, takes no model."""
-        return _reopen, (type(self), cloudpickle.dumps(self.result))
+        return _reopen, (type(self), cloudpickle.dumps(self.result)), {"context": self.context}
 
     # What a form of model supplies.
 
@@ -69,7 +71,12 @@ class Fit(ABC):
     @property
     @abstractmethod
     def discrete(self) -> bool:
-        """Whether the density is a probability mass function."""
+        """Whether the density of the `asked` columns is a probability mass function."""
+
+    @property
+    @abstractmethod
+    def column_names(self) -> list[Any]:
+        """What ``column`` and ``given`` may name."""
 
     @property
     @abstractmethod
@@ -99,7 +106,11 @@ class Fit(ABC):
 
     @abstractmethod
     def _read_values(self, at: Any, argument: str) -> Arrays:
-        """Turn the user's points into numbers."""
+        """Turn the user's points, of the `asked` columns, into numbers."""
+
+    @abstractmethod
+    def _read_given(self) -> Arrays:
+        """Turn the `given` columns into numbers."""
 
     @abstractmethod
     def _read_covariates(self, covariates: Any) -> Arrays:
@@ -124,18 +135,55 @@ class Fit(ABC):
         """The positions in `data` of counts and categories."""
         return list(range(self.data.shape[1])) if self.discrete and self.data is not None else []
 
-    @cached_property
+    def about(self, **context: Unpack[Context]) -> Self:
+        """Return the same posterior, with these keywords in place of those of its context."""
+        fit = object.__new__(type(self))  # `copy` would follow `__reduce__`
+        vars(fit).update(vars(self))
+        fit.context = checked_context(self.context | context)
+        return fit
+
+    def about_points(self, at: Any) -> Self:
+        """Return the posterior about the columns that some points name, if they name no others."""
+        named = by_name(as_pandas(at, "at"))
+        if "column" in self.context or not named or not set(named) < set(self.asked):
+            return self
+        return self.about(column=list(named))
+
+    @property
+    def given(self) -> dict[Any, Any]:
+        """The user's values of the columns on which the question is conditioned, by name."""
+        given = self.context.get("given")
+        return {} if given is None else read_given(given, self.column_names)
+
+    @property
+    def asked(self) -> list[Any]:
+        """The names of the columns whose law is wanted."""
+        return asked_columns(self.context.get("column"), list(self.given), self.column_names)
+
+    @property
+    def asked_data(self) -> pd.DataFrame | None:
+        """Those columns of `data`."""
+        if self.data is None or (asked := self.asked) == self.column_names:
+            return self.data
+        return self.data[asked] if set(asked) <= set(self.data.columns) else None
+
+    @property
     def column(self) -> np.ndarray | None:
-        """The observed values, if the data are one numeric column."""
-        if self.data is None or self.data.shape[1] != 1:
+        """The observed values, if the question is about one numeric column."""
+        if (data := self.asked_data) is None or data.shape[1] != 1:
             return None
-        column = self.data.iloc[:, 0]
+        column = data.iloc[:, 0]
         return column.dropna().to_numpy(float) if pd.api.types.is_numeric_dtype(column) else None
 
     def check_one_column(self, purpose: str) -> None:
-        if self.data is not None and self.column is None:
-            found = list(self.data.columns)
-            raise ValueError(f"{purpose} needs one numeric column; {self.name} has {found}.")
+        data = self.asked_data
+        if len(found := self.asked if data is None else list(data.columns)) > 1:
+            advice = " Name one with column=." if len(self.asked) > 1 else ""
+            raise ValueError(
+                f"{purpose} needs one numeric column; {self.name} has {found}.{advice}"
+            )
+        if data is not None and self.column is None:
+            raise ValueError(f"{purpose} needs one numeric column; {found[0]!r} holds categories.")
 
     def data_among(self, variables: Iterable[Variable]) -> Arrays:
         """Return the values in the fit of the ``pm.Data`` arrays among some variables."""
@@ -166,14 +214,13 @@ class Fit(ABC):
         """Yield batches of (draw, cluster) sizes, with zeros after a draw's last cluster."""
         return map(self._sizes, self.batches())
 
-    def rows(
-        self, at: Any, covariates: Any = None, argument: str = "at", count: int | None = None
-    ) -> Rows:
-        """Check new rows as users hold them. Values and covariates have one row, or one each."""
-        at, covariates = as_pandas(at, argument), as_pandas(covariates, "covariates")
-        refuse_other_order(**{argument: at, "covariates": covariates})
+    def rows(self, at: Any, argument: str = "at", count: int | None = None) -> Rows:
+        """Check new rows as users hold them. They and their context have one row, or one each."""
+        at, covariates = as_pandas(at, argument), self.context.get("covariates")
+        refuse_other_order(**{argument: at, "covariates": covariates, "given": self.given})
         values = {} if at is None else self._read_values(at, argument)
-        rows = Rows.matched(values, self._read_covariates(covariates), count)
+        given = self._read_given() if self.given else {}
+        rows = Rows.matched(values, self._read_covariates(covariates), count, **given)
         self._check(rows)
         return rows
 

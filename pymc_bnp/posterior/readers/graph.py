@@ -82,7 +82,11 @@ class GraphFit(Fit):
 
     @property
     def discrete(self) -> bool:
-        return not any(rv.dtype.startswith("float") for rv in self.outcomes.values())
+        return not any(self.outcomes[name].dtype.startswith("float") for name in self.asked)
+
+    @property
+    def column_names(self) -> list[Any]:
+        return list(self.outcomes)
 
     @cached_property
     def data(self) -> pd.DataFrame | None:
@@ -148,7 +152,7 @@ class GraphFit(Fit):
         return np.array([overlap.argmax(axis=1) for overlap in overlaps])
 
     def _read_values(self, at: Any, argument: str) -> Arrays:
-        names, named = list(self.outcomes), by_name(at)
+        names, named = self.asked, by_name(at)
         if named and set(named) <= set(names):
             return {n: read_array(named[n], n, self._example(n)) for n in names if n in named}
         if len(names) != 1:
@@ -156,6 +160,9 @@ class GraphFit(Fit):
         if named and self.data is not None and set(self.data.columns) <= set(named):
             at = np.column_stack([named[column] for column in self.data.columns])
         return {names[0]: read_array(at, argument, self._example(names[0]))}
+
+    def _read_given(self) -> Arrays:
+        raise ValueError(f"given: {self.name!r} is not a Mixture.")
 
     def _reader(self, rows: Rows, detail: Detail) -> Callable[[Array], Measures]:
         def read(draws: Array) -> Measures:

@@ -10,6 +10,7 @@ from pytensor.graph import ancestors
 
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.model.mixture_result import MixtureResult
+from pymc_bnp.posterior.readers.conditional import conditioned
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.rows import (
     Arrays,
@@ -21,7 +22,7 @@ from pymc_bnp.posterior.readers.rows import (
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.weights import Detail
-from pymc_bnp.tables import read_table
+from pymc_bnp.tables import Table, read_table
 
 
 class MixtureFit(Fit):
@@ -43,7 +44,21 @@ class MixtureFit(Fit):
 
     @property
     def discrete(self) -> bool:
-        return self.kernel.discrete
+        return set(self._positions(self.asked)) <= set(self.discrete_columns)
+
+    @cached_property
+    def _layout(self) -> Table:
+        """A table with the names and categories of the columns."""
+        return self.result.spec.read_coded(np.zeros((1, self.kernel.n_columns)), "observed")
+
+    @property
+    def column_names(self) -> list[Any]:
+        return self._layout.columns.tolist()
+
+    def _positions(self, names: list[Any]) -> list[int]:
+        if names == (known := self.column_names):  # which need not all differ
+            return list(range(len(known)))
+        return [known.index(name) for name in names]
 
     @property
     def discrete_columns(self) -> list[int]:
@@ -87,7 +102,22 @@ class MixtureFit(Fit):
         return clusters.impute(chosen, data.values[rows], rng)
 
     def _read_values(self, at: Any, argument: str) -> Arrays:
-        return {argument: read_table(at, argument, like=self.result.spec.table).values}
+        return {argument: self._read_columns(at, argument, self.asked)}
+
+    def _read_given(self) -> Arrays:
+        return {"given": self._read_columns(self.given, "given", list(self.given))}
+
+    def _read_columns(self, data: Any, argument: str, names: list[Any]) -> np.ndarray:
+        is_whole = names == self.column_names
+        like = self._layout if is_whole else self._layout.select(self._positions(names))
+        return read_table(data, argument, like=like).values
+
+    def _padded(self, parts: Arrays, names: list[Any]) -> np.ndarray:
+        """Return whole rows, with gaps for all but the named columns."""
+        values = np.hstack(list(parts.values()))
+        rows = np.full((len(values), self.kernel.n_columns), np.nan)
+        rows[:, self._positions(names)] = values
+        return rows
 
     def _read_covariates(self, covariates: Any) -> Arrays:
         """Take new values of ``pm.Data``, or else those of the kernel's own covariates."""
@@ -133,14 +163,24 @@ class MixtureFit(Fit):
 
     def _check(self, rows: Rows) -> None:
         kernel = self.kernel.given(*rows.covariates.values())
-        for argument, values in rows.values.items():
+        for argument in rows.values:
             # A row outside the support has no density, and is scored as a gap.
             check = kernel.check if kernel.takes_gaps else kernel.check_data
-            check(self.result.spec.read_coded(values, argument))
+            check(self.result.spec.read_coded(self._padded(rows.values, self.asked), argument))
+        if rows.given:
+            given = self._padded(rows.given, list(self.given))
+            kernel.check(table := self.result.spec.read_coded(given, "given"))
+            table.refuse(kernel.outside(given), "no cluster can give that value")
 
     def _reader(self, rows: Rows, detail: Detail) -> Callable[[np.ndarray], Measures]:
         kernel = self.kernel.given(*rows.covariates.values())
-        points = kernel.points(*rows.values.values()) if rows.values else None
-        return lambda draws: kernel_measure.measures(
-            self.prior, kernel, self.result.records(draws), points, detail
-        )
+        parts, names = rows.values | rows.given, [*self.asked, *self.given]
+        points = kernel.points(self._padded(parts, names)) if rows.values else None
+        given = kernel.points(self._padded(rows.given, list(self.given))) if rows.given else None
+
+        def read(draws: np.ndarray) -> Measures:
+            records = self.result.records(draws)
+            measures = kernel_measure.measures(self.prior, kernel, records, points, detail)
+            return conditioned(measures, self._positions(self.asked), given)
+
+        return read

@@ -1,7 +1,7 @@
 """New rows and their covariates, read in one way for every form of model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -19,37 +19,43 @@ class Rows:
     values: Arrays
     covariates: Arrays
     count: int
+    given: Arrays = field(default_factory=dict)
+    """Other columns of the same rows, on which the law of ``values`` is conditioned."""
 
     @classmethod
-    def matched(cls, values: Arrays, covariates: Arrays, count: int | None) -> Self:
+    def matched(
+        cls, values: Arrays, covariates: Arrays, count: int | None, **given: np.ndarray
+    ) -> Self:
         """Repeat whatever was given as one row."""
-        lengths = {name: len(array) for name, array in (values | covariates).items()}
+        lengths = {name: len(array) for name, array in (values | covariates | given).items()}
         lengths |= {} if count is None else {"n": count}
         count = max(lengths.values(), default=1)
         if not set(lengths.values()) <= {1, count}:
             raise ValueError(f"The new rows must be equally many, or else one: {lengths}.")
-        values, covariates = (
+        values, covariates, given = (
             {name: np.broadcast_to(each, (count, *each.shape[1:])) for name, each in part.items()}
-            for part in (values, covariates)
+            for part in (values, covariates, given)
         )
-        return cls(values, covariates, count)
+        return cls(values, covariates, count, given)
 
     def __len__(self) -> int:
         return self.count
 
     def __getitem__(self, which: slice | np.ndarray) -> Self:
-        values, covariates = (
+        values, covariates, given = (
             {name: np.array(each[which]) for name, each in part.items()}
-            for part in (self.values, self.covariates)
+            for part in (self.values, self.covariates, self.given)
         )
         count = len(range(self.count)[which] if isinstance(which, slice) else which)
-        return type(self)(values, covariates, count)
+        return type(self)(values, covariates, count, given)
 
     @property
     def numbers(self) -> np.ndarray:
         """The (1, row) values, for rows of one number."""
         if (width := sum(array[0].size for array in self.values.values())) != 1:
-            raise ValueError(f"A distribution function needs data of one column, not {width}.")
+            raise ValueError(
+                f"A distribution function needs one column, not {width}. Name it with column=."
+            )
         [values] = self.values.values()
         return values.reshape(1, -1).astype(float)
 
