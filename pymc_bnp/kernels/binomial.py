@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pymc_bnp.kernels.algebra import tails
+from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.algebra.dirichlet import CODES, COUNTS, smoothed_shares
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
@@ -77,13 +77,12 @@ class BetaChances(CountsKernel, IndependentColumns):
         trials = np.nan_to_num(self.sizes).astype(np.int64)
         return self.with_gaps(rng.binomial(trials, np.exp(atoms[:, 1::2])))
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        q, p = np.exp(atoms.T[..., None])
-        return tails.binomial(self.sizes[:, 0], q, p, values, upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Successes(self.sizes_of(column), *np.exp(self.of_column(atoms, column)))
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        _, beta, alpha = hyper.T[..., None]
-        return tails.beta_binomial(self.sizes[:, 0], alpha, beta, values, upper)
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        _, beta, alpha = self.of_column(hyper, column)
+        return laws.BetaBinomial(self.sizes_of(column), alpha, beta)
 
 
 @dataclass(frozen=True, eq=False)

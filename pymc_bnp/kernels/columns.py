@@ -49,6 +49,10 @@ class ColumnsKernel(Kernel):
             table[:, position] = value
         return table.ravel()
 
+    def of_column(self, values: np.ndarray, column: int) -> np.ndarray:
+        """Return one column's (parameter, row, 1) part of rows that are laid out `by_column`."""
+        return np.split(values.T, self.n_columns)[column][..., None]
+
     def name_columns(self, name: str, values: np.ndarray) -> dict[str, np.ndarray]:
         """Name the columns of a (cluster, column) array."""
         if self.n_columns == 1:
@@ -101,6 +105,9 @@ class CountsKernel(ColumnsKernel):
         """The (row, column) sizes, where an axis of length 1 serves for all."""
         sizes = 1.0 if self._given_sizes is None else self._given_sizes
         return sizes.values if isinstance(sizes, Table) else np.full((1, 1), sizes)
+
+    def sizes_of(self, column: int) -> np.ndarray:
+        return self.sizes[:, column % self.sizes.shape[1]]
 
     @property
     def row_inputs(self) -> tuple[Any, ...]:

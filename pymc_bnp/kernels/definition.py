@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pymc_bnp._numba.family import Routines
+from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.defaults.learned import Learned, first_guess
 from pymc_bnp.parameters import Parameterized, is_symbolic
 from pymc_bnp.tables import Table
@@ -50,7 +51,7 @@ class Definition(Parameterized, ABC):
     is independent of the law of the rest. Their gaps then mix faster."""
 
     atoms_suffice = False
-    """Whether `sample`, `impute` and `log_tail` ignore `hyper`, so can serve many draws at once."""
+    """Whether `sample`, `impute` and `law` ignore `hyper`, so can serve many draws at once."""
 
     takes_weights = False
     """Whether ``add`` takes any positive weight, as that many copies of the point. One long column
@@ -62,10 +63,10 @@ class Definition(Parameterized, ABC):
     _checked = ()
 
     def __init_subclass__(cls) -> None:
-        """Let a kernel's own `cdf` replace the `log_tail` of a kernel that it extends."""
-        if "cdf" in vars(cls) and "log_tail" not in vars(cls):
-            cls.log_tail = Definition.log_tail  # type: ignore[method-assign]
-            cls.prior_log_tail = Definition.prior_log_tail  # type: ignore[method-assign]
+        """Let a kernel's own `cdf` replace the `law` of a kernel that it extends."""
+        if "cdf" in vars(cls) and "law" not in vars(cls):
+            cls.law = Definition.law  # type: ignore[method-assign]
+            cls.prior_law = Definition.prior_law  # type: ignore[method-assign]
             cls.atoms_suffice = False
 
     # What a kernel must define.
@@ -175,17 +176,20 @@ class Definition(Parameterized, ABC):
         """Return the distribution function of the prior predictive law."""
         raise ValueError(f"{type(self).__name__} has no distribution function.")
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        """Return log P(Y > value) if ``upper``, and else log P(Y <= value), as (atom, point).
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        """Return each atom's law of one column, given the (point, column) values that are there."""
+        if self.n_columns > 1:
+            raise ValueError(f"{type(self).__name__} has no distribution function.")
+        return laws.FromCdf(lambda values: self.cdf(atoms, values[0]))
 
-        ``values`` have that shape too. A NaN among them marks a result that is not needed.
-        """
-        return _log_tail(self.cdf(atoms, np.nan_to_num(values[0])), upper)
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        """Do `law` for the prior predictive law under each row of ``hyper``."""
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        """Do `log_tail` for the prior predictive law under each row of ``hyper``."""
-        pairs = zip(map(self.with_hyper, hyper), np.nan_to_num(values), strict=True)
-        return _log_tail(np.array([kernel.prior_cdf(own) for kernel, own in pairs]), upper)
+        def cdf(values: np.ndarray) -> np.ndarray:
+            pairs = zip(map(self.with_hyper, hyper), values, strict=True)
+            return np.array([kernel.prior_cdf(own) for kernel, own in pairs])
+
+        return laws.FromCdf(cdf)
 
     @property
     def row_inputs(self) -> tuple[Any, ...]:
@@ -229,10 +233,6 @@ class Definition(Parameterized, ABC):
             if not (is_symbolic(value) and value.ndim <= ndim):
                 where = f"{type(self).__name__}: {name}"
                 object.__setattr__(self, name, _as_floats(value, where, ndim, name in positive))
-
-
-def _log_tail(cdf: np.ndarray, upper: bool) -> np.ndarray:
-    return np.log1p(-np.minimum(cdf, 1)) if upper else np.log(cdf)
 
 
 def _as_floats(value: Any, where: str, ndim: int, positive: bool) -> Any:

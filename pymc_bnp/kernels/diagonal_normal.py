@@ -15,7 +15,7 @@ import numpy as np
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import log
-from pymc_bnp.kernels.algebra import moments, tails
+from pymc_bnp.kernels.algebra import laws, moments
 from pymc_bnp.kernels.algebra.moments import N_STATS, unless_missing
 from pymc_bnp.kernels.algebra.sums import start_from_constants
 from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
@@ -190,11 +190,10 @@ class DiagonalNormal(IndependentColumns):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(atoms[:, ::3], atoms[:, 1::3] ** -0.5)
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        z = (self._to_normal(values) - atoms[:, [0]]) * np.sqrt(atoms[:, [1]])
-        return tails.normal(z, upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        mean, precision, _ = self.of_column(atoms, column)
+        return laws.Gaussian(mean, precision**-0.5)
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        kappa, a, mu, b = hyper.T[..., None]
-        scale = np.sqrt(b * (kappa + 1) / (a * kappa))
-        return tails.student(2 * a, (self._to_normal(values) - mu) / scale, upper)
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        kappa, a, mu, b = self.of_column(hyper, column)
+        return laws.Student(2 * a, mu, np.sqrt(b * (kappa + 1) / (a * kappa)))

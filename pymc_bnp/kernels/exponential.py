@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_bnp.kernels.algebra import tails
+from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.rates import LEAST_RATE, GammaRates
 from pymc_bnp.tables import Table
@@ -51,9 +51,8 @@ class Exponential(GammaRates):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.exponential(1 / np.maximum(self.rates(atoms), LEAST_RATE))
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        return tails.exponential(self.rates(atoms) * np.maximum(values, 0), upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Waiting(self.rates(atoms)[:, [column]])
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        alpha, beta = hyper.T[..., None]
-        return tails.exponential(alpha * np.log1p(np.maximum(values, 0) / beta), upper)
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Lomax(*self.of_column(hyper, column))

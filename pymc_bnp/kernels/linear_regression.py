@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pymc_bnp.kernels.algebra import scatter, tails
+from pymc_bnp.kernels.algebra import laws, scatter
 from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, ROUTINES, A, B
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.base import Kernel
@@ -216,17 +216,16 @@ class LinearRegression(Kernel):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(np.vecdot(atoms[:, :-2], self._design), atoms[:, -2] ** -0.5)[:, None]
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        z = (values - atoms[:, :-2] @ self._design.T) * np.sqrt(atoms[:, [-2]])
-        return tails.normal(z, upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Gaussian(atoms[:, :-2] @ self._design.T, atoms[:, [-2]] ** -0.5)
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
         p, design = len(self.origin), self._design
         numbers, mu, packed = np.split(hyper[:, : -2 * p], [MU, MU + p], axis=1)
         (_, a, b, _), kappa = numbers.T[..., None], unpack(packed, p)
         solved = np.linalg.inv(kappa + np.tril(kappa, -1).mT) @ design.T
         scale = np.sqrt(b / a * (1 + (design.T * solved).sum(axis=1)))
-        return tails.student(2 * a, (values - mu @ design.T) / scale, upper)
+        return laws.Student(2 * a, mu @ design.T, scale)
 
 
 def _complete(covariates: Table) -> Table:

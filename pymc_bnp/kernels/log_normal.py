@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.diagonal_normal import DiagonalNormal
 
 LARGEST_LOG = 700.0
@@ -45,3 +46,9 @@ class LogNormal(DiagonalNormal):
 
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.exp(super().sample(atoms, rng).clip(-LARGEST_LOG, LARGEST_LOG))
+
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Exponentiated(super().law(atoms, column, given))
+
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Exponentiated(super().prior_law(hyper, column, given))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pymc_bnp.kernels.algebra import scatter, tails
+from pymc_bnp.kernels.algebra import laws, scatter
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.algebra.wishart import HALF_LOG_DET, KAPPA, MU, NU, ROUTINES
 from pymc_bnp.kernels.columns import ColumnsKernel
@@ -139,10 +139,18 @@ class MvNormal(ColumnsKernel):
         blocks = self.fill(self.points(values), rng, atoms, np.arange(len(values)))
         return blocks.transpose(0, 2, 1).reshape(-1, self.n_columns)[: len(values)]
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        means, whiteners = self._split(atoms)
-        return tails.normal((values - means) * whiteners, upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        means, packed = self._split(atoms)
+        centres, scales, _ = laws.condition_normal(
+            means, unpack(packed, self.n_columns), column, given
+        )
+        return laws.Gaussian(centres, scales)
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        _, kappa, nu, _, mu, psi = hyper.T[..., None]
-        return tails.student(nu, (values - mu) / np.sqrt(psi * (kappa + 1) / (nu * kappa)), upper)
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        d, kappa = self.n_columns, hyper[:, [KAPPA]]
+        psi = unpack(hyper[:, MU + d :] * (1 + 1 / kappa), d)
+        whiteners = np.linalg.inv(np.linalg.cholesky(psi))
+        means = hyper[:, MU : MU + d]
+        centres, scales, distances = laws.condition_normal(means, whiteners, column, given)
+        nu = hyper[:, [NU]] + 1 - np.isnan(given).sum(axis=1)
+        return laws.Student(nu, centres, scales * np.sqrt((1 + distances) / nu))

@@ -9,7 +9,7 @@ import numpy as np
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import log, reflect_log_gamma
-from pymc_bnp.kernels.algebra import tails
+from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.algebra.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.defaults.learned import factor, first_guess
@@ -97,8 +97,8 @@ class NormalAtoms(Kernel):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(atoms[:, [MEAN]], atoms[:, [PRECISION]] ** -0.5)
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        return tails.normal((values - atoms[:, [MEAN]]) * np.sqrt(atoms[:, [PRECISION]]), upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Gaussian(atoms[:, [MEAN]], atoms[:, [PRECISION]] ** -0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +157,6 @@ class Normal(NormalAtoms):
         kappa = factor("overlap", 4.0, median=(column.width / column.spread) ** 2, most=100.0)
         return {"mu": column.centre, "kappa": kappa, "a": a, "b": b}
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
         mu, kappa, a, b = hyper.T[..., None]
-        return tails.student(2 * a, (values - mu) / np.sqrt(b * (kappa + 1) / (a * kappa)), upper)
+        return laws.Student(2 * a, mu, np.sqrt(b * (kappa + 1) / (a * kappa)))

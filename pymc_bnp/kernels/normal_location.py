@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
-from pymc_bnp.kernels.algebra import tails
+from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.algebra.moments import add, combine, moments, unless_missing
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
@@ -103,6 +103,6 @@ class NormalLocation(NormalAtoms):
         mu_sigma = factor("spread", 1.5) * column.spread
         return {"sigma": sigma, "mu": column.centre, "mu_sigma": mu_sigma}
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
         sigma, mu, mu_sigma = hyper.T[..., None]
-        return tails.normal((values - mu) / np.hypot(sigma, mu_sigma), upper)
+        return laws.Gaussian(mu, np.hypot(sigma, mu_sigma))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pymc_bnp.kernels.algebra import tails
+from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.algebra.sums import encode_pairs
 from pymc_bnp.kernels.columns import CountsKernel, check_total, not_counts
 from pymc_bnp.kernels.definition import SETTING
@@ -67,9 +67,9 @@ class Poisson(CountsKernel, GammaRates):
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.with_gaps(rng.poisson(self.rates(atoms) * np.nan_to_num(self.sizes)))
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        return tails.poisson(self.rates(atoms) * self.sizes[:, 0], values, upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        return laws.Events(self.rates(atoms)[:, [column]] * self.sizes_of(column))
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        alpha, beta = hyper.T[..., None]
-        return tails.negative_binomial(alpha, self.sizes[:, 0] / beta, values, upper)
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        alpha, beta = self.of_column(hyper, column)
+        return laws.NegativeBinomial(alpha, self.sizes_of(column) / beta)

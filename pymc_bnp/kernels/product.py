@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pymc_bnp._numba.family import Routines
-from pymc_bnp.kernels.algebra import composition
+from pymc_bnp.kernels.algebra import composition, laws
 from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.kernels.defaults.hyperprior import Part
@@ -237,12 +237,21 @@ class Product(Kernel):
         parts = zip(self._split_atoms(atoms), self.positions, strict=True)
         return self._join([k.impute(part, values[:, where], rng) for (k, part), where in parts])
 
-    def log_tail(self, atoms: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        return self.kernels[0].log_tail(atoms, values, upper)
+    def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        part, own = self._find_column(column)
+        kernel, atoms = self._split_atoms(atoms)[part]
+        return kernel.law(atoms, own, given[:, self.positions[part]])
 
-    def prior_log_tail(self, hyper: np.ndarray, values: np.ndarray, upper: bool) -> np.ndarray:
-        [kernel] = self.kernels
-        return kernel.prior_log_tail(hyper[:, -len(kernel.hyper) :], values, upper)
+    def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
+        part, own = self._find_column(column)
+        kernel, first, _ = self.parts_in_hyper[part]
+        hyper = hyper[:, first : first + len(kernel.hyper)]
+        return kernel.prior_law(hyper, own, given[:, self.positions[part]])
+
+    def _find_column(self, column: int) -> tuple[int, int]:
+        """Return the part that holds a column, and its position there."""
+        [part] = (part for part, where in enumerate(self.positions) if column in where)
+        return part, self.positions[part].index(column)
 
     def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
         return {

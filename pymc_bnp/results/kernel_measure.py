@@ -6,6 +6,7 @@ decides the random numbers, so a draw is the same measure in whichever batch it 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pymc_bnp._numba.jit import jit
 from pymc_bnp._numba.keyed import restart, restartable
 from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp.kernels.algebra import components
+from pymc_bnp.kernels.algebra.laws import ColumnLaw, Moments
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.measure import BATCH_ROWS, Measures
@@ -109,6 +111,10 @@ class KernelComponents:
     """A row for each component. Those of the prior predictive laws are not used."""
     points: Any
     size: int
+    column: int = 0
+    """The one whose tails and moments are wanted."""
+    given: Points | None = None
+    """The values of other columns, on which those and `sample` are conditioned."""
 
     @classmethod
     def of(
@@ -134,20 +140,43 @@ class KernelComponents:
     def logsf(self, values: Array) -> Array:
         return self._log_tail(values, upper=True)
 
+    @cached_property
+    def _laws(self) -> list[tuple[ColumnLaw, Any]]:
+        """Laws and the components that they describe. The prior's are last, to replace others."""
+        kernel, column = self.kernel, self.column
+        given = np.full((1, kernel.n_columns), np.nan) if self.given is None else self.given.values
+        laws: list[tuple[ColumnLaw, Any]] = [
+            (each.law(self.atoms[own], column, given), own)
+            for each, own in self._kernels(kernel, self.counts)
+        ]
+        return [*laws, (kernel.prior_law(self.hyper, column, given), self.counts.cumsum() - 1)]
+
     @np.errstate(divide="ignore", invalid="ignore")
     def _log_tail(self, values: Array, upper: bool) -> Array:
         values = np.broadcast_to(values, (len(self.counts), values.shape[1]))
         of_atoms = values.repeat(self.counts, axis=0)
-        parts = [
-            kernel.log_tail(self.atoms[own], of_atoms[own], upper)
-            for kernel, own in self._kernels(self.kernel, self.counts)
-        ]
-        table = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        table[self.counts.cumsum() - 1] = self.kernel.prior_log_tail(self.hyper, values, upper)
+        table = np.empty(of_atoms.shape)
+        for law, own in self._laws:
+            table[own] = law.log_tail(of_atoms[own], upper)
         return table
+
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
+    def moments(self) -> Moments | None:
+        means, variances = np.empty((2, len(self.atoms), len(self.points)))
+        for law, own in self._laws:
+            if (moments := law.moments()) is None:
+                return None
+            means[own], variances[own] = moments
+        return means, variances
 
     def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
         atoms, is_new = self.atoms[chosen], chosen == self.counts.cumsum()[:, None] - 1
+        if self.given is not None:
+            for draw in np.flatnonzero(is_new.any(axis=1)):
+                points = self.given.select(np.flatnonzero(is_new[draw]))
+                kernel = self.kernel.with_hyper(self.hyper[draw])
+                atoms[draw, is_new[draw]] = _atoms_of_single_rows(kernel, points, rng)
+            return [self._imputed(atoms, self.given.values, rng)]
         if is_new.any():
             stats, none = np.empty((0, self.kernel.n_stats)), np.zeros_like(self.counts)
             keys = rng.integers(2**63, size=len(chosen), dtype=np.uint64)
@@ -157,8 +186,11 @@ class KernelComponents:
 
     def impute(self, chosen: Array, values: Array, rng: np.random.Generator) -> Array:
         """Return the (row, column) values for each draw, with gaps drawn given ``chosen`` atoms."""
+        return self._imputed(self.atoms[chosen], values, rng)
+
+    def _imputed(self, atoms: Array, values: Array, rng: np.random.Generator) -> Array:
         return self._by_row(
-            self.atoms[chosen],
+            atoms,
             lambda kernel, atoms, copies: kernel.impute(atoms, np.tile(values, (copies, 1)), rng),
         )
 
@@ -179,6 +211,13 @@ class KernelComponents:
             return
         for hyper, count, stop in zip(self.hyper, counts, counts.cumsum(), strict=True):
             yield kernel.with_hyper(hyper), slice(stop - count, stop)
+
+
+def _atoms_of_single_rows(kernel: Kernel, points: Points, rng: np.random.Generator) -> Array:
+    """Draw an atom for each row, from its posterior given that row alone."""
+    stats = np.zeros((len(points), kernel.n_stats))
+    kernel.accumulate(stats, kernel.fill(points, rng), np.arange(len(points)))
+    return kernel.draw_atoms(stats, rng)
 
 
 def _draw_atoms(

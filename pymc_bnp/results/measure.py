@@ -36,6 +36,9 @@ class ComponentBatch(Protocol):
     def logsf(self, values: Array) -> Array:
         """Return (component, row) values of log P(Y > value), for rows of one number."""
 
+    def moments(self) -> tuple[Array, Array] | None:
+        """Return (component, row) means and variances of one number, if they have a closed form."""
+
     def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
         """Draw each variable as (draw, row, ...), from the components ``chosen`` for each cell."""
 

@@ -113,11 +113,13 @@ def test_distribution_functions_match_sampled_rows(kernel):
         of_row = kernel.given(*(each[[row] * n] for each in kernel.row_inputs))
         below.append(of_row.sample(atoms, rng)[:, 0] <= value)
     kernel = kernel.given(*kernel.row_inputs)
+    nothing = np.full((1, 1), np.nan)
+    law, prior_law = kernel.law(atoms, 0, nothing), kernel.prior_law(kernel.hyper[None], 0, nothing)
     for upper in False, True:
         happened = np.transpose(below) ^ upper
         with np.errstate(divide="ignore", invalid="ignore"):
-            prior = np.exp(kernel.prior_log_tail(kernel.hyper[None], at[None], upper))
-            given_atoms = np.exp(kernel.log_tail(atoms, np.tile(at, (n, 1)), upper))
+            prior = np.exp(prior_law.log_tail(at[None], upper))
+            given_atoms = np.exp(law.log_tail(np.tile(at, (n, 1)), upper))
         assert_average(happened, prior[0])
         assert_average((happened - given_atoms).round(10), 0.0)
 

@@ -1,36 +1,47 @@
-"""A Mixture's law of some columns, given others."""
+"""The law of some columns, given others."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
-from pymc_bnp.kernels.base import Points
-from pymc_bnp.results.kernel_measure import KernelComponents
-from pymc_bnp.results.measure import Measures
+from pymc_bnp.results.measure import ComponentBatch, Measures
 
 Array = np.ndarray
 
 
-def conditioned(measures: Measures, columns: list[int], given: Points | None) -> Measures:
-    """Weight each component by its density of the given columns, and condition its law on them."""
-    joint = cast(KernelComponents, measures.components)
-    if given is None:
-        return measures
-    log_given = replace(joint, points=given).logpdf()
-    return replace(measures.reweighted(log_given), components=Conditionals(joint, log_given))
+def conditioned(measures: Measures, joint: ComponentBatch, given: ComponentBatch) -> Measures:
+    """Weight each component by its density of the given columns, and divide its density by that.
+
+    The tails, moments and draws of ``measures`` must be conditional within a component already.
+    """
+    log_given = given.logpdf()
+    components = Conditionals(measures.components, joint, log_given)
+    return replace(measures.reweighted(log_given), components=components)
 
 
 @dataclass(frozen=True, eq=False)
 class Conditionals:
     """Implements `ComponentBatch`."""
 
-    joint: KernelComponents
+    asked: ComponentBatch
+    joint: ComponentBatch
     log_given: Array
 
     @property
     def size(self) -> int:
-        return self.joint.size + self.log_given.size
+        return self.asked.size + self.log_given.size
 
     def logpdf(self) -> Array:
         return self.joint.logpdf() - np.where(self.log_given > -np.inf, self.log_given, 0)
+
+    def logcdf(self, values: Array) -> Array:
+        return self.asked.logcdf(values)
+
+    def logsf(self, values: Array) -> Array:
+        return self.asked.logsf(values)
+
+    def moments(self) -> tuple[Array, Array] | None:
+        return self.asked.moments()
+
+    def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
+        return self.asked.sample(chosen, rng)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
+from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp._numba.numerics import uniform
 from pymc_bnp.model.likelihood.graphs import Interpreted, freeze_data, rebuild
 from pymc_bnp.model.likelihood.tails import logsf
+from pymc_bnp.posterior.readers.conditional import conditioned
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name, read_array
 from pymc_bnp.results.measure import Measures
@@ -162,7 +164,15 @@ class GraphFit(Fit):
         return {names[0]: read_array(at, argument, self._example(names[0]))}
 
     def _read_given(self) -> Arrays:
-        raise ValueError(f"given: {self.name!r} is not a Mixture.")
+        """Only the weights follow them, so the variables must be independent within a cluster."""
+        for name in [*self.asked, *self.given]:
+            parents = set(ancestors(self.outcomes[name].owner.inputs))
+            if others := [other for other, rv in self.outcomes.items() if rv in parents]:
+                raise ValueError(
+                    f"given needs observed variables that are independent within a cluster, but "
+                    f"{name} depends on {others[0]}. Hold that in pm.Data, and use covariates=."
+                )
+        return {n: read_array(values, n, self._example(n)) for n, values in self.given.items()}
 
     def _reader(self, rows: Rows, detail: Detail) -> Callable[[Array], Measures]:
         def read(draws: Array) -> Measures:
@@ -172,7 +182,14 @@ class GraphFit(Fit):
             listed = (sizes > 0) | (weights > 0)
             counts, size = listed.sum(axis=1), len(draws) * self._draw_size
             components = GraphComponents(self, rows, draws, counts, slots[listed], size)
-            return Measures(counts, sizes[listed], weights[listed][:, None], components)
+            measures = Measures(counts, sizes[listed], weights[listed][:, None], components)
+            if not rows.given:
+                return measures
+            joint, given = (
+                replace(components, rows=replace(rows, values=values))
+                for values in (rows.values | rows.given, rows.given)
+            )
+            return conditioned(measures, joint, given)
 
         return read
 
@@ -214,6 +231,9 @@ class GraphComponents:
                 rows = Rows({name: own}, self.rows.covariates, len(own))
                 tables.append(self.fit.score(function, draw, slots, rows))
         return np.vstack(tables)
+
+    def moments(self) -> None:
+        return None
 
     def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
         pairs = zip(self.draws, self.slots[chosen], strict=True)

@@ -1,8 +1,9 @@
 """The reader of a Mixture."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -178,9 +179,15 @@ class MixtureFit(Fit):
         points = kernel.points(self._padded(parts, names)) if rows.values else None
         given = kernel.points(self._padded(rows.given, list(self.given))) if rows.given else None
 
+        column = self._positions(self.asked)[0]
+
         def read(draws: np.ndarray) -> Measures:
             records = self.result.records(draws)
             measures = kernel_measure.measures(self.prior, kernel, records, points, detail)
-            return conditioned(measures, self._positions(self.asked), given)
+            laws = cast(kernel_measure.KernelComponents, measures.components)
+            measures = replace(measures, components=replace(laws, column=column, given=given))
+            if given is None:
+                return measures
+            return conditioned(measures, laws, replace(laws, points=given))
 
         return read
