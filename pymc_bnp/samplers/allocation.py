@@ -3,6 +3,9 @@
 A move takes an item out with `remove`, weighs its choices with `log_join` and `log_new`, and puts
 it back with `add`; or it weighs a whole split or merge with `log_split`. Only these know the
 prior's form. Faster moves that need a prior of Gibbs type run only if ``is_gibbs``.
+
+Under covariates, a Partition's sweep also multiplies those weights by the `affinities` of the
+``profile``. A Mixture needs none: there the covariates are part of the kernel.
 """
 
 import math
@@ -15,6 +18,7 @@ import numpy as np
 
 from pymc_bnp._numba.jit import inlined, jit, jitable
 from pymc_bnp.priors import Prior, Urn
+from pymc_bnp.samplers.profile import Profile, draw_lone_atom, log_split_evidence
 
 Array = np.ndarray
 
@@ -30,6 +34,7 @@ class Allocation(NamedTuple):
     """Whether a weight depends on which items share a cluster, and not only on how many."""
     log_cohesion_of_size: Array
     source: int
+    profile: Profile | None = None
 
 
 def allocation_of(prior: Prior, sizes: Array, n_new: int, rng: np.random.Generator) -> Allocation:
@@ -86,7 +91,7 @@ def _ask_python(source: int, k: int, members: Array) -> float:
 
 
 @inlined
-def remove(labels: Array, sizes: Array, item: int) -> bool:
+def remove(allocation: Allocation, labels: Array, sizes: Array, item: int) -> bool:
     """Take an item out of its cluster, and tell whether that is left empty."""
     slot, labels[item] = labels[item], -1
     sizes[slot] -= 1
@@ -94,10 +99,12 @@ def remove(labels: Array, sizes: Array, item: int) -> bool:
 
 
 @inlined
-def add(labels: Array, sizes: Array, item: int, slot: int) -> bool:
+def add(allocation: Allocation, labels: Array, sizes: Array, item: int, slot: int) -> bool:
     """Put an item in a slot, and tell whether it opens a cluster."""
     labels[item] = slot
     sizes[slot] += 1
+    if sizes[slot] == 1:
+        draw_lone_atom(allocation.profile, item, slot)
     return sizes[slot] == 1
 
 
@@ -142,10 +149,10 @@ def log_joins(allocation: Allocation, labels: Array, sizes: Array) -> Array:
     """Return the (slot, item) values of `log_join`, with each item removed in turn."""
     table = np.empty((len(sizes), len(labels)))
     for item, own in enumerate(labels):
-        remove(labels, sizes, item)
+        remove(allocation, labels, sizes, item)
         for slot, size in enumerate(sizes):
             table[slot, item] = log_join(allocation, labels, item, slot, size)
-        add(labels, sizes, item, own)
+        add(allocation, labels, sizes, item, own)
     return table
 
 
@@ -155,9 +162,10 @@ def log_split(
 ) -> float:
     """Return the log prior odds of splitting one of k clusters, against keeping it whole.
 
-    Its members, and the side that each takes, are read only if ``by_members``.
+    Its members, and the side that each takes, are read only if ``by_members``, or for covariates.
     """
     log_odds, size = log_new(allocation, k), size_0 + size_1
+    log_odds += log_split_evidence(allocation.profile, members, sides)
     if allocation.is_gibbs:
         return log_odds + log_gibbs_split(allocation.discount, size_0, size_1)
     if not allocation.by_members:

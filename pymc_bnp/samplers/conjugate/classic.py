@@ -57,7 +57,7 @@ def _reseat(chain: Any, i: int, point: np.ndarray, algorithm: int) -> None:
     label = labels[i : i + 1]
     family.accumulate(hyper, stats, point, label, 0, 1, -1.0)
     own = labels[i]
-    was_alone = remove(labels, sizes, i)
+    was_alone = remove(chain.allocation, labels, sizes, i)
     if was_alone:
         close_slot(slots, chain.k, own)
         chain.k -= 1
@@ -74,10 +74,10 @@ def _reseat(chain: Any, i: int, point: np.ndarray, algorithm: int) -> None:
 
     choice = draw_index(log_odds, rng.random())
     if choice < k:
-        add(labels, sizes, i, slots[choice])
+        add(chain.allocation, labels, sizes, i, slots[choice])
     else:
         slots[k], slots[choice] = slots[choice], slots[k]
-        add(labels, sizes, i, open_slot(slots, k, sizes, stats))
+        add(chain.allocation, labels, sizes, i, open_slot(slots, k, sizes, stats))
         chain.k += 1
     family.accumulate(hyper, stats, point, label, 0, 1, 1.0)
     if choice >= k and algorithm in (ESCOBAR_WEST, NEAL_2):

@@ -23,6 +23,7 @@ from pymc_bnp.samplers.allocation import (
     remove,
 )
 from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw, score_items
+from pymc_bnp.samplers.profile import affinities, affinity, draw_atoms, fill_gaps, renew_affinities
 
 
 @subroutine
@@ -84,6 +85,8 @@ def sweep_labels(
     labels, sizes = state.labels, state.sizes
     ratios = score_items(density, state, offered)
     _to_likelihood_ratios(ratios)
+    draw_atoms(allocation.profile, labels, sizes)
+    by_covariates = affinities(allocation.profile, sizes, offered)
     cumulative, n_clusters = np.empty(len(offered)), 0
     for slot in offered:
         n_clusters += sizes[slot] > 0
@@ -92,7 +95,7 @@ def sweep_labels(
     for _ in range(scans * len(labels)):
         item = item + 1 if item + 1 < len(labels) else 0
         chosen = labels[item]
-        n_clusters -= remove(labels, sizes, item)
+        n_clusters -= remove(allocation, labels, sizes, item)
         if known != n_clusters < len(sizes):
             known = n_clusters
             share = weights[0] / (chance * (len(sizes) - n_clusters))
@@ -103,7 +106,7 @@ def sweep_labels(
             weight = weights[sizes[slot]] if sizes[slot] else new_weight
             if allocation.by_members:
                 weight *= math.exp(log_join(allocation, labels, item, slot, sizes[slot]))
-            total += weight * ratios[row, item]
+            total += weight * ratios[row, item] * affinity(by_covariates, row, item, sizes[slot])
             cumulative[row] = total
         # The item stays if its block is impossible without it, or if every weight underflows.
         if 1e-280 < total < np.inf:
@@ -111,6 +114,9 @@ def sweep_labels(
             for other in range(len(offered) - 1):
                 row += cumulative[other] <= level
             chosen = offered[row]
-        n_clusters += add(labels, sizes, item, chosen)
-        most_clusters = max(most_clusters, n_clusters)
+        if add(allocation, labels, sizes, item, chosen):
+            n_clusters += 1
+            most_clusters = max(most_clusters, n_clusters)
+            renew_affinities(allocation.profile, by_covariates, offered, chosen)
+    fill_gaps(allocation.profile, labels)
     return most_clusters

@@ -28,6 +28,7 @@ from pymc_bnp.samplers.general.density import (
     score_items,
 )
 from pymc_bnp.samplers.general.split_merge import LOGISTIC_SCALE
+from pymc_bnp.samplers.profile import affinities, affinity, draw_atoms, fill_gaps, renew_affinities
 
 MEMORY = 100
 """About how many tuning draws a fit rests on."""
@@ -120,25 +121,32 @@ def _reseat(
     labels, atoms, sizes = state
     slots, logs = occupied(sizes), np.empty(len(sizes) + 1)
     table = score_items(density, state, slots)
+    draw_atoms(allocation.profile, labels, sizes)
+    by_covariates = affinities(allocation.profile, sizes, slots)
     for item in range(len(labels)):
         slot = labels[item]
-        is_alone, n_clusters = remove(labels, sizes, item), 0
+        is_alone, n_clusters = remove(allocation, labels, sizes, item), 0
         for row in range(len(slots)):
             size = sizes[slots[row]]
             logs[row] = math.log(size - allocation.discount) + table[row, item] if size else -np.inf
+            logs[row] += math.log(affinity(by_covariates, row, item, size))
             n_clusters += size > 0
         logs[len(slots)] = -np.inf
         if n_clusters < len(sizes):
             logs[len(slots)] = allocation.log_new[n_clusters] + log_weights[1 - is_alone, item]
+            logs[len(slots)] += math.log(affinity(by_covariates, 0, item, 0))
         row = draw_index(logs[: len(slots) + 1], draw(stream))
         if row < len(slots):
-            add(labels, sizes, item, slots[row])
+            add(allocation, labels, sizes, item, slots[row])
         elif is_alone or n_clusters == len(sizes):
-            add(labels, sizes, item, slot)
+            add(allocation, labels, sizes, item, slot)
+            renew_affinities(allocation.profile, by_covariates, slots, slot)
         else:
             while sizes[slot]:
                 slot = (slot + 1) % len(sizes)
             copy_atom(fresh, item, atoms, slot)
-            add(labels, sizes, item, slot)
+            add(allocation, labels, sizes, item, slot)
             slots = occupied(sizes)
             table = score_items(density, state, slots)
+            by_covariates = affinities(allocation.profile, sizes, slots)
+    fill_gaps(allocation.profile, labels)

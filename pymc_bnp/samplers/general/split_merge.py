@@ -22,6 +22,7 @@ from pymc_bnp.samplers.general.density import (
     score_clusters,
     score_items,
 )
+from pymc_bnp.samplers.profile import log_leaning, new_halves
 
 LOGISTIC_SCALE = 0.6
 """Of the logistic law that is nearest to a standard normal one."""
@@ -85,6 +86,7 @@ def _propose_atoms(
 @subroutine
 def _allocate(
     density: Density,
+    allocation: Allocation,
     state: State,
     shuffled: np.ndarray,
     pair: np.ndarray,
@@ -93,10 +95,11 @@ def _allocate(
     stream: np.ndarray,
 ) -> float:
     """Share out the members after the first two, and return the log probability of the result."""
-    table = score_items(density, state, pair)
+    table, halves = score_items(density, state, pair), new_halves(allocation.profile)
     first, second, log_probability, probability = 1, 1, 0.0, 1.0
-    for item in shuffled[2:]:
-        odds = second / first * math.exp(table[1, item] - table[0, item])
+    for position, item in enumerate(shuffled[2:], 2):
+        leaning = log_leaning(allocation.profile, halves, shuffled, state.labels, position)
+        odds = second / first * math.exp(table[1, item] - table[0, item] + leaning)
         chance = 1 / (1 + odds) if odds >= 0 else 0.5
         stays = outcome.labels[item] == pair[0] if replay else draw(stream) < chance
         state.labels[item] = pair[0] if stays else pair[1]
@@ -214,7 +217,9 @@ def split_or_merge(
                 slice_atoms(density, geometry, moved, fitted, slots, scans > 0, stream)
             if splits:
                 forced, fitted = replay and scan == rounds - 1, members
-                log_density = _allocate(density, moved, shuffled, pair, state, forced, stream)
+                log_density = _allocate(
+                    density, allocation, moved, shuffled, pair, state, forced, stream
+                )
         log_density += _propose_atoms(
             density, geometry, moved, members, slots, state, replay, stream
         )
