@@ -12,7 +12,7 @@ from pymc.util import RandomGenerator, get_random_generator
 from pytensor.graph import Variable, ancestors
 
 from pymc_bnp.compat import ZARR_TEXT, set_progress_column, set_state_class
-from pymc_bnp.steps.options import Algorithm, Options
+from pymc_bnp.samplers.options import Algorithm, Options
 from pymc_bnp.steps.updater import Updater
 
 

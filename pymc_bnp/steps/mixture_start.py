@@ -10,9 +10,9 @@ from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate.effort import Pace
 from pymc_bnp.samplers.conjugate.guesses import guess_partitions
 from pymc_bnp.samplers.conjugate.learning import Learner
-from pymc_bnp.samplers.conjugate.neighbourhoods import Neighbourhoods
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 
 PILOT_DRAWS = 20
@@ -30,12 +30,7 @@ class MixtureState(NamedTuple):
     """The data with their missing values drawn, if any are."""
     learned: np.ndarray | None = None
     """The values of the kernel's `Hyperprior`."""
-    repeats: int = 1
-    """How often a draw makes its usual moves."""
-    n_tuned: int = 0
-    trial: tuple[list[float], ...] = ()
-    """Summaries of the tuning draws that are on trial."""
-    neighbourhoods: Neighbourhoods | None = None
+    pace: Pace = Pace()
 
 
 def open_chain(
@@ -93,14 +88,8 @@ def _run(
 ) -> tuple[MixtureState, np.ndarray, float]:
     """Return the state after some draws, its ``hyper``, and the log density of its data."""
     chain, _, learner = open_chain(state, kernel, points, allocation, rng)
-    plan = make_plan(
-        chain,
-        len(points),
-        allocation,
-        True,
-        n_stats=kernel.n_stats,
-        learn=learner.update if learner else None,
-    )
+    learn = learner.update if learner else None
+    plan = make_plan(chain, kernel, points, allocation, tune=True, learn=learn)
     for _ in range(draws):
         plan.run()
     labels, atoms = chains.snapshot(chain)

@@ -16,9 +16,10 @@ from pymc_bnp.model.mixture_spec import MixtureSpec
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.records import Record, encode, stat_name
 from pymc_bnp.results.registry import latest_run_key, register
+from pymc_bnp.samplers.conjugate.sampler import Aids
+from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import MixtureState, first_state
-from pymc_bnp.steps.options import Options
 from pymc_bnp.steps.point_function import point_function
 from pymc_bnp.steps.updater import Updater
 
@@ -76,6 +77,7 @@ class MixtureUpdater:
         """It keeps the record of the point's draw id in the registry."""
         self._run_key, self._origin = latest_run_key(model, name), b""
         self._kernel = self.spec.kernel
+        self._aids: Aids | None = None
 
         # A trial draw brings up bad parameters now, and compiles once for all worker processes.
         with collector_paused():
@@ -178,12 +180,15 @@ class MixtureUpdater:
         origin = self.spec.archive.origin.with_data(rows, covariates).encode()
         if origin != self._origin:
             self._kernel, self._origin = self.spec.kernel_for(rows, *covariates), origin
+            self._aids = None
         points = self.spec.observed_points(rows, *covariates, fitted=self._kernel)
         prior, kernel = self._bind(point)
         state = self._chain_state or first_state(
             prior, kernel, points, self.spec.initial_labels, rng
         )
-        return MixtureChain(state, prior, kernel, points, self.options, rng)
+        chain = MixtureChain(state, prior, kernel, points, self.options, rng, self._aids)
+        self._aids = chain.aids
+        return chain
 
 
 def _refuse_dependents(draw: TensorVariable, parts: list[TensorVariable], model: Model) -> None:

@@ -19,7 +19,7 @@ from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump, slice_hyperparameters
 from pymc_bnp.samplers.general.density import State
-from pymc_bnp.steps.options import Options
+from pymc_bnp.samplers.options import Options
 
 MOST_STARTING_CLUSTERS = 16
 

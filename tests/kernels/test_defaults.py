@@ -74,7 +74,7 @@ def test_one_cluster_splits_within_100_sweeps(d):
     urn = allocation_of(prior, np.array([400]), 64, rng)
     for _ in range(5):
         chain, *_ = open_chain(MixtureState(0 * labels), kernel, kernel.points(y), urn, rng)
-        plan = make_plan(chain, 400, urn, tune=True, n_stats=kernel.n_stats)
+        plan = make_plan(chain, kernel, kernel.points(y), urn, tune=True)
         for _ in range(100 // sum(sweeps for _, sweeps in plan.rounds)):
             plan.run()
         assert agreement(chains.export(chain, 400)[2], labels) > 0.95

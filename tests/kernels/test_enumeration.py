@@ -11,6 +11,7 @@ from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.sampler import make_plan
+from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 from pymc_bnp.tables import read_table
 from tests.kernels.cases import CLOSED, FILLED, NAN, Case, wishart_with_gaps
@@ -56,8 +57,7 @@ def run(kernel, y, prior=PRIOR, draws=8000, **options):
     urn = allocation_of(prior, np.array([n]), 64, rng)
     chain, *_ = open_chain(MixtureState(np.zeros(n, int)), kernel, points, urn, rng)
     classic.redraw_atoms(chain)
-    loosens = len(kernel.gaps(points)) > 0 and options.get("sweeps") != 0
-    plan = make_plan(chain, n, urn, gaps_factorize=loosens, **options)
+    plan = make_plan(chain, kernel, points, urn, Options(**options))
     labels = np.empty((1, draws, n), int)
     for draw in range(-100, draws):
         plan.run()

@@ -25,7 +25,7 @@ KERNEL = bnp.kernels.MvNormal(mu=1, kappa=0.2, nu=5, psi=1.5).scaled_to(Y)
 @pytest.mark.parametrize("prior", [bnp.DirichletProcess(0.7), bnp.PitmanYor(0.2, 0.6)])
 def test_neighbourhoods_match_enumeration(prior):
     points, rng = KERNEL.points(Y), np.random.default_rng(0)
-    rows, spans = find_neighbourhoods(KERNEL, points, points.blocks)
+    rows, spans = find_neighbourhoods(KERNEL, points)
     assert {0, 1} in [set(rows[start:stop]) for start, stop in spans]
     # With each row a neighbourhood too, these moves alone reach every partition.
     neighbourhoods = Neighbourhoods(rows, np.vstack([spans, np.arange(7)[:, None] + [0, 1]]))

@@ -4,6 +4,7 @@ The choice follows the problem and the tuning draws, never a clock, so runs can 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -59,9 +60,27 @@ class Effort(NamedTuple):
         return 0.3 + self.sweeps * sweep + self.split_merges * 2.5e-7 * n * (n_stats + 20)
 
 
-def is_on_trial(n_tuned: int) -> bool:
-    stage, position = divmod(n_tuned, STAGE)
-    return stage < N_STAGES and position >= STAGE - TRIAL
+class Pace(NamedTuple):
+    """How often a chain's draw repeats its usual moves, which trials while tuning decide."""
+
+    repeats: int = 1
+    n_tuned: int = 0
+    trial: tuple[list[float], ...] = ()
+    """Summaries of the draws of the current trial, the number of clusters first."""
+
+    @property
+    def is_on_trial(self) -> bool:
+        stage, position = divmod(self.n_tuned, STAGE)
+        return stage < N_STAGES and position >= STAGE - TRIAL
+
+    def after(self, summaries: list[float], milliseconds: Callable[[float], float]) -> "Pace":
+        """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``."""
+        trial = (*self.trial, summaries) if self.is_on_trial else ()
+        if len(trial) < TRIAL:
+            return Pace(self.repeats, self.n_tuned + 1, trial)
+        series = np.array(trial)
+        most = int(MOST_MILLISECONDS / milliseconds(series[:, 0].mean()))
+        return Pace(repeats_needed(series, self.repeats, most), self.n_tuned + 1)
 
 
 def repeats_needed(trial: np.ndarray, repeats: int, most: int) -> int:

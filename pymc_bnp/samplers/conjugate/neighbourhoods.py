@@ -29,15 +29,13 @@ class Neighbourhoods(NamedTuple):
     """The start and the stop of each among ``rows``. Larger ones are listed more often."""
 
 
-def find_neighbourhoods(
-    kernel: Kernel, points: Points, filled: np.ndarray
-) -> Neighbourhoods | None:
+def find_neighbourhoods(kernel: Kernel, points: Points) -> Neighbourhoods | None:
     """Take the branches of two trees, in which rows are near if each predicts the other well."""
     n = len(points)
     if not 2 < n <= MOST_ROWS or n * n * kernel.n_stats > MOST_WORK:
         return None
     alone = np.zeros((n, kernel.n_stats))
-    kernel.accumulate(alone, filled, np.arange(n))
+    kernel.accumulate(alone, kernel.fill(points, np.random.default_rng(0)), np.arange(n))
     scores = np.array([kernel.log_predictive(points, stats) for stats in alone])
     losses = scores.diagonal() - scores
     # Rounded, so that ties fall alike in any units.

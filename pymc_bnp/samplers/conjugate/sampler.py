@@ -5,16 +5,24 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pymc_bnp._numba.jit import direct
+from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps
-from pymc_bnp.samplers.conjugate.effort import Effort
-from pymc_bnp.samplers.conjugate.excursion import excursion
-from pymc_bnp.samplers.conjugate.neighbourhoods import Neighbourhoods, move_neighbourhoods
+from pymc_bnp.samplers.conjugate.effort import LARGE, STATS_OF_ONE_COLUMN, Effort
+from pymc_bnp.samplers.conjugate.excursion import MOST_COMPONENTS, excursion
+from pymc_bnp.samplers.conjugate.neighbourhoods import (
+    Neighbourhoods,
+    find_neighbourhoods,
+    move_neighbourhoods,
+)
 from pymc_bnp.samplers.conjugate.split_merge import split_merge
-from pymc_bnp.samplers.conjugate.surrogate import Surrogate
+from pymc_bnp.samplers.conjugate.surrogate import Surrogate, make_surrogate
 from pymc_bnp.samplers.conjugate.sweep import sweep
+from pymc_bnp.samplers.options import Options
 
 CLASSIC = {
     "escobar-west": classic.ESCOBAR_WEST,
@@ -30,6 +38,23 @@ SWEEPS_PER_LEARNING = 5
 
 # An excursion's least weight, which is seldom left without a row, and its steps over sqrt(n).
 FLOOR, STEPS_PER_ROOT = 3.0, 4
+SHARE_OF_TUNING = 0.1
+"""Excursions are costly, tune nothing and go far, so only this share of tuning draws moves."""
+
+
+class Aids(NamedTuple):
+    """What some moves need to know of the data. It is worked out once, for all chains."""
+
+    surrogate: Surrogate | None = None
+    neighbourhoods: Neighbourhoods | None = None
+
+
+def find_aids(kernel: Kernel, points: Points, allocation: Allocation, options: Options) -> Aids:
+    if not allocation.is_gibbs or options.algorithm != "auto" or options.split_merges == 0:
+        return Aids()
+    is_table = options == Options() and kernel.n_stats > STATS_OF_ONE_COLUMN
+    neighbourhoods = find_neighbourhoods(kernel, points) if is_table else None
+    return Aids(make_surrogate(kernel, points), neighbourhoods)
 
 
 class Plan(NamedTuple):
@@ -41,6 +66,13 @@ class Plan(NamedTuple):
     rounds: list[tuple[int, int]]
     first: Sequence[Callable[[], Any]]
     """The moves that come once, in the first round."""
+    milliseconds: Callable[[float], float] | None
+    """Reckons a draw's time from the number of clusters, if a slow chain may repeat its moves."""
+    travels: bool
+
+    def rests(self, k: int, rng: np.random.Generator) -> bool:
+        """Decide whether a tuning draw leaves its k clusters as they are."""
+        return self.travels and k <= MOST_COMPONENTS and rng.random() > SHARE_OF_TUNING
 
     def run(self) -> int:
         """Make a draw, and return the number of splits and merges accepted."""
@@ -58,36 +90,18 @@ class Plan(NamedTuple):
 
 def make_plan(
     chain: Any,
-    n: int,
+    kernel: Kernel,
+    points: Points,
     allocation: Allocation,
+    options: Options = Options(),  # noqa: B008
     tune: bool = False,
-    algorithm: str = "auto",
-    sweeps: int | None = None,
-    split_merges: int | None = None,
-    n_stats: int = 1,
-    gaps_factorize: bool = False,
     learn: Callable[[], None] | None = None,
-    surrogate: Surrogate | None = None,
-    neighbourhoods: Neighbourhoods | None = None,
+    aids: Aids = Aids(),  # noqa: B008
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
-    usual = Effort.usual(n, n_stats, tune)
-    if algorithm == "auto" and allocation.is_gibbs:
-        run_sweeps = partial(direct(sweep, chain, 0), chain)
-    else:
-        run_sweeps = partial(
-            classic.classic_sweep, chain, algorithm=CLASSIC.get(algorithm, classic.NEAL_3)
-        )
-        if algorithm != "auto":
-            usual = Effort(1, 0)
-        else:
-            usual = (
-                Effort(1, 4)
-                if allocation.by_members
-                else Effort(math.ceil(usual.sweeps / 4), usual.split_merges)
-            )
-    sweeps = usual.sweeps if sweeps is None else sweeps
-    split_merges = usual.split_merges if split_merges is None else split_merges
+    n, n_stats, n_gaps = len(points), kernel.n_stats, len(kernel.gaps(points))
+    effort = _effort(Effort.usual(n, n_stats, tune), allocation, options)
+    sweeps, split_merges = effort
     n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it
     if learn:
         n_rounds = max(n_rounds, sweeps // SWEEPS_PER_LEARNING)
@@ -95,14 +109,43 @@ def make_plan(
     patience = PATIENCE * max(n_stats // _STATS_PER_PATIENCE, 1)
     propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
     first: list[tuple[Any, ...]] = []
-    if gaps_factorize and algorithm == "auto":
+    if n_gaps and sweeps and kernel.gaps_factorize and options.algorithm == "auto":
         first.append((loosen_gaps, chain))
-    if surrogate:
-        first.append((excursion, chain, surrogate, FLOOR, round(STEPS_PER_ROOT * math.sqrt(n))))
-    if neighbourhoods:
-        first.append((move_neighbourhoods, chain, neighbourhoods, split_merges))
-    moves = [partial(direct(move, *arguments), *arguments) for move, *arguments in first]
-    return Plan(learn, partial(propose, chain, patience, MARGIN), run_sweeps, list(rounds), moves)
+    if aids.surrogate:
+        steps = round(STEPS_PER_ROOT * math.sqrt(n))
+        first.append((excursion, chain, aids.surrogate, FLOOR, steps))
+    if aids.neighbourhoods:
+        first.append((move_neighbourhoods, chain, aids.neighbourhoods, split_merges))
+    adapts = options == Options() and allocation.is_gibbs and n <= LARGE
+    return Plan(
+        learn,
+        partial(propose, chain, patience, MARGIN),
+        _sweeper(chain, allocation, options),
+        list(rounds),
+        [partial(direct(move, *arguments), *arguments) for move, *arguments in first],
+        partial(effort.milliseconds, n, n_stats, n_gaps=n_gaps) if adapts else None,
+        aids.surrogate is not None,
+    )
+
+
+def _effort(usual: Effort, allocation: Allocation, options: Options) -> Effort:
+    if options.algorithm != "auto":
+        usual = Effort(1, 0)
+    elif allocation.by_members:
+        usual = Effort(1, 4)
+    elif not allocation.is_gibbs:
+        usual = Effort(math.ceil(usual.sweeps / 4), usual.split_merges)
+    return Effort(
+        usual.sweeps if options.sweeps is None else options.sweeps,
+        usual.split_merges if options.split_merges is None else options.split_merges,
+    )
+
+
+def _sweeper(chain: Any, allocation: Allocation, options: Options) -> Callable[[int], None]:
+    if options.algorithm == "auto" and allocation.is_gibbs:
+        return partial(direct(sweep, chain, 0), chain)
+    algorithm = CLASSIC.get(options.algorithm, classic.NEAL_3)
+    return partial(classic.classic_sweep, chain, algorithm=algorithm)
 
 
 def _shares(total: int, parts: int) -> list[int]:
