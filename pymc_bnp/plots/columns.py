@@ -103,7 +103,7 @@ def _marginal_density(fit: Fit, frame: pd.DataFrame, pair: list[int], at: np.nda
     rows = np.full((len(at), frame.shape[1]), np.nan)
     rows[:, pair] = at
     draws, total = evenly(fit.n_draws, CONTOUR_DRAWS), np.zeros(len(at))
-    for (_, own), measures in fit.measures(fit.rows(rows), "pooled", draws):
+    for (_, own), measures in fit.measures(fit.pooled().rows(rows), "pooled", draws):
         total[own] += np.exp(measures.logpdf()).sum(axis=0)
     return total / len(draws)
 

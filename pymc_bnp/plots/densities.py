@@ -111,7 +111,7 @@ def plot_components(
     ...     idata = pm.sample(progressbar=False, random_seed=1)
     ...     ax = bnp.plots.plot_components(idata)
     """
-    fit = find_fit(idata, model, var_name, **context)
+    fit = find_fit(idata, model, var_name, **context).pooled()
     grid = _grid(fit, at)
     parts: Any = np.exp(cluster_densities(fit, fit.rows(grid), clustering))
 

@@ -54,6 +54,11 @@ def density(
     covariates : array_like, DataFrame or dict, optional
         One row, or one for each point: new values of ``pm.Data`` variables by name, or for a
         kernel, its covariates as it was given them. One point may stand with many rows.
+    group : optional
+        Under a `Hierarchical` prior, or weights by group from a `StickBreaking`. By default the
+        result has a dimension ``group``, before ``point``, and a list chooses its groups. One label
+        gives that group alone. A column of a data frame gives each point its own group. With
+        ``bnp.NEW_GROUP``, each draw is the density of another group that is not in the data.
     model : Model, optional
     var_name : str, optional
         The Mixture, Partition or StickBreaking, if the model has several.
@@ -155,9 +160,9 @@ def curves(
     rows = fit.rows(at)
     check_fits(f"The {kind}", (fit.n_draws, len(rows)), f"Use fewer points, or {FEWER_DRAWS}")
     values = np.empty((fit.n_draws, len(rows)))
-    for cells, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):
+    for cells, measures in fit.measures(rows, checked(estimator), None, progressbar, crossed=True):
         np.exp(LOG_CURVES[kind](measures, rows[cells[1]], fit.discrete), out=values[cells])
-    return fit.labelled(values, {"point": point_index(at, len(rows))}, kind)
+    return fit.labelled_rows(values, {"point": point_index(at, fit.n_points(rows))}, kind)
 
 
 def checked(estimator: Estimator) -> Estimator:

@@ -101,7 +101,8 @@ def diagnose(
         raise ValueError(f"idata has {shape[1]} draws in a chain; diagnose needs {MIN_DRAWS}.")
     quantities = (
         _partition_summaries(fit)
-        | _probes(fit)
+        | _probes(fit.pooled())
+        | _group_probes(fit)
         | _free_parameters(fit.result.posterior, fit.result.model)
     )
     table = pd.DataFrame({name: _row(x.reshape(shape)) for name, x in quantities.items()}).T
@@ -126,7 +127,7 @@ def _partition_summaries(fit: Fit) -> dict[str, np.ndarray]:
 
 def _probes(fit: Fit) -> dict[str, np.ndarray]:
     """Return the density at some observations spread through the data, if the model has one."""
-    if fit.data is None or not fit.prior.consistent:
+    if fit.data is None or not (fit.prior is None or fit.prior.consistent):
         return {}
     if (values := fit.column) is not None:
         levels = (np.arange(N_PROBES) + 0.5) / N_PROBES
@@ -135,6 +136,20 @@ def _probes(fit: Fit) -> dict[str, np.ndarray]:
     else:
         at = fit.data.iloc[evenly(len(fit.data), N_PROBES)]
         names = [f"density at row {row}" for row in evenly(len(fit.data), N_PROBES)]
+    return _densities(fit, at, names)
+
+
+def _group_probes(fit: Fit) -> dict[str, np.ndarray]:
+    """Return the density of some observations in their own groups."""
+    if fit.data is None or fit.groups is None:
+        return {}
+    rows = evenly(len(fit.data), N_PROBES)
+    own = pd.Series(fit.groups.levels[fit.groups.codes[rows]])
+    names = [f"density of row {row} in its group" for row in rows]
+    return _densities(fit.about(group=own), fit.data.iloc[rows].reset_index(drop=True), names)
+
+
+def _densities(fit: Fit, at: Any, names: list[str]) -> dict[str, np.ndarray]:
     try:
         fit.rows(at)
     except ValueError:  # the density is conditional on covariates

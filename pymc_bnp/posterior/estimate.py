@@ -170,8 +170,10 @@ def with_new(clusters: np.ndarray) -> pd.Index:
 
 
 def _weights(fit: Fit, sizes: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
+    if fit.prior is None or not (fit.prior.consistent and fit.prior.exchangeable):
+        return {}
     values = fit.prior_values(chosen)
-    if not fit.prior.consistent or with_values(fit.prior, *values[0]).log_eppf(sizes) == -np.inf:
+    if with_values(fit.prior, *values[0]).log_eppf(sizes) == -np.inf:
         return {}
     all_sizes, keys = np.tile(sizes, (len(chosen), 1)), chosen.astype(np.uint64)
     return {"weight": draw_weights(fit.prior, values, all_sizes, keys, "pooled")[0]}

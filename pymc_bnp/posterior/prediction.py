@@ -67,10 +67,10 @@ def predict(
     fit = find_fit(idata, model, var_name, **context).about_points(new_data)
     rows = fit.rows(new_data, "new_data")
     parts = cluster_densities(fit, rows, clustering, max_draws, progressbar)
-    if len(impossible := np.flatnonzero(~np.isfinite(parts.values.max(axis=1)))):
-        raise ValueError(f"new_data: row {impossible[0]} has no density under any cluster.")
-    chances = parts.copy(data=softmax(parts.values, axis=1)).rename("membership")
-    if isinstance(new_data, pd.Series | pd.DataFrame) and len(new_data) == len(rows):
+    if len(impossible := np.argwhere(~np.isfinite(parts.values.max(axis=-1)))):
+        raise ValueError(f"new_data: row {impossible[0, -1]} has no density under any cluster.")
+    chances = parts.copy(data=softmax(parts.values, axis=-1)).rename("membership")
+    if isinstance(new_data, pd.Series | pd.DataFrame) and len(new_data) == fit.n_points(rows):
         return chances.assign_coords(row=new_data.index.to_flat_index().rename("row"))
     return chances
 
@@ -94,9 +94,11 @@ def cluster_densities(
         blocks = slice(offsets[batch.start], offsets[batch.stop])
         shares = _log_shares(measures, overlaps[:, blocks].toarray())
         totals[:, own] = np.logaddexp(totals[:, own], shares)
+    points = pd.RangeIndex(fit.n_points(rows), name="row")
+    coords = [*fit.selection.coords.values(), points, with_new(names)]
     return xr.DataArray(
-        totals.T - np.log(len(chosen)),
-        [pd.RangeIndex(len(rows), name="row"), with_new(names)],
+        totals.T.reshape([len(each) for each in coords]) - np.log(len(chosen)),
+        coords,
         attrs={"n_draws": len(chosen), "total_draws": source.total},
     )
 
@@ -113,12 +115,17 @@ def labels_of(clustering: Any, n: int) -> np.ndarray:
 @np.errstate(divide="ignore")
 def _log_shares(measures: Measures, overlaps: np.ndarray) -> np.ndarray:
     """Split the summed density of some draws among the clusters, which overlap theirs so."""
+    terms = measures.log_joint()
+    peak = np.nan_to_num(terms.max(axis=0))
+    return np.log(matched_clusters(measures, overlaps) @ np.exp(terms - peak)) + peak
+
+
+def matched_clusters(measures: Measures, overlaps: np.ndarray) -> np.ndarray:
+    """Return the share of each component that counts for each cluster, and last for a new one."""
     leads, occupied = overlaps == overlaps.max(axis=0), measures.sizes > 0
     shares = np.zeros((len(leads) + 1, len(occupied)))
     shares[:-1, occupied], shares[-1] = leads / leads.sum(axis=0), ~occupied
-    terms = measures.log_joint()
-    peak = np.nan_to_num(terms.max(axis=0))
-    return np.log(shares @ np.exp(terms - peak)) + peak
+    return shares
 
 
 def sample_new_rows(
@@ -167,8 +174,8 @@ def sample_new_rows(
 
 
 def _labelled(fit: Fit, name: str, values: np.ndarray) -> xr.DataArray:
-    model, coords = fit.result.model, {"row": np.arange(values.shape[1])}
+    model, coords = fit.result.model, {"row": np.arange(values.shape[1] // fit.selection.copies)}
     dims = model.named_vars_to_dims.get(name) or [None] * (values.ndim - 1)
     for axis, (dim, length) in enumerate(zip(dims[1:], values.shape[2:], strict=False), 1):
         coords[dim or f"{name}_dim_{axis}"] = np.array(model.coords.get(dim) or range(length))
-    return fit.labelled(values, coords, name)
+    return fit.labelled_rows(values, coords, name)

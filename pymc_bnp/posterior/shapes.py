@@ -70,15 +70,15 @@ def quantile(
         rows = points[np.arange(len(points)).repeat(own.sum())]
         found = _invert(fit, rows, np.tile(levels[own], len(points)), seen, estimator, progressbar)
         values[..., own] = found.reshape(*shape[:2], -1)
-    if len(points) == 1:
-        return fit.labelled(values[:, 0], {"quantile": levels}, "value")
+    if (n_points := fit.n_points(points)) == 1:
+        return fit.labelled_rows(values, {"quantile": levels}, "value")
     covariates = fit.context.get("covariates", fit.given)
     if isinstance(covariates, dict) and len(covariates) == 1:
         [covariates] = covariates.values()
     is_list_of_parts = isinstance(covariates, list | tuple) and len(points.covariates) > 1
-    index = point_index({} if is_list_of_parts else covariates, len(points))
+    index = point_index({} if is_list_of_parts else covariates, n_points)
     coords = {"point": index, "quantile": levels}
-    return fit.labelled(values, coords, "value")
+    return fit.labelled_rows(values, coords, "value")
 
 
 def _invert(
@@ -150,8 +150,8 @@ def n_modes(
     if grid.ndim != 1 or not np.all(np.diff(grid) > 0):
         raise ValueError("at must be an increasing sequence of numbers.")
     draws = curves(fit, "density", grid, estimator, progressbar)
-    heights = draws.values.reshape(fit.n_draws, -1)
-    return fit.labelled(_count_peaks(heights, prominence * heights.max(axis=1)), {}, "n_modes")
+    heights = draws.values.reshape(-1, draws.sizes["point"])
+    return fit.labelled_rows(_count_peaks(heights, prominence * heights.max(axis=1)), {}, "n_modes")
 
 
 def _count_peaks(heights: np.ndarray, least: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ decides the random numbers, so a draw is the same measure in whichever batch it 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,23 +18,50 @@ from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.algebra.laws import ColumnLaw, Moments
 from pymc_bnp.kernels.base import Kernel, Points
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
+from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import BATCH_ROWS, Measures
 from pymc_bnp.results.record_batch import RecordBatch
 from pymc_bnp.results.weights import Detail, draw_weights, with_values
 
 Array = np.ndarray
-WEIGHTS, ATOMS, LABELS = range(3)
+WEIGHTS, ATOMS, LABELS, GROUP_LABELS = range(4)
 
 
 def measures(
-    prior: Prior, kernel: Kernel, records: RecordBatch, points: Points | None, detail: Detail
+    prior: Prior,
+    kernel: Kernel,
+    records: RecordBatch,
+    points: Points | None,
+    detail: Detail,
+    groups: Array | None = None,
 ) -> Measures:
-    """Return the records' measures at ``points``, whose covariates the kernel has been given."""
+    """Return the records' measures at ``points``, whose covariates the kernel has been given.
+
+    `Franchises.in_groups` describes ``groups``.
+    """
     sizes = cluster_sizes(records)
-    keys = _keys(records, WEIGHTS)
-    weights, leftovers = draw_weights(prior, records.prior_values, sizes, keys, detail)
-    weights = np.column_stack([weights, leftovers])
+    if isinstance(prior, Hierarchical):
+        draws = franchises(prior, records)
+        shared = _listed(kernel, records, points, sizes, draws.shared_weights(sizes, detail))
+        return draws.in_groups(shared, groups, detail)
+    drawn = draw_weights(prior, records.prior_values, sizes, _keys(records, WEIGHTS), detail)
+    return _listed(kernel, records, points, sizes, drawn)
+
+
+def franchises(prior: Hierarchical, records: RecordBatch, purpose: int = WEIGHTS) -> Franchises:
+    return Franchises(prior, records.prior_values, records.seatings, _keys(records, purpose))
+
+
+def _listed(
+    kernel: Kernel,
+    records: RecordBatch,
+    points: Points | None,
+    sizes: Array,
+    drawn: tuple[Array, Array],
+) -> Measures:
+    """Draw an atom for each of the weights that are not 0."""
+    weights = np.column_stack(drawn)
     all_sizes = np.zeros(weights.shape, int)
     all_sizes[:, : sizes.shape[1]] = sizes
     listed = (all_sizes > 0) | (weights > 0)
@@ -49,9 +76,25 @@ def log_density(prior: Prior, kernel: Kernel, record: RecordBatch, data: Points)
     if not prior.consistent:
         table = measures(prior, kernel, record, data, "occupied").components.logpdf()
         return np.take_along_axis(table, _own_labels(prior, record, len(data)), axis=0)[0]
-    starts, step = range(0, len(data), BATCH_ROWS), BATCH_ROWS // WIDTH
-    parts = (Points(data.values[i:][:BATCH_ROWS], data.blocks[i // WIDTH :][:step]) for i in starts)
-    return np.hstack([measures(prior, kernel, record, each, "full").logpdf()[0] for each in parts])
+    scores = np.empty(len(data))
+    for own, measure in _by_rows(prior, kernel, record, len(data)):
+        part = Points(data.values[own], data.blocks[own.start // WIDTH :][: BATCH_ROWS // WIDTH])
+        laws = replace(cast(KernelComponents, measure.components), points=part)
+        scores[own] = replace(measure, components=laws).logpdf()[0]
+    return scores
+
+
+def _by_rows(
+    prior: Prior, kernel: Kernel, record: RecordBatch, n: int
+) -> Iterator[tuple[slice, Measures]]:
+    """Yield runs of n rows with one record's measure, which is that of each row's own group."""
+    codes = prior.codes if isinstance(prior, Hierarchical) else None
+    groups = None if codes is None else np.arange(codes.max() + 1)
+    whole = measures(prior, kernel, record, None, "full", groups)
+    for start in range(0, max(n, 1), BATCH_ROWS):
+        own = slice(start, min(start + BATCH_ROWS, n))
+        weights = whole.weights if codes is None else whole.weights.take(codes[own], axis=1)
+        yield own, replace(whole, weights=weights)
 
 
 def sample(
@@ -59,10 +102,13 @@ def sample(
 ) -> Array:
     """Draw n rows from one record's measure, or with ``own``, each from its cluster there."""
     if prior.consistent and not own:
-        [rows] = measures(prior, kernel, record, None, "full").sample(n, rng)
+        chosen = np.empty((1, n), int)
+        for some, measure in _by_rows(prior, kernel, record, n):
+            chosen[:, some] = measure.choose(some.stop - some.start, rng)
     else:
-        clusters = measures(prior, kernel, record, None, "occupied").components
-        [rows] = clusters.sample(_own_labels(prior, record, n), rng)
+        measure = measures(prior, kernel, record, None, "occupied")
+        chosen = _own_labels(prior, record, n)
+    [rows] = measure.components.sample(chosen, rng)
     return rows.reshape(n, -1)
 
 
@@ -86,12 +132,15 @@ def draw_labels(
     """Draw the labels of one record that holds none, from their exact conditional law."""
     rng, sizes = np.random.default_rng(_keys(record, LABELS)), record.sizes
     atoms = KernelComponents.of(kernel, record, record.n_clusters).atoms
-    shapes = sizes - with_values(prior, *record.prior_values[0]).urn(sizes, 1, rng).discount
-    log_weights = np.log(rng.gamma(shapes + 1)) - rng.exponential(1 / shapes)
-    hyper, key = record.hyper[0], rng.integers(2**63, dtype=np.uint64)
-    components.draw_labels(
-        kernel.family, hyper, atoms, log_weights, record.first_members, data.blocks, key, out
-    )
+    if isinstance(prior, Hierarchical):
+        own = franchises(prior, record, GROUP_LABELS).log_cluster_weights(sizes)
+        log_weights, by_group = np.zeros(len(sizes)), (prior.codes, own)
+    else:
+        shapes = sizes - with_values(prior, *record.prior_values[0]).urn(sizes, 1, rng).discount
+        log_weights, by_group = np.log(rng.gamma(shapes + 1)) - rng.exponential(1 / shapes), None
+    measure = record.hyper[0], atoms, log_weights, record.first_members
+    key = rng.integers(2**63, dtype=np.uint64)
+    components.draw_labels(kernel.family, *measure, data.blocks, key, out, by_group)
 
 
 def _keys(records: RecordBatch, purpose: int) -> Array:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from itertools import pairwise
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -103,13 +104,65 @@ class Measures:
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> list[Array]:
         """Draw each variable as (draw, row, ...). Given its draw, each row is independent."""
+        return self.components.sample(self.choose(n_rows, rng), rng)
+
+    def choose(self, n_rows: int, rng: np.random.Generator) -> Array:
+        """Draw the component of each (draw, row)."""
         # Each draw's weights add 1 to the running total, so one search serves all of them.
-        totals = self.weights.cumsum(axis=0)
+        totals, firsts = self.weights.cumsum(axis=0), self.starts[:-1]
         targets = np.arange(len(self))[:, None] + rng.random((len(self), n_rows))
-        parts = zip(totals.T, np.hsplit(targets, totals.shape[1]), strict=True)
-        chosen = np.hstack([total.searchsorted(part, "right") for total, part in parts])
-        chosen = chosen.clip(self.starts[:-1, None], self.starts[1:, None] - 1)
-        return self.components.sample(chosen, rng)
+        if totals.shape[1] == 1:
+            chosen = totals[:, 0].searchsorted(targets, "right")
+        else:
+            passed = totals <= targets.repeat(self.counts, axis=0)
+            chosen = firsts[:, None] + np.add.reduceat(passed, firsts, dtype=int)
+        return chosen.clip(firsts[:, None], self.starts[1:, None] - 1)
+
+
+@dataclass(frozen=True, eq=False)
+class CrossedMeasures(Measures):
+    """The same rows under one group after another, for which the components are scored only once.
+
+    It gives densities and tails, as (draw, group and row), at values that all groups share.
+    """
+
+    group_weights: Array
+    """(component, group). They multiply ``weights``, which hold only what the rows add."""
+
+    @classmethod
+    def of(cls, shared: Measures, group_weights: Array) -> Self:
+        ones = np.ones((len(group_weights), 1))
+        return cls(shared.counts, shared.sizes, ones, shared.components, group_weights)
+
+    def logpdf(self) -> Array:
+        return self._means(self.components.logpdf())
+
+    def logcdf(self, values: Array) -> Array:
+        return np.minimum(self._means(self.components.logcdf(self._once(values))), 0)
+
+    def logsf(self, values: Array) -> Array:
+        return np.minimum(self._means(self.components.logsf(self._once(values))), 0)
+
+    def _once(self, values: Array) -> Array:
+        return values[:, : values.shape[1] // self.group_weights.shape[1]]
+
+    @np.errstate(invalid="ignore")
+    def _means(self, table: Array) -> Array:
+        means = self._sums(table + self.log_weights)
+        means -= self._sums(self.log_weights)
+        return means.reshape(len(self), -1)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def _sums(self, terms: Array) -> Array:
+        """Return (draw, group, row) logs of the weighted sums of ``exp(terms)``."""
+        sums = np.empty((len(self), self.group_weights.shape[1], terms.shape[1]))
+        tops = np.maximum.reduceat(terms, self.starts[:-1])
+        scaled = np.exp(np.fmin(terms - tops.repeat(self.counts, axis=0), 0))  # a top may be inf
+        for draw, (start, stop) in enumerate(pairwise(self.starts)):
+            np.matmul(self.group_weights[start:stop].T, scaled[start:stop], out=sums[draw])
+        np.log(sums, out=sums)
+        sums += tops[:, None]
+        return sums
 
 
 @jit

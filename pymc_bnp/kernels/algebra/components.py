@@ -107,10 +107,12 @@ def draw_labels(
     x: Array,
     key: np.uint64,
     labels: Array,
+    by_group: Any = None,
 ) -> None:
     """Fill ``labels`` from their law given the weights, the atoms and each cluster's first member.
 
     They are then independent, except that no point joins a cluster ahead of its first member.
+    ``by_group`` is each point's group, and what each (group, cluster) adds to the log weights.
     """
     _check_points(x, len(labels))
     _check_indices(first_members, len(labels))
@@ -121,6 +123,10 @@ def draw_labels(
     for block in range(len(x)):
         start, length = block * WIDTH, block_length(len(labels), block)
         family.log_densities(hyper, atoms, slots, x[block], scores)
+        if by_group is not None:
+            for i in range(length):
+                for slot in slots:
+                    scores[slot, i] += by_group[1][by_group[0][start + i], slot]
         for slot in slots:
             for i in range(min(first_members[slot] - start, WIDTH)):
                 scores[slot, i] = -np.inf

@@ -16,6 +16,7 @@ class Context(TypedDict, total=False):
     column: Any
     given: Any
     covariates: Any
+    group: Any
 
 
 def checked_context(context: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,25 +3,29 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self, Unpack
 
 import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
+import xarray as xr
 from pytensor.compile import SharedVariable
 from pytensor.graph import Variable
 
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.posterior.readers.context import Context, asked_columns, checked_context, read_given
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name
-from pymc_bnp.posterior.workload import progress
-from pymc_bnp.priors import Prior
+from pymc_bnp.posterior.readers.selection import Selection
+from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, progress
+from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.results.measure import BATCH_CELLS, BATCH_ROWS, Measures
 from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail
 from pymc_bnp.tables import as_pandas, refuse_other_order
+from pymc_bnp.tables.groups import Groups
 
 PRIOR_DRAWS = 1000
 MIN_PRIOR_DRAWS = 20
@@ -45,6 +49,8 @@ class Fit(ABC):
     """The model's prior, for whose `numeric_fields` each draw has `prior_values`."""
     max_clusters: int | None = None
     """A cap on which the prior is conditioned."""
+    is_pooled = False
+    """Whether the question is about the rows of all groups together."""
     remedy = (
         "Sample with more tune and draws. If that is not enough, propose more splits and merges "
         "with step=bnp.MacEachern(split_merges=...)."
@@ -128,6 +134,16 @@ class Fit(ABC):
         """Say so if a cap or a truncation shapes the posterior."""
         return []
 
+    @property
+    def groups(self) -> Groups | None:
+        """Each item's group, if the groups have weights of their own."""
+        return self.prior.groups if isinstance(self.prior, Hierarchical) else None
+
+    @property
+    def _can_cross(self) -> bool:
+        """Whether `_reader` takes a column of groups, and then returns `CrossedMeasures`."""
+        return self.groups is not None
+
     # What follows from those.
 
     @property
@@ -148,6 +164,27 @@ class Fit(ABC):
         if "column" in self.context or not named or not set(named) < set(self.asked):
             return self
         return self.about(column=list(named))
+
+    def pooled(self) -> Self:
+        """Return the posterior about all groups together, unless the question names some."""
+        fit = self.about()
+        fit.is_pooled = "group" not in self.context
+        return fit
+
+    @property
+    def selection(self) -> Selection:
+        """The groups that are asked about."""
+        groups = None if self.is_pooled else self.groups
+        return Selection.of(groups, self.context.get("group"), self.name)
+
+    def n_points(self, rows: Rows) -> int:
+        """Return how many points the user gave. `rows` repeats them for each group."""
+        return len(rows) // self.selection.copies
+
+    def labelled_rows(self, values: np.ndarray, coords: dict[str, Any], name: str) -> xr.DataArray:
+        """Do `labelled` for (draw, row, ...) values, with any dimension of groups first."""
+        coords = self.selection.coords | coords
+        return self.labelled(values.reshape(self.n_draws, *map(len, coords.values())), coords, name)
 
     @property
     def given(self) -> dict[Any, Any]:
@@ -217,12 +254,16 @@ class Fit(ABC):
     def rows(self, at: Any, argument: str = "at", count: int | None = None) -> Rows:
         """Check new rows as users hold them. They and their context have one row, or one each."""
         at, covariates = as_pandas(at, argument), self.context.get("covariates")
-        refuse_other_order(**{argument: at, "covariates": covariates, "given": self.given})
+        others = {"covariates": covariates, "given": self.given, "group": self.context.get("group")}
+        refuse_other_order(**{argument: at}, **others)
         values = {} if at is None else self._read_values(at, argument)
         given = self._read_given() if self.given else {}
         rows = Rows.matched(values, self._read_covariates(covariates), count, **given)
         self._check(rows)
-        return rows
+        if (selection := self.selection).copies > 1:
+            shape, advice = (self.n_draws, selection.copies, len(rows)), "Name some with group=, or"
+            check_fits("The draws for all these groups", shape, f"{advice} use {FEWER_DRAWS}")
+        return selection.rows(rows)
 
     def measures(
         self,
@@ -230,23 +271,39 @@ class Fit(ABC):
         detail: Detail = "full",
         draws: np.ndarray | None = None,
         progressbar: bool = False,
+        crossed: bool = False,
     ) -> Iterator[tuple[Cells, Measures]]:
-        """Yield the measures of some draws, by default all, in batches of bounded memory."""
+        """Yield the measures of some draws, by default all, in batches of bounded memory.
+
+        ``crossed`` says that `CrossedMeasures` will do, for rows that come straight from `rows`.
+        """
         draws = np.arange(self.n_draws) if draws is None else draws
         total = len(draws) * len(rows)
         with progress("Draws", progressbar and total > SLOW_EVALUATIONS) as report:
-            for first in range(0, len(rows), BATCH_ROWS):
-                own = slice(first, first + BATCH_ROWS)
-                some, start, length = rows[own], 0, 1
-                read = self._reader(some, detail)
+            for own, some in self._runs(rows, crossed):
+                read, start, length = self._reader(some, detail), 0, 1
+                count = own.stop - own.start
                 while start < len(draws):
                     measures = read(draws[start : start + length])
                     yield (slice(start, start + len(measures)), own), measures
                     start += len(measures)
-                    report((first * len(draws) + start * len(some)) / total)
+                    report((own.start * len(draws) + start * count) / total)
                     # How many components a draw has shows only once it is read.
-                    cells = len(measures.sizes) * len(some) + measures.components.size
+                    cells = len(measures.sizes) * (len(some) + count // len(some) - 1)
+                    cells += measures.components.size + len(measures) * (count - len(some))
                     length = int(np.clip(length * BATCH_CELLS // cells, 1, 8 * length))
+
+    def _runs(self, rows: Rows, crossed: bool) -> Iterator[tuple[slice, Rows]]:
+        """Split the rows. Where it can be, a run of whole groups is their points only once."""
+        n = self.n_points(rows) if crossed and self._can_cross else len(rows)
+        groups = rows.groups if n < len(rows) and n <= BATCH_ROWS else None
+        step = BATCH_ROWS if groups is None else n * min(BATCH_CELLS // n, BATCH_ROWS)
+        for first in range(0, len(rows), step):
+            own = slice(first, min(first + step, len(rows)))
+            if groups is None:
+                yield own, rows[own]
+            else:
+                yield own, replace(rows[:n], groups=groups[own][::n, None])
 
     def prior_n_clusters(self, most: int) -> np.ndarray:
         """Return the prior probabilities of 1 to ``most`` clusters.

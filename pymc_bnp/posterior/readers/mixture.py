@@ -183,7 +183,9 @@ class MixtureFit(Fit):
 
         def read(draws: np.ndarray) -> Measures:
             records = self.result.records(draws)
-            measures = kernel_measure.measures(self.prior, kernel, records, points, detail)
+            measures = kernel_measure.measures(
+                self.prior, kernel, records, points, detail, rows.groups
+            )
             laws = cast(kernel_measure.KernelComponents, measures.components)
             measures = replace(measures, components=replace(laws, column=column, given=given))
             if given is None:

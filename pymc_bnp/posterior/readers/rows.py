@@ -21,6 +21,8 @@ class Rows:
     count: int
     given: Arrays = field(default_factory=dict)
     """Other columns of the same rows, on which the law of ``values`` is conditioned."""
+    groups: np.ndarray | None = None
+    """The code of each row's group. With none, the rows come from all groups together."""
 
     @classmethod
     def matched(
@@ -47,7 +49,8 @@ class Rows:
             for part in (self.values, self.covariates, self.given)
         )
         count = len(range(self.count)[which] if isinstance(which, slice) else which)
-        return type(self)(values, covariates, count, given)
+        groups = None if self.groups is None else self.groups[which]
+        return type(self)(values, covariates, count, given, groups)
 
     @property
     def numbers(self) -> np.ndarray:
