@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pymc import Mixture
 from pymc.model import Model, modelcontext
 from pytensor.tensor import TensorVariable
 
@@ -55,6 +56,8 @@ def open_result(idata: Any, model: Model | None = None, var_name: str | None = N
     """Return the checked posterior of the model's Mixture, Partition or StickBreaking."""
     model = modelcontext(model)
     found = _clustered_variables(model)
+    if var_name is not None:
+        found = found | _pymc_mixtures(model)
     if var_name is None and len(found) == 1:
         [var_name] = found
     elif var_name is not None and var_name not in found:
@@ -71,6 +74,10 @@ def open_result(idata: Any, model: Model | None = None, var_name: str | None = N
 def _clustered_variables(model: Model) -> dict[str, TensorVariable]:
     forms = RowsRV, PartitionRV, StickBreakingRV
     found = {rv.name: rv for rv in model.basic_RVs if isinstance(rv.owner.op, forms)}
-    if not found:
+    if not (found := found or _pymc_mixtures(model)):
         raise ValueError("The model has no Mixture, Partition or StickBreaking.")
     return found
+
+
+def _pymc_mixtures(model: Model) -> dict[str, TensorVariable]:
+    return {rv.name: rv for rv in model.observed_RVs if isinstance(rv.owner.op, Mixture.rv_type)}

@@ -86,8 +86,9 @@ def n_components(
     """
     fit = find_fit(idata, model, var_name)
     if not isinstance(fit.prior, FiniteMixture):
+        kind = "pm.Mixture's weights" if fit.prior is None else f"a {type(fit.prior).__name__}"
         raise ValueError(
-            f"The prior of {fit.name} is a {type(fit.prior).__name__}. Only "
+            f"The prior of {fit.name} is {kind}. Only "
             "MixtureOfFiniteMixtures and Gnedin have a finite number of components; n_clusters "
             "counts the occupied clusters under any prior."
         )

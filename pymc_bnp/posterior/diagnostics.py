@@ -103,7 +103,7 @@ def diagnose(
         _partition_summaries(fit)
         | _probes(fit.pooled())
         | _group_probes(fit)
-        | _free_parameters(fit.result.posterior, fit.result.model)
+        | _free_parameters(fit.result.posterior, fit.result.model, fit.component_axes)
     )
     table = pd.DataFrame({name: _row(x.reshape(shape)) for name, x in quantities.items()}).T
     distances, partition_r_hat = _compare_chains(fit, progressbar)
@@ -164,13 +164,16 @@ def _decimals(values: np.ndarray) -> int:
     return 1 - int(np.floor(np.log10(gap)))
 
 
-def _free_parameters(posterior: xr.Dataset, model: Model) -> dict[str, np.ndarray]:
+def _free_parameters(
+    posterior: xr.Dataset, model: Model, lengths: set[int]
+) -> dict[str, np.ndarray]:
     """Return the (chain, draw) values of the elements of the variables that labels do not index."""
     angles = angle_names(model)
     variables = [rv for rv in model.free_RVs if rv.name in posterior]
     draws = {rv: posterior[rv.name].transpose("chain", "draw", ...) for rv in variables}
     # Only its length shows that an axis runs over the components of a StickBreaking.
     truncations = {draws[rv].shape[-1] for rv in draws if isinstance(rv.owner.op, StickBreakingRV)}
+    truncations |= lengths
     quantities = {}
     for rv, array in draws.items():
         if (

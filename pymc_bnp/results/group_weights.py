@@ -22,7 +22,7 @@ from pymc_bnp._numba.numerics import log_gamma_draw, random_bits, uniform
 from pymc_bnp.priors import Hierarchical
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.priors.sticks import MAX_ATOMS, Resolution, break_sticks
-from pymc_bnp.results.measure import CrossedMeasures, Measures
+from pymc_bnp.results.measure import Measures, in_groups
 from pymc_bnp.results.weights import Detail, draw_weights, with_values
 
 Array = np.ndarray
@@ -58,9 +58,8 @@ class Franchises:
             return replace(shared, weights=self._together(shared, detail)[:, None])
         distinct, places = np.unique(groups.ravel(), return_inverse=True)
         weights = self.weights(shared.weights[:, 0], shared.starts, distinct, detail).T
-        if groups.ndim == 2:
-            return CrossedMeasures.of(shared, weights[:, places])
-        return replace(shared, weights=weights.take(places if len(distinct) > 1 else [0], axis=1))
+        is_shared = groups.ndim == len(distinct) == 1
+        return in_groups(shared, weights.take([0] if is_shared else places, axis=1), groups)
 
     def weights(self, shared: Array, starts: Array, groups: Array, detail: Detail) -> Array:
         """Return (group, component) weights, from the shared ones of one draw after another."""

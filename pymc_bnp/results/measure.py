@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Protocol, Self
+from typing import Protocol
 
 import numpy as np
 
@@ -129,11 +129,6 @@ class CrossedMeasures(Measures):
     group_weights: Array
     """(component, group). They multiply ``weights``, which hold only what the rows add."""
 
-    @classmethod
-    def of(cls, shared: Measures, group_weights: Array) -> Self:
-        ones = np.ones((len(group_weights), 1))
-        return cls(shared.counts, shared.sizes, ones, shared.components, group_weights)
-
     def logpdf(self) -> Array:
         return self._means(self.components.logpdf())
 
@@ -163,6 +158,14 @@ class CrossedMeasures(Measures):
         np.log(sums, out=sums)
         sums += tops[:, None]
         return sums
+
+
+def in_groups(shared: Measures, weights: Array, groups: Array | None) -> Measures:
+    """Give measures the weights of each row's group, or of each in a column of ``groups``."""
+    if groups is None or groups.ndim == 1:
+        return replace(shared, weights=weights)
+    ones = np.ones((len(weights), 1))
+    return CrossedMeasures(shared.counts, shared.sizes, ones, shared.components, weights)
 
 
 @jit

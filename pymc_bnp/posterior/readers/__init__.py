@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from pymc import Model
+from pymc import Mixture, Model
 
 from pymc_bnp.model.attach import open_result
 from pymc_bnp.model.mixture_ops import RowsRV
@@ -13,6 +13,7 @@ from pymc_bnp.posterior.readers.context import Context
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
+from pymc_bnp.posterior.readers.pm_mixture import PmMixtureFit
 from pymc_bnp.posterior.readers.stick_breaking import StickBreakingFit
 
 __all__ = ["Context", "Fit", "find_fit"]
@@ -21,6 +22,7 @@ READERS: dict[type, Callable[[Any], Fit]] = {
     RowsRV: MixtureFit,
     PartitionRV: PartitionFit,
     StickBreakingRV: StickBreakingFit,
+    Mixture.rv_type: PmMixtureFit,
 }
 
 

@@ -45,8 +45,8 @@ class Fit(ABC):
 
     items: pd.Index
     """The things clustered. Its name is that of their dimension."""
-    prior: Prior
-    """The model's prior, for whose `numeric_fields` each draw has `prior_values`."""
+    prior: Prior | None
+    """The model's prior, if it has one, for whose `numeric_fields` each draw has `prior_values`."""
     max_clusters: int | None = None
     """A cap on which the prior is conditioned."""
     is_pooled = False
@@ -138,6 +138,11 @@ class Fit(ABC):
     def groups(self) -> Groups | None:
         """Each item's group, if the groups have weights of their own."""
         return self.prior.groups if isinstance(self.prior, Hierarchical) else None
+
+    @property
+    def component_axes(self) -> set[int]:
+        """The lengths by which an axis of a variable shows that it runs over the components."""
+        return set()
 
     @property
     def _can_cross(self) -> bool:
@@ -310,6 +315,7 @@ class Fit(ABC):
 
         They are exact given the prior's parameters, and averaged over draws of any learned ones.
         """
+        assert self.prior is not None
         n, cap = len(self.items), self.max_clusters
         length = cap or min(most, n)
         priors = _prior_draws(self.prior, n * length)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -174,17 +174,22 @@ class GraphFit(Fit):
                 )
         return {n: read_array(values, n, self._example(n)) for n, values in self.given.items()}
 
+    def _measures(self, draws: Array, rows: Rows, detail: Detail) -> Measures:
+        """Return the measures before they are conditioned on any given columns."""
+        slots, sizes = ranking = self.rank(draws)
+        shares = sizes / len(self.items)
+        weights = shares if detail == "occupied" else self._weights(draws, ranking, detail)
+        listed = (sizes > 0) | (weights > 0)
+        counts, size = listed.sum(axis=1), len(draws) * self._draw_size
+        components = GraphComponents(self, rows, draws, counts, slots[listed], size)
+        return Measures(counts, sizes[listed], weights[listed][:, None], components)
+
     def _reader(self, rows: Rows, detail: Detail) -> Callable[[Array], Measures]:
         def read(draws: Array) -> Measures:
-            slots, sizes = ranking = self.rank(draws)
-            shares = sizes / len(self.items)
-            weights = shares if detail == "occupied" else self._weights(draws, ranking, detail)
-            listed = (sizes > 0) | (weights > 0)
-            counts, size = listed.sum(axis=1), len(draws) * self._draw_size
-            components = GraphComponents(self, rows, draws, counts, slots[listed], size)
-            measures = Measures(counts, sizes[listed], weights[listed][:, None], components)
+            measures = self._measures(draws, rows, detail)
             if not rows.given:
                 return measures
+            components = cast(GraphComponents, measures.components)
             joint, given = (
                 replace(components, rows=replace(rows, values=values))
                 for values in (rows.values | rows.given, rows.given)
@@ -206,11 +211,11 @@ class GraphComponents:
     size: int
 
     @cached_property
-    def _by_draw(self) -> list[tuple[int, Array]]:
+    def by_draw(self) -> list[tuple[int, Array]]:
         return list(zip(self.draws, np.split(self.slots, self.counts.cumsum()[:-1]), strict=True))
 
     def logpdf(self) -> Array:
-        return np.vstack([self.fit.score(pm.logp, *own, self.rows) for own in self._by_draw])
+        return np.vstack([self.fit.score(pm.logp, *own, self.rows) for own in self.by_draw])
 
     def logcdf(self, values: Array) -> Array:
         return self._log_tail(pm.logcdf, values)
@@ -223,12 +228,12 @@ class GraphComponents:
         values = np.broadcast_to(values, (len(self.draws), len(like)))
         filled = np.nan_to_num(values).astype(like.dtype).reshape(-1, *like.shape)
         for (draw, slots), own, is_idle in zip(
-            self._by_draw, filled, np.isnan(values).all(axis=1), strict=True
+            self.by_draw, filled, np.isnan(values).all(axis=1), strict=True
         ):
             if is_idle:
                 tables.append(np.zeros((len(slots), len(own))))
             else:
-                rows = Rows({name: own}, self.rows.covariates, len(own))
+                rows = replace(self.rows, values={name: own})
                 tables.append(self.fit.score(function, draw, slots, rows))
         return np.vstack(tables)
 

@@ -20,6 +20,7 @@ from pymc_bnp.posterior.readers.rows import (
     read_covariates,
     refuse_coupled_rows,
 )
+from pymc_bnp.priors import Prior
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.weights import Detail
@@ -30,6 +31,7 @@ class MixtureFit(Fit):
     """Reads the clusters from the draws' records."""
 
     result: MixtureResult
+    prior: Prior
 
     def __init__(self, result: MixtureResult) -> None:
         super().__init__(result)

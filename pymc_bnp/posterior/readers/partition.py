@@ -13,6 +13,7 @@ from pymc_bnp.model.likelihood.new_rows import NewRows, example_of, is_imputed, 
 from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.posterior.readers.graph import GraphFit, Ranking, Score
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, read_covariates
+from pymc_bnp.priors import Prior
 from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail, draw_weights
 
@@ -27,6 +28,8 @@ BASE_ATOMS = 24
 
 class PartitionFit(GraphFit):
     """The empty slots of a draw hold draws from the base measure."""
+
+    prior: Prior
 
     def __init__(self, result: Result) -> None:
         super().__init__(result)
