@@ -5,9 +5,10 @@ from pymc_bnp.exact.enumeration import (
     ExactMixture,
     block_sizes,
     check_addition_rule,
-    exact_mixture,
-    set_partitions,
 )
+from pymc_bnp.exact.groups import ExactGroups
+from pymc_bnp.exact.mixture import exact_mixture
+from pymc_bnp.priors.partitions import set_partitions
 from pymc_bnp.scalar.draws import bayes_estimate
 from pymc_bnp.scalar.losses import Estimate
 from pymc_bnp.scalar.posterior import ExactPosterior, exact_posterior
@@ -15,6 +16,7 @@ from pymc_bnp.scalar.posterior import ExactPosterior, exact_posterior
 __all__ = [
     "AdditionRule",
     "Estimate",
+    "ExactGroups",
     "ExactMixture",
     "ExactPosterior",
     "bayes_estimate",

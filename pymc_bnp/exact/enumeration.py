@@ -12,33 +12,14 @@ from scipy import special
 from pymc_bnp.arguments import as_count, check_reach
 from pymc_bnp.priors import Prior, ProductPartition
 from pymc_bnp.priors.cohesions import subsets
+from pymc_bnp.priors.partitions import set_partitions
 from pymc_bnp.tables import read_table
 
 if TYPE_CHECKING:
     from pymc_bnp.kernels.base import Kernel
 
-MAX_ITEMS = 12
-"""Twelve items have 4,213,597 partitions."""
 MAX_ITEMS_BY_SIZES = 30
 MAX_ITEMS_BY_LABELS = 9
-
-
-def set_partitions(n: int) -> np.ndarray:
-    """Return every partition of up to 12 items, as rows of labels in order of first appearance.
-
-    Examples
-    --------
-    >>> set_partitions(3).tolist()
-    [[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1], [0, 1, 2]]
-    """
-    n = as_count(n, "n")
-    check_reach(n, MAX_ITEMS, "Enumeration")
-    labels = np.zeros((1, 1), dtype=np.int8)
-    for _ in range(1, n):
-        choices = labels.max(axis=1).astype(int) + 2
-        last = np.arange(choices.sum()) - np.repeat(choices.cumsum() - choices, choices)
-        labels = np.column_stack([np.repeat(labels, choices, axis=0), last.astype(np.int8)])
-    return labels
 
 
 def block_sizes(n: int, largest: int | None = None) -> Iterator[tuple[int, ...]]:
@@ -196,11 +177,10 @@ class ExactMixture:
 
     def density(self, at: Any) -> xr.DataArray:
         """Return the posterior predictive density at these points, a new cluster included."""
-        if self.kernel.row_inputs:
-            raise ValueError("The density of a kernel with covariates is not enumerated.")
-        table = read_table(at, "at", like=self._table)
-        self.kernel.check(table)
-        points = self.kernel.points(table.values)
+        return self._density(at, *self._rule())
+
+    def _rule(self) -> tuple[np.ndarray, float]:
+        """Return the chances that the next row joins each set of rows, and that it is alone."""
         rules = np.zeros((len(self._profiles), len(self._blocks) + 1))
         for profile in np.flatnonzero(np.bincount(self._profile, self.probabilities)):
             rules[profile] = self.prior.predictive(self._profiles[profile])
@@ -211,30 +191,16 @@ class ExactMixture:
         for blocks in self._blocks:
             joins = self.probabilities * by_size[self._profile, self._sizes[blocks]]
             weights += np.bincount(blocks, joins, len(weights))
-        new = self.probabilities @ rules[self._profile, -1]
+        return weights, self.probabilities @ rules[self._profile, -1]
 
+    def _density(self, at: Any, weights: np.ndarray, new: float) -> xr.DataArray:
+        if self.kernel.row_inputs:
+            raise ValueError("The density of a kernel with covariates is not enumerated.")
+        table = read_table(at, "at", like=self._table)
+        self.kernel.check(table)
+        points = self.kernel.points(table.values)
         density = new * np.exp(self.kernel.log_predictive(points))
         for weight, stats in zip(weights[1:], self._stats, strict=True):
             density += weight * np.exp(self.kernel.log_predictive(points, stats[0]))
         where = table.values[:, 0] if len(table.columns) == 1 else table.index.to_numpy()
         return xr.DataArray(density, coords={"point": where}, name="density")
-
-
-def exact_mixture(prior: Prior, kernel: "Kernel", y: Any) -> ExactMixture:
-    r"""Find the posterior of a conjugate mixture of up to 12 rows, with no Monte Carlo error.
-
-    .. math:: p(B_1, \dots, B_k \mid y) \propto p(B_1, \dots, B_k) \prod_j m(y_{B_j}),
-
-    where m is the kernel's marginal likelihood. The parameters must be numbers; those left out
-    of the kernel are scaled to the data, as in ``Mixture``.
-
-    Examples
-    --------
-    >>> import pymc_bnp as bnp
-    >>> kernel = bnp.kernels.NormalLocation(sigma=0.1, mu=0.0, mu_sigma=1.0)
-    >>> exact_mixture(bnp.DirichletProcess(1.0), kernel, [-1.0, -1.1, 0.9]).mode
-    array([0, 0, 1])
-    """
-    if not isinstance(prior, Prior):
-        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1.0); got {prior!r}.")
-    return ExactMixture(prior, kernel, y)

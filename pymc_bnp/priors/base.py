@@ -152,28 +152,32 @@ class Prior(Parameterized, ABC):
 
     # The number of clusters
 
-    def n_clusters_logpmf(self, n: int, most: int | None = None) -> np.ndarray:
+    def _or_own(self, n: Any) -> Any:
+        """A prior that holds data on each item needs no n."""
+        return self.n_items if n is None else n
+
+    def n_clusters_logpmf(self, n: int | None = None, most: int | None = None) -> np.ndarray:
         """Return the log of `n_clusters_pmf`."""
         self._check_numeric()
-        n = as_count(n, "n")
+        n = as_count(self._or_own(n), "n")
         return self._n_clusters_logpmf(n, n if most is None else min(as_count(most, "most"), n))
 
-    def n_clusters_pmf(self, n: int, most: int | None = None) -> np.ndarray:
+    def n_clusters_pmf(self, n: int | None = None, most: int | None = None) -> np.ndarray:
         """Return the probabilities that n items form k = 1, ..., n clusters, or up to ``most``.
 
         For a prior of Gibbs type, the first few cost n each and have no limit on n.
         """
         return np.exp(self.n_clusters_logpmf(n, most))
 
-    def expected_clusters(self, n: Any) -> Any:
+    def expected_clusters(self, n: Any = None) -> Any:
         """Return the mean number of clusters among n items. An array of n gives its growth."""
         self._check_numeric()
-        return map_counts(self._expected_clusters, n, "n")
+        return map_counts(self._expected_clusters, self._or_own(n), "n")
 
-    def std_clusters(self, n: Any) -> Any:
+    def std_clusters(self, n: Any = None) -> Any:
         """Return the standard deviation of the number of clusters among n items."""
         self._check_numeric()
-        return map_counts(self._std_clusters, n, "n")
+        return map_counts(self._std_clusters, self._or_own(n), "n")
 
     def asymptotic_clusters(self, n: Any) -> Any:
         """Return the leading term of ``expected_clusters(n)`` as n grows."""
@@ -235,10 +239,12 @@ class Prior(Parameterized, ABC):
 
     # Draws
 
-    def sample_partition(self, n: int, size: Any = None, random_seed: Any = None) -> np.ndarray:
+    def sample_partition(
+        self, n: int | None = None, size: Any = None, random_seed: Any = None
+    ) -> np.ndarray:
         """Draw labels of shape ``(*size, n)``, numbered from 0 in order of first appearance."""
         self._check_numeric()
-        n = as_count(n, "n")
+        n = as_count(self._or_own(n), "n")
         shape = () if size is None else tuple(as_count(s, "size", 0) for s in np.atleast_1d(size))
         if not math.prod(shape):
             return np.empty((*shape, n), dtype=np.int64)

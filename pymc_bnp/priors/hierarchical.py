@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,14 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.arguments import as_labels
 from pymc_bnp.priors.base import Prior
+from pymc_bnp.priors.franchise import log_prob_counts, n_clusters_pmf, n_tables_pmf
 from pymc_bnp.priors.gibbs import Gibbs
+from pymc_bnp.priors.measure import DiscreteMeasure, draw_atoms
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily
 from pymc_bnp.priors.seating import Seating, Tallies, sample_clusters, sample_tables
 from pymc_bnp.priors.special import NUMPY, log_rising
-from pymc_bnp.priors.urn import Urn
 from pymc_bnp.tables import Table, refuse_other_order
 from pymc_bnp.tables.groups import read_groups
 
@@ -58,6 +60,14 @@ class Hierarchical(Prior):
     within: Any = None
     across: Any = None
     exchangeable = False
+
+    def __new__(cls, groups: Any = None, *args: Any, **kwargs: Any) -> Self:
+        if isinstance(groups, str):
+            raise TypeError(
+                f"groups must hold each row's label, as frame[{groups!r}] does, not the name of a "
+                "column. A Hierarchical takes no name of its own either."
+            )
+        return super().__new__(cls, *args, **kwargs)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "groups", read_groups(self.groups))
@@ -161,7 +171,56 @@ class Hierarchical(Prior):
         ]
         return None if any(term is None for term in terms) else pt.add(0.0, *terms)
 
-    # Draws
+    def log_prob(self, labels: Any) -> float:
+        """Return the log probability of the rows' clusters, summed over the tables.
+
+        That takes up to 10,000 rows if ``within`` is a Dirichlet process, and a few dozen if not.
+        """
+        self._check_numeric()
+        labels = as_labels(labels)
+        self.check_items(len(labels), "labels")
+        counts = np.zeros((len(self.levels), labels.max() + 1), np.int64)
+        np.add.at(counts, (self.codes, labels), 1)
+        return log_prob_counts(self.shared, self.within, self.across, counts)
+
+    def _n_clusters_logpmf(self, n: int, most: int) -> np.ndarray:
+        self.check_items(n, "the partition")
+        tables = n_tables_pmf(self.within, self.across, self.groups.sizes)
+        with np.errstate(divide="ignore"):
+            return np.log(n_clusters_pmf(self.shared, tables, most))
+
+    # The groups' random measures
+
+    def tie_probability(self, same_group: bool = True) -> float:
+        """Return the probability that two rows, of one group or of two, share a cluster."""
+        self._check_numeric()
+        same_restaurant = 1.0 if same_group else self.across.tie_probability() if self.across else 0
+        same_table = same_restaurant * self.within.tie_probability()
+        return same_table + (1 - same_table) * self.shared.tie_probability()
+
+    def measure_correlation(self) -> float:
+        """Return the correlation between two groups' P(B), which is the same for every set B."""
+        return self.tie_probability(same_group=False) / self.tie_probability()
+
+    def sample_measures(
+        self, base: Any, leftover: float = 1e-3, random_seed: Any = None
+    ) -> dict[Any, DiscreteMeasure]:
+        """Draw each group's measure, on common atoms, leaving out at most ``leftover`` of each."""
+        self._check_numeric()
+        rng = np.random.default_rng(random_seed)
+        [blocks] = self._sample_blocks(1, rng)
+        sticks = [self.within.sample_weights_to(leftover, [], rng) for _ in range(blocks.max() + 1)]
+        # Each stick is a table of a restaurant with endless rows.
+        stops = np.cumsum([len(weights) for weights, _ in sticks])
+        clusters = self.shared.sample_partition(stops[-1], random_seed=rng)
+        atoms = draw_atoms(base, clusters.max() + 1, rng)
+        measures = [
+            DiscreteMeasure(atoms, np.bincount(own, weights, len(atoms)), left)
+            for own, (weights, left) in zip(np.split(clusters, stops[:-1]), sticks, strict=True)
+        ]
+        return {level: measures[block] for level, block in zip(self.levels, blocks, strict=True)}
+
+    # Draws of partitions
 
     def sample_seating(self, random_seed: Any = None) -> tuple[np.ndarray, Seating]:
         """Draw each row's cluster, along with the tables behind them."""
@@ -169,23 +228,36 @@ class Hierarchical(Prior):
         [blocks], [tables], [labels] = self.sample_rows(1, np.random.default_rng(random_seed))
         return labels, Seating.of_rows(self.codes, blocks, tables, labels)
 
-    def sample_rows(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """Draw (count, group) blocks, (count, row) tables and (count, row) clusters."""
-        blocks = np.tile(np.arange(len(self.levels)), (count, 1))
-        if self.across:
-            blocks = self.across.sample_partition(len(self.levels), count, rng)
-        tables = sample_tables(self.within, blocks[:, self.codes], rng)
+    def sample_rows(
+        self, count: int, rng: np.random.Generator, *given: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Draw (count, group) blocks, (count, row) tables and (count, row) clusters.
+
+        ``given`` may fix the blocks, or the blocks and the tables.
+        """
+        blocks = given[0] if given else self._sample_blocks(count, rng)
+        tables = given[1] if given[1:] else sample_tables(self.within, blocks[:, self.codes], rng)
         return blocks, tables, sample_clusters(self.shared, tables, rng)
 
-    def urn(self, sizes: np.ndarray, n_new: int, rng: np.random.Generator) -> Urn:
-        raise TypeError("A Hierarchical has no single urn: each of its parts has its own.")
-
-    def _log_eppf(self, sizes: np.ndarray) -> float:
-        raise ValueError("Under a Hierarchical, the clusters' sizes do not give their probability.")
+    def _sample_blocks(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if self.across:
+            return self.across.sample_partition(len(self.levels), count, rng)
+        return np.tile(np.arange(len(self.levels)), (count, 1))
 
     def _sample_partitions(self, n: int, count: int, rng: np.random.Generator) -> np.ndarray:
         self.check_items(n, "the partition")
         return self.sample_rows(count, rng)[-1]
+
+    # What only one exchangeable partition has
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise ValueError(
+            "Under a Hierarchical this depends on the rows' groups, and not only on the number and "
+            "sizes of the clusters. Use log_prob, n_clusters_pmf or sample_measures, or ask one of "
+            "its parts, such as prior.shared."
+        )
+
+    urn = _log_eppf = _discoveries_logpmf = _sample_weights = _asymptotic_clusters = _refuse
 
 
 def log_prob_part(name: str, part: Any, tallies: Tallies) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.exact.enumeration import set_partitions
+from pymc_bnp.exact import set_partitions
 from tests.monte_carlo import STANDARD_ERRORS
 
 QUADRATURE_ERROR = 1e-9

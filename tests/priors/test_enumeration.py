@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.exact.enumeration import check_addition_rule, exact_mixture, set_partitions
+from pymc_bnp.exact import check_addition_rule, exact_mixture, set_partitions
 from tests.monte_carlo import posterior_case, reference
 from tests.priors.cases import build, enumerated, from_reference
 
