@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.gibbs import Gibbs, seat_items
 from pymc_bnp.priors.special import log_stirling_columns
 
@@ -25,6 +25,7 @@ def default_slots(prior: Prior, n: int) -> int:
     """Return a number of slots that the clusters of n items are unlikely to fill."""
     if n <= 100:
         return n + SPARE_SLOTS
+    prior = prior.shared if isinstance(prior, Hierarchical) else prior  # tables are at most n
     is_known = isinstance(prior, Gibbs) and not prior.symbolic and n <= 5_000
     typical = prior.expected_clusters(n) if is_known else math.sqrt(n)
     return min(n + SPARE_SLOTS, 100 + math.ceil(3 * typical), MAX_CLUSTERS)
@@ -53,6 +54,12 @@ class LabelLaw:
         return RuntimeError(
             f"The clusters of {name} filled all {self.n_slots} slots, so going on would change the "
             f"answer. Raise the limit: bnp.Partition(..., max_clusters={4 * self.n_slots})."
+        )
+
+    def too_rare(self, prior: Prior) -> ValueError:
+        return ValueError(
+            f"{prior} so rarely puts {self.n} items in max_clusters={self.n_slots} clusters that "
+            "no such partition could be drawn."
         )
 
     def tables(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -97,10 +104,7 @@ class LabelLaw:
             if not self.capped:
                 raise self.out_of_slots("a draw from the prior")
             if (rejected := rejected + max(self.n, 10_000)) > MOST_REJECTED_LABELS:
-                raise ValueError(
-                    f"{prior} so rarely puts {self.n} items in max_clusters={self.n_slots} "
-                    "clusters that no such partition could be drawn."
-                )
+                raise self.too_rare(prior)
             blocks[again] = prior.sample_partition(self.n, len(again), rng)
         return blocks
 

@@ -1,6 +1,7 @@
 """Cluster labels, for use in any likelihood."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,26 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
 from pymc.distributions.shape_utils import convert_dims, rv_size_is_none
+from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_bnp.arguments import as_count
 from pymc_bnp.compat import register_logp, register_support_point, set_print_name, uniform_draw
+from pymc_bnp.model.default_prior import with_defaults
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
+from pymc_bnp.model.seated_law import SeatedLaw
+from pymc_bnp.model.seats import add_seats
 from pymc_bnp.model.slot_sizes import SizeSummaries, SlotSizes
 from pymc_bnp.parameters import is_symbolic, without_dims
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
+from pymc_bnp.tables import refuse_other_order
 
 
 class PartitionRV(SymbolicRandomVariable):
-    """Labels drawn from ``law``. The parameters are those of its prior that are variables."""
+    """Labels drawn from ``law``, given its prior's variables, and then any blocks and tables."""
 
     name = "partition"
     sampled_by_maceachern = True
@@ -39,20 +45,31 @@ class PartitionRV(SymbolicRandomVariable):
         size = normalize_size_param(size)
         inputs = [rng, size, *map(pt.as_tensor, parameters)]
         inner_rng, inner_size, *inner = (variable.type() for variable in inputs)
+        n_scalars = len(law.prior.symbolic)
         if not rv_size_is_none(size):
             shape = inner_size
         else:
-            shape = pt.broadcast_shape(pt.constant(0), pt.constant(0), *inner)
+            shape = pt.broadcast_shape(pt.constant(0), pt.constant(0), *inner[:n_scalars])
         next_rng, uniform = uniform_draw(inner_rng, shape)
         seed = (uniform * 2**53).astype("int64")
         labels = NumericOp(law.draw, seed.ndim + 1, n_fixed=1)(seed, *inner).astype("int16")
         batch = () if rv_size_is_none(size) else pt.empty(tuple(size)).type.shape
         labels = pt.specify_shape(labels, (*(batch or [None] * seed.ndim), law.n))
-        signature = "[rng],[size]" + ",()" * len(parameters) + "->[rng],(n)"
+        seats = ",(g),(n)" if inner[n_scalars:] else ""
+        signature = f"[rng],[size]{',()' * n_scalars}{seats}->[rng],(n)"
         op = cls([inner_rng, inner_size, *inner], [next_rng, labels], extended_signature=signature)
         op.law = law
         set_print_name(op, f"Partition[{type(law.prior).__name__}]")
         return op(*inputs)
+
+    def parameters(self, node: Apply) -> list[TensorVariable]:
+        return node.inputs[2 : 2 + len(self.law.prior.symbolic)]
+
+    def seats(self, node: Apply) -> list[TensorVariable]:
+        """Return the variables of tables and of blocks, if there are any."""
+        if not isinstance(self.law, SeatedLaw):
+            return []
+        return node.inputs[-2 if self.law.prior.across else -1 :]
 
     def rebuild_rv(self, *parameters: Any, **kwargs: Any) -> TensorVariable:
         return self.rv_op(self.law, *parameters, **kwargs)
@@ -67,14 +84,16 @@ class Partition(Discrete):
 
     Index `Atoms` by the labels, as in ``mu[z]``, and use the result in any likelihood.
     ``pm.sample`` then assigns `MacEachern`. An unobserved partition called ``z`` also adds
-    ``z_n_clusters`` and ``z_entropy`` to the model.
+    ``z_n_clusters`` and ``z_entropy`` to the model. Under a `Hierarchical` it adds ``z_tables``,
+    each row's table. With ``across`` come ``z_groups``, each group's block, and their number,
+    ``z_n_group_clusters``.
 
     Parameters
     ----------
     name : str
     prior : Prior
     n : int, optional
-        The number of items, unless ``dims`` or ``observed`` gives it. It is fixed from then on.
+        The number of items, unless ``dims``, ``observed`` or the prior gives it. It is then fixed.
     max_clusters : int, optional
         If given, the prior is conditioned on at most this many clusters, and the sampler warns when
         that binds. By default there is no such condition: there are ample slots, and filling them
@@ -113,9 +132,13 @@ class Partition(Discrete):
         **kwargs: Any,
     ) -> TensorVariable:
         model, dims = pm.modelcontext(None), convert_dims(dims)
+        if model.name_for(name) in model.named_vars:
+            raise ValueError(f"Variable name {name} already exists.")
+        if isinstance(prior, Hierarchical):
+            refuse_other_order(observed=observed, groups=prior.groups.labelled)
         if observed is not None:
             observed = _observed_labels(without_dims(observed), max_clusters)
-        shape = _shape(n, kwargs.pop("shape", None), observed, dims, model)
+        shape = _shape(prior, n, kwargs.pop("shape", None), observed, dims, model)
         if observed is None and len(shape) > 1:
             raise ValueError(
                 f"An unobserved Partition is one vector of labels, not of shape {shape}."
@@ -123,11 +146,16 @@ class Partition(Discrete):
         law = _law(prior, shape[-1], max_clusters, observed)
         if initval is not None and not isinstance(initval, str):
             initval = _initial_labels(initval, law)
-        labels = super().__new__(
-            cls, name, law, shape=shape, observed=observed, dims=dims, initval=initval, **kwargs
-        )
+        if isinstance(prior, Hierarchical) and observed is None:
+            law = _seated(law, prior)
+
+        # Nothing is added to the model until all checks have passed.
+        law = replace(law, prior=with_defaults(prior, name))
+        seats = add_seats(name, law, dims) if isinstance(law, SeatedLaw) else []
+        kwargs |= {"shape": shape, "observed": observed, "dims": dims, "initval": initval}
+        labels = super().__new__(cls, name, law, seats=seats, **kwargs)
         if observed is None:
-            claim_hyperparameters(list(prior.symbolic.values()), model)
+            claim_hyperparameters(list(law.prior.symbolic.values()), model)
             _add_summaries(name, labels, law)
         return labels
 
@@ -139,13 +167,27 @@ class Partition(Discrete):
         if isinstance(prior, LabelLaw):
             law = prior
         else:
-            law = _law(prior, _shape(n, kwargs.get("shape"), None, None, None)[-1], max_clusters)
-        return super().dist([law, *law.prior.symbolic.values()], **kwargs)
+            shape = _shape(prior, n, kwargs.get("shape"), None, None, None)
+            law = _law(prior, shape[-1], max_clusters)
+            prior.check_complete()
+        seats = kwargs.pop("seats", ())
+        return super().dist([law, *law.prior.symbolic.values(), *seats], **kwargs)
+
+
+def _seated(law: LabelLaw, prior: Hierarchical) -> SeatedLaw:
+    seated = SeatedLaw(prior, law.n, law.n_slots, law.capped)
+    is_learned = prior.symbolic or None in (prior.shared, prior.within)
+    if is_learned and law.is_conditioned and not seated.has_mass:
+        raise ValueError(
+            f"max_clusters={law.n_slots} conditions the prior, by an amount that depends on its "
+            f"learned parameters and is out of reach with across and {len(prior.levels)} groups. "
+            f"Leave max_clusters out, or make it at least n={law.n}."
+        )
+    return seated
 
 
 def _law(prior: Any, n: int, max_clusters: Any, observed: Any = None) -> LabelLaw:
-    if not isinstance(prior, Prior):
-        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1), not {prior!r}.")
+    prior.check_items(n, "the Partition")
     if max_clusters is not None:
         n_slots = as_count(max_clusters, "max_clusters")
     elif observed is None:
@@ -163,8 +205,10 @@ def current_value(value: Any) -> np.ndarray:
     return np.asarray(value.eval(mode="FAST_COMPILE") if is_symbolic(value) else value)
 
 
-def _shape(n: Any, shape: Any, observed: Any, dims: Any, model: Any) -> tuple[int, ...]:
+def _shape(prior: Any, n: Any, shape: Any, observed: Any, dims: Any, model: Any) -> tuple[int, ...]:
     """Return the shape on which all the arguments agree, as numbers."""
+    if not isinstance(prior, Prior):
+        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1), not {prior!r}.")
     given = {}
     if observed is not None:
         given["observed"] = current_value(observed).shape
@@ -175,6 +219,8 @@ def _shape(n: Any, shape: Any, observed: Any, dims: Any, model: Any) -> tuple[in
         given["shape"] = tuple(as_count(current_value(length), "shape") for length in lengths)
     if n is not None:
         given["n"] = (as_count(current_value(n)[()], "n"),)
+    if not given and prior.n_items:
+        return (prior.n_items,)
     if not given:
         raise TypeError("Partition needs the number of items: give n, dims or observed.")
     longest = max(given.values(), key=len)
@@ -243,13 +289,14 @@ def _partition_logp(
     values: Sequence[TensorVariable],
     rng: Any,
     size: Any,
-    *parameters: Any,
+    *inputs: Any,
     **_: Any,
 ) -> TensorVariable:
-    [labels] = values
+    [labels], n_scalars = values, len(op.law.prior.symbolic)
+    parameters, seats = inputs[:n_scalars], inputs[n_scalars:]
 
     def logp(labels: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
-        return _logp_of_vector(op.law, labels, parameters)
+        return _logp_of_vector(op.law, labels, parameters, seats)
 
     if labels.ndim == 1 and not any(parameter.ndim for parameter in parameters):
         return logp(labels, *parameters)
@@ -260,7 +307,9 @@ def _partition_logp(
     return pytensor.scan(logp, [vectors, *flat], return_updates=False).reshape(shape)
 
 
-def _logp_of_vector(law: LabelLaw, labels: TensorVariable, parameters: Sequence[Any]) -> Any:
+def _logp_of_vector(
+    law: LabelLaw, labels: TensorVariable, parameters: Sequence[Any], seats: Sequence[Any]
+) -> Any:
     if not labels.dtype.startswith("int"):
         labels = pt.switch(pt.eq(labels, pt.floor(labels)), labels, -1).astype("int64")
     sizes, prior = SlotSizes(law.n_slots)(labels), law.prior.bind(*parameters)
@@ -272,7 +321,7 @@ def _logp_of_vector(law: LabelLaw, labels: TensorVariable, parameters: Sequence[
         by_count += tables[0]
         logp = pt.as_tensor(tables[1])[sizes].sum()
     elif (logp := prior.symbolic_log_eppf(sizes)) is None:
-        logp = NumericOp(law.log_prob, n_fixed=1)(labels, *parameters)
+        logp = NumericOp(law.log_prob, n_fixed=1)(labels, *parameters, *seats)
         if conditions := [held for held in prior.constraints().values() if is_symbolic(held)]:
             logp = check_parameters(logp, *conditions, msg=", ".join(prior.constraints()))
     if law.is_conditioned and parameters:

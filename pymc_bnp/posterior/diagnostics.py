@@ -14,6 +14,7 @@ from scipy.special import entr
 from pymc_bnp.compat import group
 from pymc_bnp.model.atoms import AtomsRV
 from pymc_bnp.model.partition import PartitionRV
+from pymc_bnp.model.seats import SeatsRV
 from pymc_bnp.model.stick_breaking import StickBreakingRV
 from pymc_bnp.posterior.angles import angle_names, unwrapped
 from pymc_bnp.posterior.clustering import search
@@ -177,7 +178,7 @@ def _free_parameters(
     quantities = {}
     for rv, array in draws.items():
         if (
-            isinstance(rv.owner.op, PartitionRV | AtomsRV)
+            isinstance(rv.owner.op, PartitionRV | AtomsRV | SeatsRV)
             or rv.name.endswith(("_draw_id", "_n_clusters", "_entropy"))
             or not truncations.isdisjoint(array.shape[2:])
             or not array.size

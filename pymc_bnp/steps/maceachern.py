@@ -145,7 +145,11 @@ def _is_hyperparameter(variable: Variable) -> bool:
 
 
 def _is_ours(variable: Variable) -> bool:
-    return _root(variable) is not None or _is_hyperparameter(variable)
+    return _is_seats(variable) or _root(variable) is not None or _is_hyperparameter(variable)
+
+
+def _is_seats(variable: Variable) -> bool:
+    return getattr(variable.owner.op, "holds_seats", False)
 
 
 def _root(variable: Variable) -> Variable | None:
@@ -163,8 +167,9 @@ def _updater_kind(variable: Variable) -> str | None:
 def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
     """Complete the user's choice with the variables that belong to the same clusters."""
     ours = [variable for variable in model.free_RVs if _is_ours(variable)]
-    for variable in ours:
-        if (root := _root(variable)) is not None and root not in ours:
+    owners = {variable: _root(variable) for variable in ours} | _owners_of_seats(model)
+    for variable, root in owners.items():
+        if root is not None and root not in ours:
             raise ValueError(
                 f"{variable} belongs to {root}, which is no longer free. Give known labels as "
                 "bnp.Partition(..., observed=labels), or fix them with pm.do."
@@ -182,8 +187,22 @@ def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
         found = set(filter(_updater_kind, behind))
         if not found and variable not in ours:
             raise ValueError(f"vars: MacEachern cannot sample {variable}.")
-        roots |= found
-    return [variable for variable in ours if variable in chosen or _root(variable) in roots]
+        roots |= found | {owners.get(variable)} - {None}
+    return [variable for variable in ours if variable in chosen or owners[variable] in roots]
+
+
+def _owners_of_seats(model: Model) -> dict[Variable, Variable]:
+    """Return the Partition of each variable of tables or of blocks, which are its inputs."""
+    partitions = [rv for rv in model.free_RVs if _updater_kind(rv) == "partition"]
+    owners = {seats: rv for rv in partitions for seats in rv.owner.op.seats(rv.owner)}
+    free = set(filter(_is_seats, model.free_RVs))
+    if apart := free.symmetric_difference(owners):
+        raise ValueError(
+            f"{apart.pop()} is sampled along with the labels of its Partition, so neither can be "
+            "fixed alone. Give known labels as bnp.Partition(..., observed=labels), and known "
+            "blocks of groups as the groups themselves."
+        )
+    return owners
 
 
 def _describe_priors(variables: list[Variable]) -> dict[str, np.ndarray]:

@@ -87,7 +87,8 @@ class Reading:
 
     def prior_parameters(self) -> Interpreted:
         """Return the function from a point to the arguments of ``law.prior.bind``."""
-        return Interpreted(self.on_inputs(self.in_values(self.partition.owner.inputs[2:])))
+        node = self.partition.owner
+        return Interpreted(self.on_inputs(self.in_values(node.op.parameters(node))))
 
     def data_have_changed(self) -> bool:
         """Tell whether ``pm.set_data`` has made this reading out of date."""

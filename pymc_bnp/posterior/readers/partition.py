@@ -71,9 +71,9 @@ class PartitionFit(GraphFit):
 
     @property
     def _prior_graphs(self) -> Sequence[TensorVariable]:
-        learned = dict(zip(self.prior.symbolic, self.variable.owner.inputs[2:], strict=True))
-        fields = self.prior.numeric_fields
-        return [learned.get(name, pt.as_tensor(getattr(self.prior, name))) for name in fields]
+        node = self.variable.owner
+        learned = dict(zip(self.prior.symbolic, node.op.parameters(node), strict=True))
+        return [pt.as_tensor(value) for value in (self.prior.parameters | learned).values()]
 
     def slots(self, draws: Array) -> Array:
         return self._slots[draws]

@@ -1,0 +1,118 @@
+"""The variables that a Partition has under a Hierarchical: its tables, and its blocks of groups.
+
+Summed over them, the labels have no probability that a sampler could afford. As in a Mixture, one
+variable holds the whole prior's log-probability, here the labels, and these others hold 0.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.blocking import PointType
+from pymc.distributions.distribution import Distribution, SymbolicRandomVariable
+from pytensor.graph import Apply
+from pytensor.tensor import TensorVariable
+
+from pymc_bnp.compat import register_logp, register_support_point, set_print_name, uniform_draw
+from pymc_bnp.model.numeric import NumericOp
+from pymc_bnp.model.seated_law import SeatedLaw
+from pymc_bnp.priors.seating import Seating
+from pymc_bnp.results.result import Result
+
+Array = np.ndarray
+
+
+class SeatsRV(SymbolicRandomVariable):
+    """Each row's table, or each group's block. They are updated with the labels."""
+
+    default_output = 1
+    sampled_by_maceachern = holds_seats = True
+    start: Array
+
+    @classmethod
+    def rv_op(cls, title: str, draw: Callable[..., Array], start: Array, *inputs: Any) -> Any:
+        rng = pytensor.shared(np.random.default_rng())
+        inner_rng, *inner = (variable.type() for variable in (rng, *inputs))
+        next_rng, uniform = uniform_draw(inner_rng)
+        seats = NumericOp(draw, ndim=1)((uniform * 2**53).astype("int64"), *inner)
+        dtype = "int16" if len(start) < 2**15 else "int32"
+        seats = pt.specify_shape(seats.astype(dtype), start.shape)
+        op = cls([inner_rng, *inner], [next_rng, seats], ndim_supp=1, name=title)
+        op.start = start.astype(dtype)
+        set_print_name(op, title)
+        return op(rng, *inputs)
+
+    def update(self, node: Apply) -> dict[Any, Any]:
+        return {node.inputs[0]: node.outputs[0]}
+
+    def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
+        return [value for value in node.inputs[1:] if value.name]
+
+
+class Seats(Distribution):
+    @classmethod
+    def dist(cls, *arguments: Any, **_: Any) -> TensorVariable:
+        return SeatsRV.rv_op(*arguments)
+
+
+@register_logp(SeatsRV)
+def _seats_logp(op: SeatsRV, values: Any, *inputs: Any, **_: Any) -> TensorVariable:
+    return pt.switch(values[0].min() < 0, -np.inf, 0.0)
+
+
+@register_support_point(SeatsRV)
+def _seats_support_point(op: SeatsRV, rv: TensorVariable, *inputs: Any) -> TensorVariable:
+    return pt.constant(op.start)
+
+
+def add_seats(name: str, law: SeatedLaw, dims: Any) -> list[TensorVariable]:
+    """Return the blocks and the tables, and add to the model those that are random."""
+    prior, model = law.prior, pm.modelcontext(None)
+    parameters, blocks = list(prior.symbolic.values()), pt.constant(np.arange(len(prior.levels)))
+    if prior.across:
+        levels, dim = prior.levels, model.name_for(f"{name}_group")
+        model.add_coord(dim, levels.map(str) if levels.dtype == object else levels)
+        start = np.zeros(len(levels))
+        blocks = Seats(f"{name}_groups", "Blocks", law.draw_blocks, start, *parameters, dims=dim)
+        pm.Deterministic(f"{name}_n_group_clusters", blocks.max().astype("int64") + 1)
+    # A table for each row suits any labels and blocks at which a user starts.
+    arguments = "Tables", law.draw_tables, np.arange(law.n), *parameters, blocks
+    return [blocks, Seats(f"{name}_tables", *arguments, dims=dims)]
+
+
+class SeatingAccess:
+    """Reads and writes the `Seating` of one Partition in a point. Its clusters are the slots."""
+
+    def __init__(self, partition: TensorVariable) -> None:
+        *_, blocks, tables = partition.owner.inputs
+        self.prior = partition.owner.op.law.prior
+        self._labels, self._tables = partition.name, tables.name
+        self._blocks = blocks.name if self.prior.across else None
+
+    def read(self, point: Mapping[str, Array]) -> Seating:
+        blocks = point[self._blocks] if self._blocks else np.arange(len(self.prior.levels))
+        return Seating.of_rows(self.prior.codes, blocks, point[self._tables], point[self._labels])
+
+    def write(self, point: PointType, seating: Seating, rng: np.random.Generator) -> None:
+        """Seat the rows at random among the tables of their restaurant and cluster.
+
+        The point must already hold the seating's labels.
+        """
+        restaurants, labels = seating.blocks[self.prior.codes], point[self._labels]
+        rows, tables = rng.permutation(len(labels)), np.empty(len(labels), np.int64)
+        rows = rows[np.lexsort((labels[rows], restaurants[rows]))]
+        order = np.lexsort((seating.clusters, seating.restaurants))
+        tables[rows] = order.repeat(seating.sizes[order])
+        for name, values in (self._tables, tables), (self._blocks, seating.blocks):
+            if name:
+                point[name] = pd.factorize(values)[0].astype(point[name].dtype)
+
+    def stored(self, result: Result, draws: Array) -> list[Seating]:
+        """Return those of some draws, with clusters numbered in order of first appearance."""
+        held = {n: result.flat(n)[draws] for n in (self._labels, self._tables, self._blocks) if n}
+        held[self._labels] = np.array([pd.factorize(labels)[0] for labels in held[self._labels]])
+        return [self.read({n: each[i] for n, each in held.items()}) for i in range(len(draws))]
