@@ -1,8 +1,9 @@
 """What a Mixture is made of, and the numbers that its graph computes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.archive import Archive
+from pymc_bnp.results.measure import BATCH_CELLS, Measures
 from pymc_bnp.results.record_batch import RecordBatch
 from pymc_bnp.results.records import Record
 from pymc_bnp.tables import Table, read_table
@@ -26,6 +28,9 @@ UNSAMPLED = 0.0
 """The draw id before the first update. Posterior ids are positive, and prior ones negative."""
 
 UNKNOWN_ROWS = -1
+
+USUAL_COMPONENTS = 16
+"""Of a draw of the measure, to reckon how many draws fit in a batch."""
 
 
 @dataclass(eq=False)
@@ -45,6 +50,7 @@ class MixtureSpec:
     penalty: float | None = None
     """What the default prior asks of a cluster, because rows have copies."""
     _last_score: tuple[Any, ...] | None = field(default=None, repr=False)
+    _last_measures: tuple[Any, ...] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.archive = Archive(self.name, self.prior, self.kernel, self.table)
@@ -113,8 +119,7 @@ class MixtureSpec:
         prior = self.prior.bind(*of_prior)
         if draw > UNSAMPLED:
             record = self.archive.find(float(draw))
-            is_variable = [name in self.prior.symbolic for name in prior.numeric_fields]
-            numbers = np.where(is_variable, prior_values(prior), record.prior_values)
+            numbers = np.where(self._is_prior_variable, prior_values(prior), record.prior_values)
             return record._replace(prior_values=numbers, hyper=self._hyper(record, *of_kernel))
         if self.hides_n_rows and n != self._n_rows_now():
             raise ValueError(
@@ -136,6 +141,10 @@ class MixtureSpec:
             return record.hyper
         kernel = self.kernel.with_hyper(record.hyper) if self.n_covariates else self.kernel
         return np.where(self._is_variable, kernel.bind(*values).hyper, record.hyper)
+
+    @cached_property
+    def _is_prior_variable(self) -> np.ndarray:
+        return np.array([name in self.prior.symbolic for name in self.prior.numeric_fields], bool)
 
     @cached_property
     def _is_variable(self) -> np.ndarray:
@@ -205,29 +214,54 @@ class MixtureSpec:
         """Return each row's log density under a draw of the measure, from rows and covariates."""
         if draw == UNSAMPLED:
             return np.zeros(len(data[0]))
-        # Other steps ask again at each of their own proposals.
+        most = max(BATCH_CELLS // (USUAL_COMPONENTS * max(len(data[0]), 1)), 1)
+        records, position = self.archive.locate(float(draw), most)
+        # The next call is for the next draw, or for another step's proposal with the same one.
         scored, known, points, scores = self._last_score or (None, None, None, None)
         is_same_data = points is not None and all(map(_same, known, data))
-        if not (is_same_data and scored == draw):
-            record = self.archive.find(float(draw))
-            kernel = self.kernel.with_hyper(record.hyper)
+        if not (is_same_data and scored is records):
+            kernel = self.kernel.with_hyper(records.hyper[0])
             if not is_same_data or self.n_covariates:
                 known = list(map(np.copy, data))
                 points = self.observed_points(*data, fitted=kernel)
-            scores = kernel_measure.log_density(self.prior, kernel, RecordBatch([record]), points)
-            self._last_score = float(draw), known, points, scores
-        return scores
+            scores = kernel_measure.log_density(self.prior, kernel, records, points)
+            self._last_score = records, known, points, scores
+        return scores[position]
 
     def sample(self, seed: float, draw: float, n: int, *inputs: np.ndarray) -> np.ndarray:
         """Draw n rows: from a posterior draw of the measure, or with a prior draw's clusters."""
         covariates, values = inputs[: self.n_covariates], inputs[self.n_covariates :]
         rng = np.random.default_rng(int(seed * 2**53))
         self.prior.check_items(int(n), "the Mixture")
+        if draw > UNSAMPLED and self._rows_are_alike and self._are_stored(draw, *values):
+            [rows] = self._stored_measure(draw).sample(int(n), rng)
+            return rows.reshape(int(n), -1)
         record = self.record(draw, int(n), *values)
         kernel = self.kernel.with_hyper(record.hyper).given(*covariates)
         kernel.check_rows("The Mixture", int(n))
         own = draw <= UNSAMPLED
         return kernel_measure.sample(self.prior, kernel, RecordBatch([record]), int(n), own, rng)
+
+    @cached_property
+    def _rows_are_alike(self) -> bool:
+        return self.prior.exchangeable and self.prior.consistent and not self.n_covariates
+
+    def _are_stored(self, draw: float, *values: np.ndarray) -> bool:
+        """Tell whether the parameters are those of a draw, as they are unless a user set them."""
+        record, (of_prior, of_kernel) = self.archive.find(float(draw)), self.split(values)
+        given, stored = list(of_prior), record.prior_values[self._is_prior_variable].tolist()
+        if of_kernel:
+            given, stored = [*given, *self._hyper(record, *of_kernel)], [*stored, *record.hyper]
+        return all(map(partial(math.isclose, rel_tol=1e-12), given, stored))
+
+    def _stored_measure(self, draw: float) -> Measures:
+        records, position = self.archive.locate(float(draw))
+        drawn, measures = self._last_measures or (None, None)
+        if drawn is not records:
+            kernel = self.kernel.with_hyper(records.hyper[0])
+            measures = list(kernel_measure.each_measure(self.prior, kernel, records))
+            self._last_measures = records, measures
+        return measures[position]
 
 
 def _prior_draw(prior: Prior, draw: float, n: int) -> tuple[np.ndarray, Seating | None]:

@@ -7,6 +7,7 @@ decides the random numbers, so a draw is the same measure in whichever batch it 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -71,30 +72,41 @@ def _listed(
     return Measures(counts, all_sizes[listed], weights[listed][:, None], laws)
 
 
-def log_density(prior: Prior, kernel: Kernel, record: RecordBatch, data: Points) -> Array:
-    """Return the log density of possible rows under one record's measure."""
+def log_density(prior: Prior, kernel: Kernel, records: RecordBatch, data: Points) -> Array:
+    """Return the (draw, row) log densities of possible rows under the records' measures."""
     if not prior.consistent:
-        table = measures(prior, kernel, record, data, "occupied").components.logpdf()
-        return np.take_along_axis(table, _own_labels(prior, record, len(data)), axis=0)[0]
-    scores = np.empty(len(data))
-    for own, measure in _by_rows(prior, kernel, record, len(data)):
+        batch = measures(prior, kernel, records, data, "occupied")
+        own = batch.starts[:-1, None] + _own_labels(prior, records, len(data))
+        return np.take_along_axis(batch.components.logpdf(), own, axis=0)
+    scores = np.empty((len(records), len(data)))
+    for own, measure in _by_rows(prior, kernel, records, len(data)):
         part = Points(data.values[own], data.blocks[own.start // WIDTH :][: BATCH_ROWS // WIDTH])
         laws = replace(cast(KernelComponents, measure.components), points=part)
-        scores[own] = replace(measure, components=laws).logpdf()[0]
+        scores[:, own] = replace(measure, components=laws).logpdf()
     return scores
 
 
 def _by_rows(
-    prior: Prior, kernel: Kernel, record: RecordBatch, n: int
+    prior: Prior, kernel: Kernel, records: RecordBatch, n: int
 ) -> Iterator[tuple[slice, Measures]]:
-    """Yield runs of n rows with one record's measure, which is that of each row's own group."""
+    """Yield runs of n rows with the records' measures, which are those of each row's own group."""
     codes = prior.codes if isinstance(prior, Hierarchical) else None
     groups = None if codes is None else np.arange(codes.max() + 1)
-    whole = measures(prior, kernel, record, None, "full", groups)
+    whole = measures(prior, kernel, records, None, "full", groups)
     for start in range(0, max(n, 1), BATCH_ROWS):
         own = slice(start, min(start + BATCH_ROWS, n))
         weights = whole.weights if codes is None else whole.weights.take(codes[own], axis=1)
         yield own, replace(whole, weights=weights)
+
+
+def each_measure(prior: Prior, kernel: Kernel, records: RecordBatch) -> Iterator[Measures]:
+    """Give each record's measure as a batch of its own, having drawn them all at once."""
+    batch = measures(prior, kernel, records, None, "full")
+    atoms = cast(KernelComponents, batch.components).atoms
+    for draw, (start, stop) in enumerate(pairwise(batch.starts.tolist())):
+        hyper, count = records.hyper[draw : draw + 1], batch.counts[draw : draw + 1]
+        laws = KernelComponents(kernel, hyper, count, atoms[start:stop], None, 0)
+        yield Measures(count, batch.sizes[start:stop], batch.weights[start:stop], laws)
 
 
 def sample(
@@ -112,11 +124,12 @@ def sample(
     return rows.reshape(n, -1)
 
 
-def _own_labels(prior: Prior, record: RecordBatch, n: int) -> Array:
+def _own_labels(prior: Prior, records: RecordBatch, n: int) -> Array:
     """Without a predictive rule, all that can be said of a row is said by its own cluster."""
-    if n != len(labels := record[0].labels):
+    labels = np.empty((len(records), n), np.int64)
+    if n != records.n_rows or len(records.fill_labels(labels)):
         raise ValueError(f"{type(prior).__name__} has no predictive rule for new rows.")
-    return labels[None].astype(np.int64)
+    return labels
 
 
 def cluster_sizes(records: RecordBatch) -> Array:

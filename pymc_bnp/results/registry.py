@@ -8,7 +8,7 @@ record leaves it with the last result that holds it.
 import hashlib
 import os
 import uuid
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Self
 from weakref import WeakKeyDictionary, WeakValueDictionary, ref
 
@@ -16,8 +16,8 @@ import numpy as np
 
 ID_BITS = 48
 
-Run = tuple[str, Hashable]
-"""The key of a `LatestRun`, and what tells one of its calls of ``pm.sample`` from another."""
+Run = tuple[str, Hashable, Hashable]
+"""The key of a `LatestRun`, one of its calls of ``pm.sample``, and a chain of that call."""
 
 
 class StoredRecord(np.bytes_):  # type: ignore[misc]
@@ -48,6 +48,8 @@ class _Page:
 
     def __init__(self) -> None:
         self.texts: dict[float, StoredRecord] = {}
+        self.next: ref[_Page] | None = None
+        """The page that its chain, or else the file that was being read, gave next."""
         self._table = _table  # which may be gone by the time that Python exits
 
     def __del__(self) -> None:
@@ -75,6 +77,7 @@ class LatestRun:
 
 
 _table: dict[float, ref[_Page]] = {}
+_last_pages: WeakValueDictionary[Run | None, _Page] = WeakValueDictionary()
 _latest_runs: WeakValueDictionary[tuple[int, str], LatestRun] = WeakValueDictionary()
 _runs_of_models: WeakKeyDictionary[Any, dict[str, LatestRun]] = WeakKeyDictionary()
 
@@ -103,6 +106,10 @@ def register(contents: Iterable[bytes], run: Run | None = None) -> list[tuple[fl
             text = page.texts[key] = StoredRecord(content)
             text.__dict__, _table[key] = attributes, reference
         entries.append((key, text))
+    if page.texts:
+        if previous := _last_pages.get(run):
+            previous.next = reference
+        _last_pages[run] = page
     if run and latest:
         latest.keep(entries, run[1])
     return entries
@@ -117,6 +124,15 @@ def _find(key: float) -> StoredRecord | None:
     reference = _table.get(key)
     page = reference and reference()
     return page.texts[key] if page else None
+
+
+def following(text: StoredRecord, key: float) -> Iterator[tuple[float, StoredRecord]]:
+    """Give the records, with their ids, that were entered after one. Most are its next draws."""
+    page = text.page
+    yield from list(page.texts.items())[list(page.texts).index(key) + 1 :]
+    while page.next and (later := page.next()):
+        page = later
+        yield from page.texts.items()
 
 
 class MissingDrawError(LookupError, ValueError):

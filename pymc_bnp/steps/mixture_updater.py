@@ -134,11 +134,13 @@ class MixtureUpdater:
             chain.follow(*self._bind(point))
         count = 1 if is_changing else chain.draws_at_once
         # The chains of one call of pm.sample are spawned from one seed.
-        call = str(getattr(rng.bit_generator.seed_seq, "entropy", None)), self._origin
+        seed = rng.bit_generator.seed_seq
+        call = str(getattr(seed, "entropy", None)), self._origin
+        run = self._run_key, call, getattr(seed, "spawn_key", None)
         between = partial(self._update_parameters, chain, point, tune) if self.parameters else None
         made = chain.draw(tune, count, self._origin, between)
         texts = [encode(record) for record, _, _ in made]
-        entries = register(texts, None if tune else (self._run_key, call))
+        entries = register(texts, None if tune else run)
         pairs = zip(entries, made, strict=True)
         return [self._for_pymc(tune, key, text, *draw) for (key, text), draw in pairs][::-1]
 

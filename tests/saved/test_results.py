@@ -16,6 +16,8 @@ from scipy import stats
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
+from pymc_bnp.results import archive
+from pymc_bnp.results.archive import Archive
 from pymc_bnp.results.records import Record, decode, encode
 from pymc_bnp.results.registry import draw_id
 from tests.mixture.fitting import interpreted, sample
@@ -69,6 +71,24 @@ def test_the_latest_posterior_works_without_its_result(cores):
     extracted = az.extract(fit(model, cores=cores, random_seed=10 + cores))
     gc.collect()
     assert 169 < mean_height(extracted, model, sample_dims=["sample"]) < 179
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_draws_that_are_read_ahead_are_those_read_alone(model, cores, monkeypatch):
+    def read(idata):
+        scores = pm.compute_log_likelihood(
+            idata, model=model, extend_inferencedata=False, **interpreted()
+        )
+        rows = pm.sample_posterior_predictive(idata, model, random_seed=1, **interpreted())
+        return scores["y"].values, rows.posterior_predictive["y"].values
+
+    idata, lengths, whole_read = fit(model, cores=cores, random_seed=40 + cores), [], Archive.read
+    monkeypatch.setattr(Archive, "read", lambda *a: lengths.append(len(a[1])) or whole_read(*a))
+    ahead = read(idata)
+    assert max(lengths) >= 8
+    monkeypatch.setattr(archive, "BYTES_AHEAD", 0)
+    for alone, together in zip(read(idata), ahead, strict=True):
+        np.testing.assert_allclose(alone, together)
 
 
 def test_refits_forget_only_the_results_that_nobody_holds():
