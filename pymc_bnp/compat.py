@@ -2,14 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 from pymc.distributions.distribution import _support_point
+from pymc.distributions.mixture import _HurdleRV
+from pymc.distributions.multivariate import _LKJCholeskyCovRV
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
+from pytensor.tensor import special, subtensor
 from pytensor.tensor.random.basic import UniformRV
 from rich.progress import TextColumn
 from rich.table import Column
@@ -18,10 +22,26 @@ register_logp = _logprob.register
 default_transform = _default_transform
 register_support_point = _support_point.register
 
-HURDLE_RV, LKJ_CHOLESKY_RV = "_HurdleRV", "_LKJCholeskyCovRV"
+HurdleRV, LKJCholeskyRV = _HurdleRV, _LKJCholeskyCovRV
+
+
+def _existing(module: ModuleType, *names: str) -> tuple[type, ...]:
+    """Not every version of PyTensor has all of these Ops."""
+    return tuple(vars(module)[name] for name in names if name in vars(module))
+
+
+ADVANCED_GATHERS = _existing(subtensor, "AdvancedSubtensor", "AdvancedSubtensor1")
+GATHERS = (subtensor.Subtensor, *ADVANCED_GATHERS)
+SCATTERS = _existing(subtensor, "IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
+LOG_SUMS = _existing(special, "LogSumExp", "LogAddExp")
 
 ZARR_TEXT = object if pm.__version__.startswith("5.") else np.dtypes.StringDType()
 """The dtype in which ``ZarrTrace`` takes text of any length."""
+
+
+def is_for_an_optimizer(logp_options: dict[str, Any]) -> bool:
+    """Tell it from the keywords of a logp: ``pm.find_MAP`` leaves out the Jacobians."""
+    return not logp_options.get("use_jacobian", True)
 
 
 def set_print_name(op: Any, name: str, latex: str | None = None) -> None:

@@ -23,11 +23,11 @@ def test_variables_are_printed_by_their_names(model):
     assert r"\operatorname{Atoms}" in model.str_repr("latex")
 
 
-def test_private_ops_keep_their_names():
+def test_private_ops_are_still_in_use():
     hurdle = pm.HurdleGamma.dist(0.5, 1, 1)
     factor = pm.LKJCholeskyCov.dist(eta=1, n=2, sd_dist=pm.HalfNormal.dist(), compute_corr=False)
-    assert type(hurdle.owner.op).__name__ == compat.HURDLE_RV
-    assert type(factor.owner.op).__name__ == compat.LKJ_CHOLESKY_RV
+    assert isinstance(hurdle.owner.op, compat.HurdleRV)
+    assert isinstance(factor.owner.op, compat.LKJCholeskyRV)
 
 
 def test_the_progress_bar_counts_the_clusters(monkeypatch):

@@ -163,6 +163,15 @@ def test_an_encoding_keeps_the_rows(monkeypatch):
         Tally().log_marginal([0, 1, 1])
 
 
+@pytest.mark.parametrize("length", ["n_stats", "n_atom"])
+def test_borrowed_routines_must_have_their_room(length):
+    right, short = (type("Counts", (Poisson,), members) for members in ({}, {length: 1}))
+    assert right(1, 1).log_marginal([1, 2]) == Poisson(1, 1).log_marginal([1, 2])
+    for kernel in short(), Product({0: short()}):
+        with pm.Model(), pytest.raises(ValueError, match=f"Counts.{length} is 1, but its routines"):
+            Mixture("y", kernel=kernel, observed=[1, 2, 30])
+
+
 def test_sampling_says_what_may_be_too_short():
     with pm.Model():
         Mixture("y", DirichletProcess(1.0), Tally(), observed=[0, 1, 2])

@@ -92,11 +92,18 @@ def modules():
         yield name, ast.parse(path.read_text(encoding="utf-8"))
 
 
-def test_the_priors_import_each_other_in_no_circle():
+def imported_at_run_time(node):
+    if isinstance(node, ast.ImportFrom):
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        yield node.module
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imported_at_run_time(child)
+
+
+def test_modules_import_each_other_in_no_circle():
     needs = {
-        name: [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
-        for name, tree in modules()
-        if name.startswith("pymc_bnp.priors")
+        name.removesuffix(".__init__"): set(imported_at_run_time(tree)) for name, tree in modules()
     }
     TopologicalSorter(needs).prepare()  # raises CycleError
 

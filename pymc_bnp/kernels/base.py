@@ -12,6 +12,7 @@ from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.defaults.hyperprior import Hyperprior, Part
 from pymc_bnp.kernels.defaults.learned import Learned, first_guess
 from pymc_bnp.kernels.definition import Definition
+from pymc_bnp.kernels.overruns import refuse_overruns
 from pymc_bnp.parameters import is_symbolic, length
 from pymc_bnp.tables import Table, read_table
 
@@ -121,6 +122,11 @@ class Kernel(Definition):
         A Mixture takes the result as it is, and learns none of them.
         """
         table = Table.of(y, "y")
+        kernel = self._with_defaults(table)
+        refuse_overruns(kernel, table.values)
+        return kernel
+
+    def _with_defaults(self, table: Table) -> Self:
         kernel = replace(self, guessed=(), learned={}, **self.settings(table))
         numeric = kernel.given(*kernel.row_inputs)
         numeric.check_data(table)

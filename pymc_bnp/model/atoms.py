@@ -19,7 +19,7 @@ from pytensor.graph import ancestors, vectorize_graph
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import (
-    LKJ_CHOLESKY_RV,
+    LKJCholeskyRV,
     default_transform,
     register_logp,
     register_support_point,
@@ -27,8 +27,6 @@ from pymc_bnp.compat import (
 )
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.partition import PartitionRV, current_value
-
-UNBATCHED = (LKJ_CHOLESKY_RV,)
 
 
 class AtomsRV(SymbolicRandomVariable):
@@ -124,7 +122,7 @@ class Atoms(Distribution):
             # Known clusters need no special sampler.
             return scope.register_rv(base, name, dims=dims, initval=initval, **kwargs)
         claim_hyperparameters([base], model)
-        one = [dist] if type(dist.owner.op).__name__ in UNBATCHED else []
+        one = [dist] if isinstance(dist.owner.op, LKJCholeskyRV) else []
         inputs = base, partition, *one
         return super().__new__(cls, name, *inputs, dims=dims, initval=initval, **kwargs)
 

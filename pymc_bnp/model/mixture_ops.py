@@ -24,10 +24,17 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.compat import register_logp, register_support_point, set_print_name, uniform_draw
+from pymc_bnp.compat import (
+    is_for_an_optimizer,
+    register_logp,
+    register_support_point,
+    set_print_name,
+    uniform_draw,
+)
 from pymc_bnp.kernels import Kernel
 from pymc_bnp.model.mixture_spec import UNKNOWN_ROWS, UNSAMPLED, MixtureSpec
 from pymc_bnp.model.numeric import NumericOp
+from pymc_bnp.model.optimizers import refuse_unless
 from pymc_bnp.parameters import without_dims
 
 
@@ -154,10 +161,12 @@ def _flat_logp(op: MixturePart, values: Any, *inputs: Any, **kwargs: Any) -> Any
 
 @register_logp(CountRV)
 def _count_logp(
-    op: CountRV, values: Any, rng: Any, draw: Any, n: Any, *inputs: Any, **_: Any
+    op: CountRV, values: Any, rng: Any, draw: Any, n: Any, *inputs: Any, **options: Any
 ) -> Any:
-    # The gradient in the draw id tries other ids, and so tells an optimiser that it cannot work.
-    return pt.switch(values[0] >= 0, NumericOp(op.spec.log_prior)(draw, *inputs), -np.inf)
+    logp = pt.switch(values[0] >= 0, NumericOp(op.spec.log_prior)(draw, *inputs), -np.inf)
+    if is_for_an_optimizer(options):
+        return refuse_unless(pt.neq(draw, UNSAMPLED), logp, "Mixture")
+    return logp
 
 
 @register_logp(RowsRV)

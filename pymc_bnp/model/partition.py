@@ -12,16 +12,24 @@ import pytensor.tensor as pt
 from pymc.distributions.dist_math import check_parameters
 from pymc.distributions.distribution import Discrete, SymbolicRandomVariable
 from pymc.distributions.shape_utils import convert_dims, rv_size_is_none
-from pytensor.graph import Apply
+from pytensor.compile import SharedVariable
+from pytensor.graph import Apply, Constant
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_bnp.arguments import as_count
-from pymc_bnp.compat import register_logp, register_support_point, set_print_name, uniform_draw
+from pymc_bnp.compat import (
+    is_for_an_optimizer,
+    register_logp,
+    register_support_point,
+    set_print_name,
+    uniform_draw,
+)
 from pymc_bnp.model.default_prior import with_defaults
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
+from pymc_bnp.model.optimizers import refuse_unless
 from pymc_bnp.model.seated_law import SeatedLaw
 from pymc_bnp.model.seats import add_seats
 from pymc_bnp.model.slot_sizes import SizeSummaries, SlotSizes
@@ -290,7 +298,7 @@ def _partition_logp(
     rng: Any,
     size: Any,
     *inputs: Any,
-    **_: Any,
+    **options: Any,
 ) -> TensorVariable:
     [labels], n_scalars = values, len(op.law.prior.symbolic)
     parameters, seats = inputs[:n_scalars], inputs[n_scalars:]
@@ -298,6 +306,10 @@ def _partition_logp(
     def logp(labels: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
         return _logp_of_vector(op.law, labels, parameters, seats)
 
+    is_free = labels.owner is None and not isinstance(labels, Constant | SharedVariable)
+    if is_for_an_optimizer(options) and is_free and op.law.n_slots > 1:
+        is_set = pt.neq(labels, unset_label(op.law)).any()
+        return refuse_unless(is_set, logp(labels, *parameters), "Partition")
     if labels.ndim == 1 and not any(parameter.ndim for parameter in parameters):
         return logp(labels, *parameters)
     # One vector at a time: the number of blocks, and so some shapes, differ between them.

@@ -3,9 +3,9 @@
 import numpy as np
 import pymc as pm
 from pytensor.graph import ancestors
+from pytensor.tensor.elemwise import DimShuffle
 
-INDEXING = ("DimShuffle", "Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
-"""By name, as not every version of PyTensor has all of these Ops."""
+from pymc_bnp.compat import GATHERS
 
 
 def angle_names(model: pm.Model) -> set[str]:
@@ -18,7 +18,7 @@ def angle_names(model: pm.Model) -> set[str]:
     for variable in ancestors(model.basic_RVs):
         if variable.owner and isinstance(variable.owner.op, pm.VonMises):
             direction = variable.owner.op.dist_params(variable.owner)[0]
-            while direction.owner and type(direction.owner.op).__name__ in INDEXING:
+            while direction.owner and isinstance(direction.owner.op, (DimShuffle, *GATHERS)):
                 direction = direction.owner.inputs[0]
             names |= {each.name for each in (variable, direction) if each.name}
     return names

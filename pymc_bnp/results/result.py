@@ -13,7 +13,9 @@ from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_observat
 from pymc.model import Model
 from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors
+from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import Elemwise
 
 from pymc_bnp.compat import group
 from pymc_bnp.results.origin import Origin, describe_fixed_prior
@@ -129,7 +131,8 @@ class Result:
         for rv in self.model.observed_RVs:
             value = self.model.rvs_to_values[rv]
             sources = [each for each in ancestors([value]) if isinstance(each, SharedVariable)]
-            is_copy = value.owner is None or "Cast" in str(value.owner.op)
+            op = value.owner and value.owner.op
+            is_copy = op is None or (isinstance(op, Elemwise) and isinstance(op.scalar_op, Cast))
             if rv.name in self.observed and len(sources) == 1 and is_copy:
                 data[sources[0].name] = self.observed[rv.name].values
         return data | {name: values.values for name, values in constant.items()}

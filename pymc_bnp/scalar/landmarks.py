@@ -5,6 +5,8 @@ from pytensor.graph import Variable, ancestors
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.math import Sum
 
+from pymc_bnp.compat import LOG_SUMS
+
 
 def residuals(log_density: Variable, point: Variable) -> list[Variable]:
     """Return the expressions at whose zeros there may be a peak, a kink or a jump.
@@ -36,7 +38,7 @@ def components(log_density: Variable, point: Variable) -> list[Variable]:
         if (node := result.owner) is None:
             continue
         # PyTensor 3 has Ops for these. PyTensor 2 spells them out.
-        if type(node.op).__name__ in ("LogSumExp", "LogAddExp"):
+        if isinstance(node.op, LOG_SUMS):
             found += node.inputs
         elif isinstance(node.op, Sum) or isinstance(_scalar_op(result), ps.Add):
             found += [term.owner.inputs[0] for term in node.inputs if _scalar_op(term) == ps.exp]

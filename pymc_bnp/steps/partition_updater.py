@@ -17,6 +17,7 @@ from pymc_bnp.model.likelihood.reading import OCCUPIED, SHARED, Reading
 from pymc_bnp.model.partition import unset_label
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
+from pymc_bnp.samplers.autocorrelation import slowest_time
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump, slice_hyperparameters
 from pymc_bnp.samplers.general.density import State
 from pymc_bnp.samplers.options import Options
@@ -238,11 +239,7 @@ class PartitionUpdater:
 
 def _effort(tuning: np.ndarray) -> int:
     """Return the effort that the slowest of (draw, summary) values calls for, once settled."""
-    import arviz as az  # Takes seconds, which a model that is only built need not pay.
-
     settled = tuning[len(tuning) // 2 :]
-    times = [
-        len(x) / az.ess(x[None], method="mean") for x in settled.T if len(x) >= 100 and x.std()
-    ]
+    time = slowest_time(settled) if len(settled) >= 100 else 1.0
     # Rounded down, since draws that are nearly independent gain less than they cost.
-    return max(int(max(times, default=1) / AUTOCORRELATION_TIME), 1)
+    return max(int(time / AUTOCORRELATION_TIME), 1)

@@ -63,7 +63,8 @@ def test_the_data_enter_the_log_probability_once(fitted, model):
     prior += bnp.DirichletProcess(draw["alpha"]).log_prob(labels)
     assert at(s) == pytest.approx(prior + np.log(bnp.density(fitted, Y, model=model)[0, 0]).sum())
     assert at(3 * s) - at(s) == pytest.approx(evidence(3 * s) - evidence(s))
-    assert logp(model.initial_point() | {"s_log__": -800.0}) == -np.inf
+    out_of_range = model.initial_point() | {"s_log__": -800.0}
+    assert model.compile_logp(mode="FAST_COMPILE")(out_of_range) == -np.inf
 
 
 @pytest.mark.filterwarnings("ignore:The following trace variables were implicitly frozen")
@@ -89,6 +90,7 @@ def test_the_hash_comes_after_the_numbers_that_mean_something(fitted):
     "fit",
     [
         lambda: pm.find_MAP(progressbar=False),
+        lambda: pm.find_MAP(method="Powell", progressbar=False),
         lambda: pm.sample_smc(10, chains=1, cores=1, **interpreted()),
         lambda: sample(5, step=pm.Metropolis(), **interpreted()),
     ],
@@ -97,6 +99,11 @@ def test_other_ways_to_fit_are_refused(fit):
     with pm.Model(), pytest.raises(ValueError, match=r"Only pm\.sample, with the step"):  # noqa: PT012
         bnp.Mixture("y", bnp.DirichletProcess(1), bnp.kernels.Normal(0, 1, 1, 1), observed=Y)
         fit()
+
+
+def test_variational_inference_is_refused(model):
+    with pytest.raises(Exception, match="Discrete variables are not supported by VI"):
+        pm.fit(model=model)
 
 
 def test_another_step_on_a_summary_is_refused(model):

@@ -36,3 +36,24 @@ def test_variables_of_pymc_dims_serve_as_data_and_parameters():
         bnp.Partition("z", bnp.PitmanYor(1, 0.5), n=12)
     with pytest.raises(ValueError, match="fitted with the prior DirichletProcess"):
         bnp.labels(idata, model=other)
+
+
+def two_means(**options):
+    with pm.Model() as model:
+        z = bnp.Partition("z", bnp.DirichletProcess(1.0), n=12, **options)
+        pm.Normal("y", bnp.Atoms("mu", pm.Normal.dist(4, 100), partition=z)[z], 1, observed=Y)
+    return model
+
+
+@pytest.mark.filterwarnings("ignore:`find_MAP` will")
+def test_an_optimizer_needs_given_labels():
+    options = {"progressbar": False, "method": "Powell"}
+    with pytest.raises(ValueError, match=r"Only pm\.sample.* can fit a Partition"):
+        pm.find_MAP(model=two_means(), **options)
+    best = pm.find_MAP(model=two_means(initval=[0] * 6 + [1] * 6, max_clusters=2), **options)
+    np.testing.assert_allclose(best["mu"], [0, 8], atol=1e-2)
+
+
+def test_variational_inference_is_refused():
+    with pytest.raises(Exception, match="Discrete variables are not supported by VI"):
+        pm.fit(model=two_means())

@@ -107,8 +107,9 @@ def test_refits_forget_only_the_results_that_nobody_holds():
     assert 169 < mean_height(pickle.loads(pickled), model) < 179
 
 
-@pytest.mark.skipif(pm.__version__.startswith("5."), reason="its ZarrTrace needs zarr 2")
 def test_a_zarr_trace_holds_the_same_draws(fitted, model):
+    if pm.__version__.startswith("5.") and not pytest.importorskip("zarr").__version__ < "3":
+        pytest.skip("PyMC 5 needs zarr 2")
     from pymc.backends.zarr import ZarrTrace
 
     assert 169 < mean_height(fit(model, trace=ZarrTrace(), random_seed=30), model) < 179

@@ -13,6 +13,12 @@ IRREGULAR = 0.4
 MOST_LOG_PENALTY = 600.0
 
 
+def distinct_rows(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each distinct row first occurs, and how often. Missing values are all equal."""
+    keys = np.nan_to_num(values, nan=np.inf)
+    return np.unique(keys, axis=0, return_index=True, return_counts=True)[1:]
+
+
 def count_copies(values: np.ndarray) -> float:
     """Return the number of copies of a typical row, if three in four distinct rows have any.
 
@@ -21,9 +27,9 @@ def count_copies(values: np.ndarray) -> float:
     keys = np.nan_to_num(values, nan=np.pi)
     if len(keys) > MOST_EXAMINED_ROWS:  # a range of the first column keeps copies together
         keys = keys[np.argpartition(keys[:, 0], MOST_EXAMINED_ROWS)[:MOST_EXAMINED_ROWS]]
-    distinct, counts = np.unique(keys, axis=0, return_counts=True)
+    first, counts = distinct_rows(keys)
     fewest, most = np.quantile(counts, [0.25, 0.95], method="lower")
-    if fewest == 1 or not any(map(_is_irregular, distinct.T)):
+    if fewest == 1 or not any(map(_is_irregular, keys[first].T)):
         return 1.0
     counts = np.minimum(counts, most)
     return float(np.average(counts, weights=counts))

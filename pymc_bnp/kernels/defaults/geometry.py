@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
+from pymc_bnp.kernels.defaults.copies import distinct_rows
 from pymc_bnp.kernels.defaults.gaps import groups_by_gaps
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.defaults.scales import FEWEST_LEVELS_OF_A_GRID, rounding_floors, scales
@@ -76,8 +77,8 @@ def measure_geometry(values: np.ndarray, diagonal: bool = False) -> DataGeometry
 
 def _repeated_share(values: np.ndarray) -> float:
     """Return the share of the distinct rows that occur more than once."""
-    keys = np.nan_to_num(values[: 20 * MOST_ROWS], nan=np.inf)
-    return float(np.mean(np.unique(keys, axis=0, return_counts=True)[1] > 1))
+    _, counts = distinct_rows(values[: 20 * MOST_ROWS])
+    return float(np.mean(counts > 1))
 
 
 def _nearest_spacing(rows: np.ndarray, within: np.ndarray) -> float:
@@ -112,7 +113,7 @@ def _some_rows(values: np.ndarray) -> np.ndarray:
     """Choose distinct rows, always the same ones, since a copy says nothing of a shape."""
     order = np.random.default_rng(0).permutation(len(values))[: 20 * MOST_ROWS]
     rows = values[order[~np.isnan(values[order]).all(axis=1)]]
-    first = np.unique(np.nan_to_num(rows, nan=np.inf), axis=0, return_index=True)[1]
+    first, _ = distinct_rows(rows)
     return rows[np.sort(first)[:MOST_ROWS]]
 
 

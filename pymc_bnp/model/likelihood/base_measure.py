@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.distributions.censored import CensoredRV
+from pymc.distributions.distribution import DiracDeltaRV
 from pymc.distributions.shape_utils import change_dist_size
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from scipy.special import expit
 
-from pymc_bnp.compat import HURDLE_RV
+from pymc_bnp.compat import HurdleRV
 from pymc_bnp.model.likelihood.graphs import Simulator, rebuild
 from pymc_bnp.model.likelihood.reading import Reading
 
@@ -22,7 +24,7 @@ PILOT_DRAWS = 2000
 TIES = 3
 """Among the pilot draws of a continuous coordinate, this many equal ones show a point mass."""
 
-WITH_POINT_MASSES = ("CensoredRV", "DiracDeltaRV", HURDLE_RV)
+WITH_POINT_MASSES = (CensoredRV, DiracDeltaRV, HurdleRV)
 """Their masses can be too small to show as ties."""
 
 EDGE = 36.0
@@ -49,8 +51,8 @@ class BaseMeasure:
             base, *rest = rebuild(rv.owner.inputs, given)
             parts = (part for part in ancestors([base], given.values()) if part.owner)
             if base.dtype.startswith("float"):
-                names = {type(part.owner.op).__name__ for part in parts}
-                self._has_mass[block.rows] = not names.isdisjoint(WITH_POINT_MASSES)
+                ops = [part.owner.op for part in parts]
+                self._has_mass[block.rows] = any(isinstance(op, WITH_POINT_MASSES) for op in ops)
             if self._sets > 1:
                 base = change_dist_size(base, (self._sets,), expand=True)
             given[rv] = draw = base

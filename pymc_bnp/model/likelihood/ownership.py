@@ -23,6 +23,7 @@ from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from pytensor.tensor.sort import ArgSortOp, SortOp
 from pytensor.tensor.special import LogSoftmax, Softmax
 
+from pymc_bnp.compat import GATHERS, SCATTERS
 from pymc_bnp.model.likelihood.graphs import (
     SIZED_BY_VALUES,
     Interpreted,
@@ -49,8 +50,6 @@ _REARRANGES = (
 )
 _ALONG_AXES = (CAReduce, Argmax, extra_ops.CumOp, Softmax, LogSoftmax, SortOp, ArgSortOp)
 # By name, since PyTensor 2 has two more of them than PyTensor 3.
-_GATHERS = ("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
-_SCATTERS = ("IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
 
 
 class CouplingError(ValueError):
@@ -124,8 +123,8 @@ class Ownership:
             self._labels.update(node.outputs)
         elif not self._labels.isdisjoint(moved or node.inputs) and not _is_fill(node):
             self.is_symmetric = False
-        if type(node.op).__name__ not in _GATHERS and np.max(owners[0], initial=-1) < self.n_items:
-            operands = node.inputs[:2] if type(node.op).__name__ in _SCATTERS else node.inputs
+        if not isinstance(node.op, GATHERS) and np.max(owners[0], initial=-1) < self.n_items:
+            operands = node.inputs[:2] if isinstance(node.op, SCATTERS) else node.inputs
             self.bystanders |= {v: self._value(v) for v in operands if v not in self._owners}
         for output, found in zip(node.outputs, owners, strict=True):
             if np.any(found != NOBODY):
@@ -135,10 +134,10 @@ class Ownership:
 
     def _apply_rule(self, node: Apply) -> tuple[Sequence[np.ndarray], Sequence[Variable]]:
         """Return the owners of a node's outputs, and the inputs whose elements it only moves."""
-        op, inputs, name = node.op, node.inputs, type(node.op).__name__
-        if name in _GATHERS:
+        op, inputs = node.op, node.inputs
+        if isinstance(op, GATHERS):
             return [self._gather(node)], inputs[:1]
-        if name in _SCATTERS:
+        if isinstance(op, SCATTERS):
             return [self._scatter(node)], ()
         if isinstance(op, _COPIES) or _keeps_integers(node):
             return [self._of(inputs[0])], inputs[:1]

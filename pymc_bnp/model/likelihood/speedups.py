@@ -13,6 +13,7 @@ from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.snapshot import OPTIONS, fingerprint
+from pymc_bnp.compat import ADVANCED_GATHERS
 from pymc_bnp.model.likelihood import special
 
 _FUNCTIONS = {"exp": special.exp, "log": special.log, "log1p": special.log1p}
@@ -168,7 +169,7 @@ def before_lookups(node: Apply, inputs: list[Variable]) -> Sequence[Variable] | 
 def _is_lookup(node: Apply, n_axes: int = 1) -> bool:
     """Tell whether a node indexes the first axes by equally long vectors of integers."""
     indices, axes = node.inputs[1:], tuple(range(n_axes))
-    is_gather = type(node.op).__name__.startswith("AdvancedSubtensor") and len(indices) == n_axes
+    is_gather = isinstance(node.op, ADVANCED_GATHERS) and len(indices) == n_axes
     if not is_gather or getattr(node.op, "idx_list", axes) != axes:
         return False
     if not all(getattr(v, "ndim", 0) == 1 and v.dtype.startswith("int") for v in indices):

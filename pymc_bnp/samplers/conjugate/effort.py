@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymc_bnp.samplers.autocorrelation import slowest_time
+
 # Points, and the sweeps and split-merge proposals of one draw. In one column and up to 1,000 points
 # they make draws nearly independent. Far past that, they keep a default run to minutes.
 _USUAL = np.array(
@@ -85,14 +87,6 @@ class Pace(NamedTuple):
 
 def repeats_needed(trial: np.ndarray, repeats: int, most: int) -> int:
     """Return how often a draw should repeat its usual moves, from (draw, summary) values."""
-    times = [_autocorrelation_time(series) for series in trial.T if np.ptp(series) > 1e-9]
-    if (time := max(times, default=0)) < SLOW:
+    if (time := slowest_time(trial)) < SLOW:
         return repeats
     return max(repeats, min(round(repeats * time / WANTED), most))
-
-
-def _autocorrelation_time(series: np.ndarray) -> float:
-    """Add up the autocorrelations, as far as the first that is not positive."""
-    centred = series - series.mean()
-    correlations = np.correlate(centred, centred, "full")[len(series) - 1 :] / (centred @ centred)
-    return 2 * correlations[: np.argmax(correlations <= 0)].sum() - 1
