@@ -5,7 +5,7 @@ import pytest
 
 import pymc_bnp as bnp
 from pymc_bnp.priors import Urn
-from pymc_bnp.samplers import allocation as allocations
+from pymc_bnp.samplers import callbacks
 from pymc_bnp.samplers.allocation import allocation_of, log_joins, log_new, log_split
 
 LABELS = np.array([0, 1, 0, 2, 1, 0, 2])
@@ -44,6 +44,6 @@ def test_a_short_table_is_refused(urn, monkeypatch):
 
 
 def test_nothing_outlives_an_allocation():
-    before = len(allocations._SOURCES)
+    before = len(callbacks._ANSWERS)
     allocation_of(PRIORS[0], SIZES, 4, np.random.default_rng(0))
-    assert len(allocations._SOURCES) <= before
+    assert len(callbacks._ANSWERS) <= before

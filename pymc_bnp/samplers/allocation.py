@@ -9,15 +9,14 @@ Under covariates, a Partition's sweep also multiplies those weights by the `affi
 """
 
 import math
-import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from pymc_bnp._numba.jit import inlined, jit, jitable
 from pymc_bnp.priors import Prior, Urn
+from pymc_bnp.samplers.callbacks import ask_python, register
 from pymc_bnp.samplers.profile import Profile, draw_lone_atom, log_split_evidence
 
 Array = np.ndarray
@@ -50,16 +49,14 @@ def allocation_of(prior: Prior, sizes: Array, n_new: int, rng: np.random.Generat
 
     urn = make_urn(n_new)
     log_new = np.array(urn.log_new, dtype=float)
-    # Whoever holds the allocation, in Python or in compiled code, holds this array.
-    _SOURCES[id(log_new)] = _Source(urn, make_urn)
-    weakref.finalize(log_new, _SOURCES.pop, id(log_new))
     return Allocation(
         log_new,
         urn.is_gibbs,
         float(urn.discount) if urn.is_gibbs else 0.0,
         urn.log_cohesion_of_block is not None,
         np.require(urn.log_cohesion_of_size, float, ["C", "W"]),
-        id(log_new),
+        # Whoever holds the allocation, in Python or in compiled code, holds this array.
+        register(log_new, _Source(urn, make_urn).answer),
     )
 
 
@@ -74,20 +71,6 @@ class _Source:
         if k >= len(self._urn.log_new):
             self._urn = self._make_urn(2 * k)
         return float(self._urn.log_new[k])
-
-
-_SOURCES: dict[int, _Source] = {}
-
-
-def _answer(source: int, k: int, members: Array) -> float:
-    return _SOURCES[source].answer(k, members)
-
-
-@jitable
-def _ask_python(source: int, k: int, members: Array) -> float:
-    with numba.objmode(answer="float64"):
-        answer = _answer(source, k, members)
-    return answer
 
 
 @inlined
@@ -113,7 +96,7 @@ def log_new(allocation: Allocation, k: int) -> float:
     """Return the log weight of opening a cluster beside k others, to be added to `log_join`."""
     if k < len(allocation.log_new):
         return allocation.log_new[k]
-    return _ask_python(allocation.source, k, np.empty(0, np.int64))
+    return ask_python(allocation.source, k, np.empty(0, np.int64))
 
 
 @inlined
@@ -131,8 +114,8 @@ def _log_join_of_members(source: int, labels: Array, item: int, slot: int, size:
         members[count] = other
         count += labels[other] == slot
     members[size] = item
-    before = _ask_python(source, 0, members[:size]) if size else 0.0
-    return _ask_python(source, 0, members) - before
+    before = ask_python(source, 0, members[:size]) if size else 0.0
+    return ask_python(source, 0, members) - before
 
 
 @inlined
@@ -176,8 +159,8 @@ def log_split(
         by_side[second if sides[position] else first] = members[position]
         first, second = first + 1 - sides[position], second + sides[position]
     for part in by_side[:size_0], by_side[size_0:]:
-        log_odds += _ask_python(allocation.source, 0, part)
-    return log_odds - _ask_python(allocation.source, 0, by_side)
+        log_odds += ask_python(allocation.source, 0, part)
+    return log_odds - ask_python(allocation.source, 0, by_side)
 
 
 @inlined

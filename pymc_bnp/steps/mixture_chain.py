@@ -24,6 +24,9 @@ DRAWS_AT_ONCE = 32
 
 
 class MixtureChain:
+    _places: np.ndarray | None = None
+    """Where the chain holds each of the user's rows, if in another order."""
+
     def __init__(
         self,
         state: MixtureState,
@@ -53,7 +56,7 @@ class MixtureChain:
             for tune in (False, True)
         )
         self._pace, n = state.pace, len(points)
-        self._export = direct(chains.export, self._compiled, 0)
+        self._export = direct(chains.export, self._compiled, 0, self._places)
         self._set_allocation = direct(chains.set_allocation, self._compiled, allocation)
         is_quick = n * kernel.n_stats <= 1000 and not allocation.by_members
         self.draws_at_once = DRAWS_AT_ONCE if is_quick else 1
@@ -89,7 +92,7 @@ class MixtureChain:
         return draws
 
     def _record(self, seed: float, origin: bytes) -> tuple[Record, float]:
-        clusters, entropy, labels = self._export(self._compiled, self._n_stored)
+        clusters, entropy, labels = self._export(self._compiled, self._n_stored, self._places)
         self._clusters, learner = clusters, self._learner
         if len(clusters) <= 256:
             labels = labels.astype(np.uint8)

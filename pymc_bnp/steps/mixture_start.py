@@ -31,6 +31,9 @@ class MixtureState(NamedTuple):
     learned: np.ndarray | None = None
     """The values of the kernel's `Hyperprior`."""
     pace: Pace = Pace()
+    tables: np.ndarray | None = None
+    blocks: np.ndarray | None = None
+    """Under a `Hierarchical`, each point's table and each group's restaurant."""
 
 
 def open_chain(

@@ -13,11 +13,13 @@ from pymc_bnp._numba.jit import collector_paused
 from pymc_bnp.kernels import Kernel
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.model.mixture_spec import MixtureSpec
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.records import Record, encode, stat_name
 from pymc_bnp.results.registry import latest_run_key, register
 from pymc_bnp.samplers.conjugate.sampler import Aids
 from pymc_bnp.samplers.options import Options
+from pymc_bnp.steps.concentration_updater import ConcentrationUpdater
+from pymc_bnp.steps.grouped_chain import GroupedChain, first_grouped_state
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import MixtureState, first_state
 from pymc_bnp.steps.point_function import point_function
@@ -68,7 +70,11 @@ class MixtureUpdater:
             f"{name}_n_clusters": np.int64,
             f"{name}_splits_and_merges": np.int64,
         }
-        parameters = model.replace_rvs_by_values(rows[0].owner.op.parameters(rows[0].owner))
+        parameters = rows[0].owner.op.parameters(rows[0].owner)
+        self._concentration = ConcentrationUpdater.if_possible(
+            self.spec.prior, parameters, [variable, *parts], model, compile_kwargs
+        )
+        parameters = model.replace_rvs_by_values(parameters)
         self.parameters = point_function(parameters, compile_kwargs) if parameters else None
         self._resume_from: MixtureState | None = None
         self._chain: MixtureChain | None = None
@@ -131,7 +137,7 @@ class MixtureUpdater:
         if chain is None or chain.rng is not rng:
             chain = self._chain = self._start(point, rng)
         if is_changing := self.parameters or chain.prior.has_latent:
-            chain.follow(*self._bind(point))
+            self._follow(chain, point)
         count = 1 if is_changing else chain.draws_at_once
         # The chains of one call of pm.sample are spawned from one seed.
         seed = rng.bit_generator.seed_seq
@@ -152,7 +158,13 @@ class MixtureUpdater:
             point[self.names[0]] = np.array(WITHIN_A_DRAW)
             self.spec.archive.latest = WITHIN_A_DRAW, record
             self._hyperparameters.update(point, chain.rng, tune)
-            chain.follow(*self._bind(point))
+            self._follow(chain, point)
+
+    def _follow(self, chain: MixtureChain, point: PointType) -> None:
+        chain.follow(*self._bind(point))
+        if self._concentration and isinstance(chain, GroupedChain):
+            chain.update_concentration(self._concentration, point)
+            chain.follow(self._bind(point)[0], chain.kernel)
 
     def _for_pymc(
         self, tune: bool, key: float, text: bytes, record: Record, entropy: float, accepted: int
@@ -185,9 +197,11 @@ class MixtureUpdater:
             self._aids = None
         points = self.spec.observed_points(rows, *covariates, fitted=self._kernel)
         prior, kernel = self._bind(point)
-        state = self._chain_state or first_state(
-            prior, kernel, points, self.spec.initial_labels, rng
-        )
+        state, given = self._chain_state, self.spec.initial_labels
+        if isinstance(prior, Hierarchical):
+            state = state or first_grouped_state(prior, kernel, points, given, rng)
+            return GroupedChain(state, prior, kernel, points, self.options, rng)
+        state = state or first_state(prior, kernel, points, given, rng)
         chain = MixtureChain(state, prior, kernel, points, self.options, rng, self._aids)
         self._aids = chain.aids
         return chain

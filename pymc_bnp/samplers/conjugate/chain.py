@@ -182,6 +182,17 @@ def make_room(chain: Any, n_free: int) -> None:
         chain.odds = _doubled(chain.odds)
 
 
+def most_room(n: int) -> int:
+    """Return a bound on the number of slots, since no move asks for more than two blocks' room."""
+    return 2 * (n + 2 * WIDTH)
+
+
+@jit
+def labels_and_room(chain: Any) -> tuple[np.ndarray, int]:
+    """Return the labels themselves, which are slots, and the present number of slots."""
+    return flat_labels(chain), len(chain.slots)
+
+
 @jitable
 def open_slot(slots: np.ndarray, k: int, sizes: np.ndarray, stats: np.ndarray) -> int:
     """Empty the first free slot and put it at the front. The caller adds 1 to k."""
@@ -190,6 +201,20 @@ def open_slot(slots: np.ndarray, k: int, sizes: np.ndarray, stats: np.ndarray) -
         slots[position] = slots[position - 1]
     slots[0], sizes[slot] = slot, 0
     clear(stats[slot])
+    return slot
+
+
+@jitable
+def found_cluster(chain: Any, block: int, i: int) -> int:
+    """Put a removed point in a new cluster, with an atom. The caller adds 1 to k."""
+    family, hyper, rng = chain.family, unowned(chain.hyper), unowned(chain.rng)
+    slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
+    filled, labels = unowned(chain.filled)[block], unowned(chain.labels)[block]
+    slot = open_slot(slots, chain.k, sizes, stats)
+    labels[i], sizes[slot] = slot, 1
+    family.fill_new(hyper, unowned(chain.x)[block], i, filled, rng)
+    family.accumulate(hyper, stats, filled, labels, i, i + 1, 1.0)
+    family.draw_atoms(hyper, stats, slots[:1], unowned(chain.atoms), rng)
     return slot
 
 
@@ -207,8 +232,12 @@ def flat_labels(chain: Any) -> np.ndarray:
 
 
 @jit
-def export(chain: Any, n_labels: int) -> tuple[np.ndarray, float, np.ndarray]:
-    """Number the clusters in order of first appearance.
+def export(
+    chain: Any, n_labels: int, places: np.ndarray | None = None
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Number the clusters in order of first appearance, in the user's order of the points.
+
+    ``places`` gives each point's place in the chain, if the orders differ.
 
     Returns a row for each cluster (size, first member, sufficient statistics), the entropy, and
     the first ``n_labels`` labels.
@@ -218,7 +247,7 @@ def export(chain: Any, n_labels: int) -> tuple[np.ndarray, float, np.ndarray]:
     rank = np.zeros(len(sizes), np.int32)
     seen, entropy = 0, 0.0
     for i in range(n):
-        slot = labels[i]
+        slot = labels[i if places is None else places[i]]
         if rank[slot] == 0:
             table[seen, 0], table[seen, 1] = sizes[slot], i
             copy(stats[slot], table[seen, 2:])
@@ -229,7 +258,7 @@ def export(chain: Any, n_labels: int) -> tuple[np.ndarray, float, np.ndarray]:
                 break
     ranked = np.empty(n_labels, np.uint32)
     for i in range(n_labels):
-        ranked[i] = rank[labels[i]] - 1
+        ranked[i] = rank[labels[i if places is None else places[i]]] - 1
     return table, entropy, ranked
 
 

@@ -106,8 +106,7 @@ def make_plan(
     if learn:
         n_rounds = max(n_rounds, sweeps // SWEEPS_PER_LEARNING)
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
-    patience = PATIENCE * max(n_stats // _STATS_PER_PATIENCE, 1)
-    propose = direct(split_merge, chain, 0, 0.0, 0) if split_merges else split_merge
+    propose = direct(split_merge, chain, None, 0, 0.0, 0) if split_merges else split_merge
     first: list[tuple[Any, ...]] = []
     if n_gaps and sweeps and kernel.gaps_factorize and options.algorithm == "auto":
         first.append((loosen_gaps, chain))
@@ -119,13 +118,17 @@ def make_plan(
     adapts = options == Options() and allocation.is_gibbs and n <= LARGE
     return Plan(
         learn,
-        partial(propose, chain, patience, MARGIN),
+        partial(propose, chain, None, patience_for(kernel), MARGIN),
         _sweeper(chain, allocation, options),
         list(rounds),
         [partial(direct(move, *arguments), *arguments) for move, *arguments in first],
         partial(effort.milliseconds, n, n_stats, n_gaps=n_gaps) if adapts else None,
         aids.surrogate is not None,
     )
+
+
+def patience_for(kernel: Kernel) -> int:
+    return PATIENCE * max(kernel.n_stats // _STATS_PER_PATIENCE, 1)
 
 
 def _effort(usual: Effort, allocation: Allocation, options: Options) -> Effort:

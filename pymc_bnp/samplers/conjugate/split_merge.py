@@ -14,6 +14,8 @@ dealing stops once the move's uniform number is above its own. The moves are acc
 .. math:: \min(s, m W) \quad \text{and} \quad \min(m, s / W),
 
 whose ratio is W, as detailed balance asks. Both directions deal alike, and so agree on s and m.
+
+Grouped points are dealt with the prior weights of `franchise.dealing`.
 """
 
 import math
@@ -27,6 +29,8 @@ from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
 from pymc_bnp._numba.numerics import exp, random_key, uniform
 from pymc_bnp.samplers.allocation import log_gibbs_split, log_new, log_split
 from pymc_bnp.samplers.conjugate.chain import close_slot, flat_labels, make_room, open_slot
+from pymc_bnp.samplers.franchise import dealing as groups
+from pymc_bnp.samplers.franchise.state import Franchise
 
 BATCH_GROWTH = 0.5
 MERGED = 2  # the row of Workspace.stats after those of the two sides
@@ -41,6 +45,7 @@ class Workspace(NamedTuple):
     scores: np.ndarray
     patience: int
     log_margin: float
+    franchise: Franchise | None
 
 
 class Dealing(NamedTuple):
@@ -51,7 +56,9 @@ class Dealing(NamedTuple):
 
 
 @jit
-def split_merge(chain: Any, patience: int, margin: float, proposals: int) -> int:
+def split_merge(
+    chain: Any, franchise: Franchise | None, patience: int, margin: float, proposals: int
+) -> int:
     """Make that many proposals, and return how many were accepted.
 
     Forecasts start at twice ``patience`` members. A ceiling allows for one that is wrong by a
@@ -67,6 +74,7 @@ def split_merge(chain: Any, patience: int, margin: float, proposals: int) -> int
         np.empty((2, MOST_AT_ONCE)),
         patience,
         math.log(margin),
+        franchise,
     )
     labels, dealt = flat_labels(chain), work.dealt
     accepted = 0
@@ -75,15 +83,22 @@ def split_merge(chain: Any, patience: int, margin: float, proposals: int) -> int
         j += j >= i
         dealt[0], dealt[1] = i, j
         log_u = -rng.standard_exponential()
+        if franchise is not None and franchise.rows[i].table == franchise.rows[j].table:
+            continue
         if labels[i] == labels[j]:
-            size_1 = _try_split(chain, work, labels[i], log_u)
-            if size_1:
-                make_room(chain, 1)
-                _split(chain, work, labels, labels[i], size_1)
-                accepted += 1
+            size, size_1 = chain.sizes[labels[i]], _try_split(chain, work, labels[i], log_u)
+            if not size_1:
+                continue
+            make_room(chain, 1)
+            _split(chain, work, labels, labels[i], size_1)
         elif _try_merge(chain, work, labels[i], labels[j], log_u):
             _merge(chain, work, labels, labels[i], labels[j])
-            accepted += 1
+            size = chain.sizes[labels[i]]
+        else:
+            continue
+        accepted += 1
+        if franchise is not None:
+            groups.seat_dealt(franchise, labels, dealt[:size], len(chain.slots))
     return accepted
 
 
@@ -91,7 +106,7 @@ def split_merge(chain: Any, patience: int, margin: float, proposals: int) -> int
 def _try_split(chain: Any, work: Workspace, whole: int, log_u: float) -> int:
     """Return the size of the new cluster if a split is accepted, and otherwise 0."""
     size = chain.sizes[whole]
-    dealing = _deal(chain, work, size, log_u, -np.inf)
+    dealing = _deal(chain, work.franchise, work, size, log_u, -np.inf)
     if not log_u < dealing.log_split_ceiling:
         return 0
     log_odds = _log_split_odds(chain, work, chain.k, size - dealing.size_1, dealing.size_1)
@@ -103,16 +118,17 @@ def _try_split(chain: Any, work: Workspace, whole: int, log_u: float) -> int:
 def _try_merge(chain: Any, work: Workspace, whole: int, part: int, log_u: float) -> bool:
     k, size_0, size_1 = chain.k - 1, chain.sizes[whole], chain.sizes[part]
     log_odds = -np.inf  # until the members are known, if the prior needs them
-    if not chain.allocation.by_members:
+    needs_members = chain.allocation.by_members or work.franchise is not None
+    if not needs_members:
         copy(chain.stats[whole], work.stats[0])
         copy(chain.stats[part], work.stats[1])
         log_odds = _log_split_odds(chain, work, k, size_0, size_1)
         if log_u + log_odds > 0:  # clusters far apart end here, before any pass over their points
             return False
-    dealing = _deal(chain, work, size_0 + size_1, log_u, log_u + log_odds)
+    dealing = _deal(chain, work.franchise, work, size_0 + size_1, log_u, log_u + log_odds)
     if not log_u < dealing.log_merge_ceiling:
         return False
-    if chain.allocation.by_members:
+    if needs_members:
         log_odds = _log_split_odds(chain, work, k, size_0, size_1)
     return log_u + log_odds < dealing.log_split_ceiling + dealing.log_probability
 
@@ -154,12 +170,28 @@ def _log_bayes_factor(chain: Any, stats: np.ndarray) -> float:
 @jitable
 def _log_split_odds(chain: Any, work: Workspace, k: int, size_0: int, size_1: int) -> float:
     """Return the log posterior odds of the split against the merged state, which has k clusters."""
-    log_prior_odds = log_split(chain.allocation, k, size_0, size_1, work.dealt, work.sides)
-    return log_prior_odds + _log_bayes_factor(chain, unowned(work.stats))
+    log_odds = _log_prior_odds(chain, work.franchise, work, k, size_0, size_1)
+    return log_odds + _log_bayes_factor(chain, unowned(work.stats))
+
+
+@inlined
+def _log_prior_odds(
+    chain: Any, franchise: Franchise | None, work: Workspace, k: int, size_0: int, size_1: int
+) -> float:
+    if franchise is not None:
+        return groups.log_odds_dealt(franchise, k)
+    return log_split(chain.allocation, k, size_0, size_1, work.dealt, work.sides)
 
 
 @jitable
-def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: float) -> Dealing:
+def _deal(
+    chain: Any,
+    franchise: Franchise | None,
+    work: Workspace,
+    size: int,
+    log_u: float,
+    give_up_below: float,
+) -> Dealing:
     """Draw ``work.sides`` for a split, or replay them for a merge, until the move is lost."""
     family, key, n = chain.family, random_key(chain.rng), chain.n
     discount = chain.allocation.discount
@@ -173,12 +205,18 @@ def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: f
     sides[0], sides[1] = 0, 1
     gather(x, dealt[:2], batch)
     family.accumulate(hyper, stats, batch, sides, 0, 2, 1.0)
+    if franchise is not None:
+        groups.start_dealing(franchise, dealt[0], dealt[1])
     done, size_1, next_forecast = 2, 1, 2 * work.patience
     log_probability = log_split_ceiling = log_merge_ceiling = 0.0
     while done < size and log_probability > give_up_below:
         if done >= next_forecast:
-            forecast = _log_bayes_factor(chain, stats) + log_new(chain.allocation, chain.k - replay)
-            forecast += log_gibbs_split(discount, done - size_1, size_1) - log_probability
+            forecast, k = _log_bayes_factor(chain, stats) - log_probability, chain.k - replay
+            if franchise is None:
+                forecast += log_new(chain.allocation, k)
+                forecast += log_gibbs_split(discount, done - size_1, size_1)
+            else:
+                forecast += groups.log_odds_dealt(franchise, k)
             floor = math.log(work.patience / done)
             log_split_ceiling = _lowered(log_split_ceiling, work.log_margin + forecast, floor)
             log_merge_ceiling = _lowered(log_merge_ceiling, work.log_margin - forecast, floor)
@@ -190,9 +228,12 @@ def _deal(chain: Any, work: Workspace, size: int, log_u: float, give_up_below: f
         gather(x, dealt[done : done + length], batch)
         for side in range(2):
             family.log_predictive(hyper, stats[side], batch, scores[side, :length])
-        log_prior_odds = math.log((size_1 - discount) / (done - size_1 - discount))
         chosen = sides[done : done + length]
-        log_probability += _deal_batch(scores, log_prior_odds, chosen, replay, key, done)
+        if franchise is None:
+            log_prior_odds = math.log((size_1 - discount) / (done - size_1 - discount))
+            log_probability += _deal_batch(scores, log_prior_odds, chosen, replay, key, done)
+        else:
+            log_probability += groups.deal_all(franchise, dealt[done:], scores, chosen, replay)
         family.accumulate(hyper, stats, batch, chosen, 0, length, 1.0)
         for side in chosen:
             size_1 += side

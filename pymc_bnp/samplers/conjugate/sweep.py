@@ -15,13 +15,15 @@ closes, so a whole block of labels is drawn at once, and drawn again from any su
 
 Weights, labels and some kernels' atoms overshoot on purpose, which carries points between
 overlapping clusters faster than a random walk would.
+
+Grouped points have their restaurant's weights instead, with one for all unoccupied atoms together:
+see `franchise.weights`.
 """
 
 from typing import Any
 
 import numpy as np
 
-from pymc_bnp._numba.blocks import block_length
 from pymc_bnp._numba.jit import inlined, jit, jitable
 from pymc_bnp._numba.lanes import WIDTH, exp_single, load, store
 from pymc_bnp._numba.memory import unowned
@@ -38,45 +40,57 @@ from pymc_bnp.samplers.allocation import log_new
 from pymc_bnp.samplers.conjugate.chain import (
     close_slot,
     fill_gaps,
+    found_cluster,
     make_room,
-    open_slot,
     refresh_stats,
 )
+from pymc_bnp.samplers.franchise.state import Franchise
+from pymc_bnp.samplers.franchise.weights import break_off, give_back, log_add
 
 
 @jit
 def sweep(chain: Any, repeats: int) -> None:
     """Draw the atoms and weights, then every label."""
     for repeat in range(repeats):
-        key, block = _renew_clusters(chain, repeat > 0), 0
-        while block < len(chain.x):
-            if chain.k + WIDTH > len(chain.slots):
-                make_room(chain, 2 * WIDTH)
-            block = _draw_while_room(chain, key, block)
+        renew_atoms(chain, repeat > 0)
+        _renew_weights(chain, repeat > 0)
+        draw_labels(chain, None, random_key(chain.rng), np.int64(0), chain.n, 0.0)
         fill_gaps(chain)
         refresh_stats(chain)
 
 
 @jitable
-def _renew_clusters(chain: Any, reflect: bool) -> np.uint64:
-    """Renew the atoms and weights, and return the key of the labels' random numbers.
-
-    They may be reflected only straight after a sweep: other moves integrate them out.
-    """
-    rng, discount, family = unowned(chain.rng), chain.allocation.discount, chain.family
-    slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
+def renew_atoms(chain: Any, reflect: bool) -> None:
+    """Atoms and weights may be reflected only straight after a sweep, as other moves drop them."""
     hyper, stats, atoms = unowned(chain.hyper), unowned(chain.stats), unowned(chain.atoms)
+    renew = chain.family.reflect_atoms if reflect else chain.family.draw_atoms
+    renew(hyper, stats, unowned(chain.slots)[: chain.k], atoms, unowned(chain.rng))
+
+
+@jitable
+def _renew_weights(chain: Any, reflect: bool) -> None:
+    rng, discount = unowned(chain.rng), chain.allocation.discount
+    slots, sizes = unowned(chain.slots)[: chain.k], unowned(chain.sizes)
     log_weights = unowned(chain.log_weights)
-    renew_atoms = family.reflect_atoms if reflect else family.draw_atoms
-    renew_atoms(hyper, stats, slots, atoms, rng)
     for slot in slots:
         shape = sizes[slot] - discount
         if reflect:
             log_weights[slot] = reflect_log_gamma(log_weights[slot], shape, rng)
         else:
             log_weights[slot] = log_gamma_draw(shape, rng)
-    _sort_by_weight(slots, log_weights)
-    return random_key(rng)
+
+
+@jitable
+def draw_labels(
+    chain: Any, franchise: Franchise | None, key: np.uint64, start: int, stop: int, log_rest: float
+) -> float:
+    """Draw the labels of a run of points. Only a restaurant has a ``log_rest`` to return."""
+    _sort_by_weight(unowned(chain.slots)[: chain.k], unowned(chain.log_weights))
+    while start < stop:
+        if chain.k + WIDTH > len(chain.slots):
+            make_room(chain, 2 * WIDTH)
+        start, log_rest = _draw_while_room(chain, franchise, key, start, stop, log_rest)
+    return log_rest
 
 
 @inlined
@@ -91,21 +105,24 @@ def _sort_by_weight(slots: np.ndarray, log_weights: np.ndarray) -> None:
 
 
 @jitable
-def _draw_while_room(chain: Any, key: np.uint64, first: int) -> int:
-    """Go through the blocks for as long as there is room, and return the next one."""
-    family, allocation, rng, n = chain.family, chain.allocation, unowned(chain.rng), chain.n
+def _draw_while_room(
+    chain: Any, franchise: Franchise | None, key: np.uint64, start: int, end: int, log_rest: float
+) -> tuple[int, float]:
+    """Go through the blocks for as long as there is room, and return the next point."""
+    family, allocation, rng = chain.family, chain.allocation, unowned(chain.rng)
     hyper, x, labels = unowned(chain.hyper), unowned(chain.x), unowned(chain.labels)
-    slots, sizes, stats = unowned(chain.slots), unowned(chain.sizes), unowned(chain.stats)
+    slots, sizes = unowned(chain.slots), unowned(chain.sizes)
     atoms, log_weights = unowned(chain.atoms), unowned(chain.log_weights)
-    prior_scores, filled = unowned(chain.log_prior_predictive), unowned(chain.filled)
+    prior_scores = unowned(chain.log_prior_predictive)
     scores, odds = unowned(chain.scores), unowned(chain.odds)
     singles, choices = unowned(chain.block_singles), unowned(chain.block_choices)
     k = chain.k
-    log_opening = log_new(allocation, k)
-    for block in range(first, len(x)):
+    log_opening = log_new(allocation, k) if franchise is None else log_rest
+    for block in range(start // WIDTH, (end - 1) // WIDTH + 1):
+        i, stop = max(start - block * WIDTH, 0), min(end - block * WIDTH, WIDTH)
         if k + WIDTH > len(slots):
-            return block
-        i, stop, fresh, seated = 0, block_length(n, block), True, True
+            return block * WIDTH + i, log_rest
+        fresh = seated = True
         draw_uniforms(key, block, singles[UNIFORM])
         dither = uniform(key, -1 - block)
         family.log_densities(hyper, atoms, slots[:k], x[block], scores)
@@ -123,22 +140,24 @@ def _draw_while_room(chain: Any, key: np.uint64, first: int) -> int:
             if seated:
                 close_slot(slots, k, labels[block, i])
                 k, seated = k - 1, False
+                if franchise is not None:
+                    give_back(franchise, labels[block, i])
+                    log_rest = log_add(log_rest, log_weights[labels[block, i]])
             elif choices[0, i] == NEW:
-                slot = open_slot(slots, k, sizes, stats)
-                labels[block, i], sizes[slot] = slot, 1
-                family.fill_new(hyper, x[block], i, filled[block], rng)
-                family.accumulate(hyper, stats, filled[block], labels[block], i, i + 1, 1.0)
-                family.draw_atoms(hyper, stats, slots[:1], atoms, rng)
+                slot = found_cluster(chain, block, i)
                 family.log_densities(hyper, atoms, slots[:1], x[block], scores)
-                log_weights[slot] = log_gamma_draw(1 - allocation.discount, rng)
+                if franchise is None:
+                    log_weights[slot] = log_gamma_draw(1 - allocation.discount, rng)
+                else:
+                    log_weights[slot], log_rest = break_off(franchise, slot, k, log_rest, rng)
                 store(odds, slot, exp_single(load(scores, slot) + log_weights[slot] - top))
                 _sort_by_weight(slots[: k + 1], log_weights)
                 i, k, seated = i + 1, k + 1, True
             else:
                 fresh = True
             chain.k = k
-            log_opening = log_new(allocation, k)
-    return len(x)
+            log_opening = log_new(allocation, k) if franchise is None else log_rest
+    return end, log_rest
 
 
 @inlined

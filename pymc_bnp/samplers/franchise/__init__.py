@@ -1,0 +1,1 @@
+"""The allocation of grouped rows under a `Hierarchical` prior, for both engines."""

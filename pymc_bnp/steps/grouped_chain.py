@@ -1,0 +1,120 @@
+"""One running chain of a Mixture under a `Hierarchical` prior."""
+
+import math
+from functools import partial
+
+import numpy as np
+from pymc.blocking import PointType
+
+from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.priors import DirichletProcess, Hierarchical, Prior
+from pymc_bnp.results.records import Record
+from pymc_bnp.samplers.allocation import Allocation, allocation_of
+from pymc_bnp.samplers.conjugate import grouped
+from pymc_bnp.samplers.conjugate.chain import labels_and_room, most_room
+from pymc_bnp.samplers.conjugate.sampler import MARGIN, Aids, Plan, patience_for
+from pymc_bnp.samplers.franchise.keeper import Keeper, first_seating
+from pymc_bnp.samplers.options import Options
+from pymc_bnp.steps.concentration_updater import ConcentrationUpdater
+from pymc_bnp.steps.mixture_chain import MixtureChain
+from pymc_bnp.steps.mixture_start import MixtureState, first_state
+
+ROWS_PER_MOVED_TABLE = 20.0
+SWEEPS_PER_COLLAPSED = 5
+"""A collapsed sweep takes about as long as this many blocked ones."""
+
+
+def first_grouped_state(
+    prior: Hierarchical,
+    kernel: Kernel,
+    points: Points,
+    given: np.ndarray | None,
+    rng: np.random.Generator,
+) -> MixtureState:
+    """Start from the clusters of all groups pooled. The state's rows are sorted by group."""
+    state, order = first_state(prior.shared, kernel, points, given, rng), _by_group(prior)
+    labels = state.labels[order]
+    tables, blocks = first_seating(prior, prior.codes[order], labels, rng)
+    return state._replace(labels=labels, tables=tables, blocks=blocks)
+
+
+def _by_group(prior: Hierarchical) -> np.ndarray:
+    return np.argsort(prior.codes, kind="stable")
+
+
+class GroupedChain(MixtureChain):
+    """It holds the points sorted by group, so that a block of them shares its weights."""
+
+    def __init__(
+        self,
+        state: MixtureState,
+        prior: Hierarchical,
+        kernel: Kernel,
+        points: Points,
+        options: Options,
+        rng: np.random.Generator,
+    ) -> None:
+        if options.algorithm != "auto" or options.sweeps == 0:
+            raise ValueError("A Hierarchical prior needs algorithm='auto', and at least one sweep.")
+        assert state.tables is not None
+        assert state.blocks is not None
+        order = _by_group(prior)
+        self._places: np.ndarray = np.argsort(order)
+        self._keeper = Keeper(prior.codes[order], most_room(len(points)))
+        self._keeper.follow(prior)
+        self._keeper.place(state.tables, state.blocks)
+        self._unused_allocation = allocation_of(DirichletProcess(1), np.ones(1, int), 1, rng)
+        super().__init__(state, prior, kernel, points.select(order), options, rng, Aids())
+        self._full, self._light = self._with_groups(self._full), self._with_groups(self._light)
+
+    @property
+    def state(self) -> MixtureState:
+        return super().state._replace(tables=self._keeper.tables, blocks=self._keeper.blocks)
+
+    def follow(self, prior: Prior, kernel: Kernel) -> None:
+        assert isinstance(prior, Hierarchical)
+        super().follow(prior, kernel)
+        self._keeper.follow(prior)
+
+    def update_concentration(self, updater: ConcentrationUpdater, point: PointType) -> None:
+        """Do so with the tables summed out. `follow` must come before, and again after."""
+        updater.update(point, self._keeper, *self._labels_and_room(), self.rng)
+
+    def _allocation(self, rng: np.random.Generator) -> Allocation:
+        return self._unused_allocation  # the moves ask the franchise
+
+    def _labels_and_room(self) -> tuple[np.ndarray, int]:
+        return self._keeper.call(labels_and_room, self._compiled)
+
+    def _record(self, seed: float, origin: bytes) -> tuple[Record, float]:
+        record, entropy = super()._record(seed, origin)
+        first_members = self._places[record.clusters[:, 1].astype(np.int64)]
+        seating = self._keeper.seating(self._labels_and_room()[0], first_members)
+        return record._replace(seating=seating), entropy
+
+    def _with_groups(self, plan: Plan) -> Plan:
+        n_sweeps = sum(sweeps for _, sweeps in plan.rounds)
+        return plan._replace(
+            split_merge=partial(
+                self._move, grouped.split_merge_groups, patience_for(self.kernel), MARGIN
+            ),
+            sweep=self._sweep,
+            first=[*plan.first, partial(self._once, n_sweeps)],
+        )
+
+    def _move(self, move: object, *arguments: object) -> int:
+        return self._keeper.call(move, self._compiled, self._keeper.franchise, *arguments)
+
+    def _once(self, n_sweeps: int) -> None:
+        self._keeper.restart(self.rng)
+        self._keeper.regroup(*self._labels_and_room(), self.rng)
+        # Under a restaurant's own weights, a lone outlier is slow to find a cluster of its own.
+        if self._keeper.is_conjugate and self.rng.random() * 2 * SWEEPS_PER_COLLAPSED < n_sweeps:
+            self._move(grouped.collapsed_sweep, 1)
+
+    def _sweep(self, repeats: int) -> None:
+        self._move(grouped.move_tables, ROWS_PER_MOVED_TABLE)
+        if self._keeper.is_conjugate:
+            self._move(grouped.blocked_sweep, self._keeper.group_sizes, repeats)
+        else:
+            self._move(grouped.collapsed_sweep, math.ceil(repeats / 2))
