@@ -6,9 +6,11 @@ from pymc import Mixture
 from pymc.model import Model, modelcontext
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.compat import group
 from pymc_bnp.model.mixture_ops import RowsRV
 from pymc_bnp.model.mixture_result import MixtureResult
 from pymc_bnp.model.partition import PartitionRV
+from pymc_bnp.model.prior_result import PriorMixtureResult, as_posterior
 from pymc_bnp.model.stick_breaking import StickBreakingRV
 from pymc_bnp.results.result import Result
 
@@ -52,8 +54,10 @@ def attach(idata: Any, model: Model | None = None) -> Any:
     return idata
 
 
-def open_result(idata: Any, model: Model | None = None, var_name: str | None = None) -> Result:
-    """Return the checked posterior of the model's Mixture, Partition or StickBreaking."""
+def open_result(
+    idata: Any, model: Model | None = None, var_name: str | None = None, prior: bool = False
+) -> Result:
+    """Return the checked draws of the model's Mixture, Partition or StickBreaking."""
     model = modelcontext(model)
     found = _clustered_variables(model)
     if var_name is not None:
@@ -66,6 +70,10 @@ def open_result(idata: Any, model: Model | None = None, var_name: str | None = N
         raise ValueError(f"var_name must be one of {list(found)}, not {var_name!r}.")
     variable = found[var_name]
     kind = MixtureResult if isinstance(variable.owner.op, RowsRV) else Result
+    if prior:
+        idata, kind = as_posterior(idata), PriorMixtureResult if kind is MixtureResult else kind
+    elif group(idata, "prior") and not group(idata, "posterior"):
+        raise ValueError("idata has only prior draws. For their density, pass prior=True.")
     result = kind(idata, model.root, variable)
     result.attach()
     return result

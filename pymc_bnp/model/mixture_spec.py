@@ -98,6 +98,11 @@ class MixtureSpec:
             table = replace(table, columns=self.table.columns, categories=self.table.categories)
         return table
 
+    @cached_property
+    def layout(self) -> Table:
+        """A table with the names and the categories of the columns."""
+        return self.read_coded(np.zeros((1, self.kernel.n_columns)), "observed")
+
     def observed_points(
         self, values: np.ndarray, *covariates: np.ndarray, fitted: Kernel | None = None
     ) -> Points:

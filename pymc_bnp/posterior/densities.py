@@ -4,15 +4,14 @@ from collections.abc import Callable
 from typing import Any, Literal, Unpack
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from pymc import Model
 
+from pymc_bnp.posterior.points import context_index, point_index
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
 from pymc_bnp.results.measure import Measures
-from pymc_bnp.tables import as_pandas
 
 Estimator = Literal["full", "occupied"]
 
@@ -40,7 +39,8 @@ def density(
     ----------
     idata : result of ``pm.sample``
     at : array_like or DataFrame, optional
-        The points, held as the data were. For one column, the default is a grid over the data.
+        The points, held as the data were. For one column, the default is a grid over the
+        data, or its categories.
     estimator : {"full", "occupied"}
         "full" sums over all atoms of the random measure. "occupied" sums over the occupied
         clusters alone, with weights :math:`n_j / n`. It omits the discount and the chance of a
@@ -59,6 +59,8 @@ def density(
         result has a dimension ``group``, before ``point``, and a list chooses its groups. One label
         gives that group alone. A column of a data frame gives each point its own group. With
         ``bnp.NEW_GROUP``, each draw is the density of another group that is not in the data.
+    prior : bool
+        Whether to read the draws of ``pm.sample_prior_predictive`` in place of the posterior.
     model : Model, optional
     var_name : str, optional
         The Mixture, Partition or StickBreaking, if the model has several.
@@ -90,7 +92,7 @@ def cdf(
     progressbar: bool = True,
     **context: Unpack[Context],
 ) -> xr.DataArray:
-    r"""Return posterior draws of :math:`F(x) = P(Y \le x)`, for data of one numeric column.
+    r"""Return posterior draws of :math:`F(x) = P(Y \le x)`, for one numeric column.
 
     The arguments and the dimensions are those of `density`.
     """
@@ -162,7 +164,10 @@ def curves(
     values = np.empty((fit.n_draws, len(rows)))
     for cells, measures in fit.measures(rows, checked(estimator), None, progressbar, crossed=True):
         np.exp(LOG_CURVES[kind](measures, rows[cells[1]], fit.discrete), out=values[cells])
-    return fit.labelled_rows(values, {"point": point_index(at, fit.n_points(rows))}, kind)
+    n_points = fit.n_points(rows)
+    follows_given = fit.given and n_points > np.size(at)
+    index = context_index(fit, n_points) if follows_given else point_index(at, n_points)
+    return fit.labelled_rows(values, {"point": index}, kind)
 
 
 def checked(estimator: Estimator) -> Estimator:
@@ -173,8 +178,10 @@ def checked(estimator: Estimator) -> Estimator:
 
 def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:
     """Cover the data with a margin, which does not cross zero when the data do not."""
+    if (levels := fit.categories) is not None:
+        return levels.to_numpy()
     if (values := fit.column) is None:
-        raise ValueError("at is needed: there is a default only for data of one numeric column.")
+        raise ValueError("at is needed: there is a default only for one column, as with column=.")
     low, high = values.min(), values.max()
     margin = 0.1 * (high - low) or 0.1 * abs(high) or 1.0
     start = max(low - margin, low / 2) if low >= 0 else low - margin
@@ -182,14 +189,3 @@ def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:
     stop = min(stop, high / 2) if high < 0 else stop
     grid = np.linspace(start, stop, size)
     return np.unique(np.floor(grid)) if fit.discrete else grid
-
-
-def point_index(given: Any, n_points: int) -> pd.Index:
-    """Label points by their values if they have one column, and otherwise by their rows."""
-    given = as_pandas(given, "at")
-    is_column = np.size(given) == n_points and np.shape(given)[:1] in [(), (n_points,)]
-    if is_column and not isinstance(given, dict):
-        return pd.Index(np.ravel(given), name="point")
-    if isinstance(given, pd.DataFrame) and len(given) == n_points:
-        return given.index.to_flat_index().rename("point")
-    return pd.RangeIndex(n_points, name="point")

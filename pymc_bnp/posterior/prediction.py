@@ -148,8 +148,8 @@ def sample_new_rows(
     ----------
     idata : result of ``pm.sample``
     n : int, optional
-        The number of rows, unless ``covariates`` gives it. The default is 1.
-    covariates, model, var_name, progressbar
+        The number of rows, unless ``given`` or ``covariates`` sets it. The default is 1.
+    column, given, covariates, model, var_name, progressbar
         As in `density`.
     random_seed : int or Generator, optional
 
@@ -157,7 +157,7 @@ def sample_new_rows(
     -------
     Dataset
         With dimensions (chain, draw, row, ...). Within a draw, rows are independent given its
-        density. Categories come as their codes.
+        density. A table's columns are named. Categories come as codes, which `to_frame` names.
     """
     fit, rng = find_fit(idata, model, var_name, **context), np.random.default_rng(random_seed)
     rows = fit.rows(None, count=optional_count(n, "n"))
@@ -170,7 +170,7 @@ def sample_new_rows(
                 check_fits(f"The draws of {name}", shape, f"Ask for fewer rows, or {FEWER_DRAWS}")
                 values[name] = np.empty(shape, drawn.dtype)
             values[name][cells] = drawn
-    return xr.Dataset({name: _labelled(fit, name, array) for name, array in values.items()})
+    return fit.as_asked({name: _labelled(fit, name, array) for name, array in values.items()})
 
 
 def _labelled(fit: Fit, name: str, values: np.ndarray) -> xr.DataArray:

@@ -231,6 +231,14 @@ class KernelComponents:
             means[own], variances[own] = moments
         return means, variances
 
+    def parameters(self) -> dict[str, Array]:
+        kernels = self._kernels(self.kernel, self.counts)
+        parts = [kernel.name_atoms(self.atoms[own]) for kernel, own in kernels]
+        named = {name: np.concatenate([part[name] for part in parts]) * 1.0 for name in parts[0]}
+        for values in named.values():
+            values[self.counts.cumsum() - 1] = np.nan
+        return named
+
     def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
         atoms, is_new = self.atoms[chosen], chosen == self.counts.cumsum()[:, None] - 1
         if self.given is not None:
@@ -238,7 +246,8 @@ class KernelComponents:
                 points = self.given.select(np.flatnonzero(is_new[draw]))
                 kernel = self.kernel.with_hyper(self.hyper[draw])
                 atoms[draw, is_new[draw]] = _atoms_of_single_rows(kernel, points, rng)
-            return [self._imputed(atoms, self.given.values, rng)]
+            rows = self._imputed(atoms, self.given.values, rng)
+            return [rows.reshape(*chosen.shape, *self.kernel.row_shape)]
         if is_new.any():
             stats, none = np.empty((0, self.kernel.n_stats)), np.zeros_like(self.counts)
             keys = rng.integers(2**63, size=len(chosen), dtype=np.uint64)

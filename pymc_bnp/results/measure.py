@@ -40,6 +40,9 @@ class ComponentBatch(Protocol):
     def moments(self) -> tuple[Array, Array] | None:
         """Return (component, row) means and variances of one number, if they have a closed form."""
 
+    def parameters(self) -> dict[str, Array]:
+        """Return the (component, ...) values of each parameter that users know."""
+
     def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
         """Draw each variable as (draw, row, ...), from the components ``chosen`` for each cell."""
 

@@ -30,5 +30,5 @@ def find_fit(
     idata: Any, model: Model | None = None, var_name: str | None = None, **context: Unpack[Context]
 ) -> Fit:
     """Return the posterior of the model's Mixture, Partition or StickBreaking."""
-    result = open_result(idata, model, var_name)
+    result = open_result(idata, model, var_name, context.get("prior", False))
     return READERS[type(result.variable.owner.op)](result).about(**context)

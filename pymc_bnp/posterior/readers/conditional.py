@@ -43,5 +43,8 @@ class Conditionals:
     def moments(self) -> tuple[Array, Array] | None:
         return self.asked.moments()
 
+    def parameters(self) -> dict[str, Array]:
+        return self.asked.parameters()
+
     def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
         return self.asked.sample(chosen, rng)

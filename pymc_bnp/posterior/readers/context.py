@@ -1,5 +1,6 @@
 """What a question is about, beside its points: which columns, and given what."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -17,6 +18,7 @@ class Context(TypedDict, total=False):
     given: Any
     covariates: Any
     group: Any
+    prior: bool
 
 
 def checked_context(context: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,13 +39,10 @@ def read_given(given: Any, names: Sequence[Any]) -> dict[Any, Any]:
     return named
 
 
-def asked_columns(column: Any, given: Sequence[Any], names: Sequence[Any]) -> list[Any]:
+def asked_columns(column: Any, given: Mapping[Any, Any], names: Sequence[Any]) -> list[Any]:
     """Return the names of the columns whose law is wanted: by default, all that are not given."""
     if column is None:
-        asked = [name for name in names if name not in given]
-        if given and not asked:
-            raise ValueError("given holds every column. Leave out those whose law you want.")
-        return asked
+        return [name for name in names if name not in given]
     is_several = np.ndim(column) and not (isinstance(column, tuple) and column in names)
     asked = list(column) if is_several else [column]
     _refuse_unknown(asked, names, "column")
@@ -55,8 +54,9 @@ def asked_columns(column: Any, given: Sequence[Any], names: Sequence[Any]) -> li
 
 
 def _refuse_unknown(wanted: Sequence[Any], names: Sequence[Any], argument: str) -> None:
+    counts = Counter(names)
     for name in wanted:
-        if name not in names:
+        if not counts[name]:
             raise ValueError(f"{argument}: {name!r} is not one of the columns {list(names)}.")
-        if names.count(name) > 1:
+        if counts[name] > 1:
             raise ValueError(f"{argument}: the data have several columns called {name!r}.")

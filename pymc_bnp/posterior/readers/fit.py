@@ -198,9 +198,14 @@ class Fit(ABC):
         return {} if given is None else read_given(given, self.column_names)
 
     @property
+    def is_conditional(self) -> bool:
+        """Whether the question is about rows of a stated kind, and not about all of them."""
+        return not self.context.keys() <= {"column", "prior"}
+
+    @property
     def asked(self) -> list[Any]:
         """The names of the columns whose law is wanted."""
-        return asked_columns(self.context.get("column"), list(self.given), self.column_names)
+        return asked_columns(self.context.get("column"), self.given, self.column_names)
 
     @property
     def asked_data(self) -> pd.DataFrame | None:
@@ -217,6 +222,14 @@ class Fit(ABC):
         column = data.iloc[:, 0]
         return column.dropna().to_numpy(float) if pd.api.types.is_numeric_dtype(column) else None
 
+    @property
+    def categories(self) -> pd.Index | None:
+        """Those of the column that the question is about, if it is one of categories."""
+        if (data := self.asked_data) is None or data.shape[1] != 1:
+            return None
+        kind = data.dtypes.iloc[0]
+        return kind.categories if isinstance(kind, pd.CategoricalDtype) else None
+
     def check_one_column(self, purpose: str) -> None:
         data = self.asked_data
         if len(found := self.asked if data is None else list(data.columns)) > 1:
@@ -224,7 +237,7 @@ class Fit(ABC):
             raise ValueError(
                 f"{purpose} needs one numeric column; {self.name} has {found}.{advice}"
             )
-        if data is not None and self.column is None:
+        if self.categories is not None:
             raise ValueError(f"{purpose} needs one numeric column; {found[0]!r} holds categories.")
 
     def data_among(self, variables: Iterable[Variable]) -> Arrays:
@@ -261,6 +274,8 @@ class Fit(ABC):
         at, covariates = as_pandas(at, argument), self.context.get("covariates")
         others = {"covariates": covariates, "given": self.given, "group": self.context.get("group")}
         refuse_other_order(**{argument: at}, **others)
+        if at is not None and self.given and not self.asked:
+            raise ValueError("given holds every column. Leave out those whose law you want.")
         values = {} if at is None else self._read_values(at, argument)
         given = self._read_given() if self.given else {}
         rows = Rows.matched(values, self._read_covariates(covariates), count, **given)
@@ -269,6 +284,15 @@ class Fit(ABC):
             shape, advice = (self.n_draws, selection.copies, len(rows)), "Name some with group=, or"
             check_fits("The draws for all these groups", shape, f"{advice} use {FEWER_DRAWS}")
         return selection.rows(rows)
+
+    def as_asked(self, drawn: dict[str, xr.DataArray]) -> xr.Dataset:
+        """Keep the draws of the `asked` columns, or all of them if the context names none."""
+        is_narrowed = self.context.keys() & {"column", "given"}
+        return xr.Dataset({name: drawn[name] for name in (self.asked if is_narrowed else drawn)})
+
+    def no_rows(self) -> Rows:
+        """Return rows for measures of which only the weights and the parameters are wanted."""
+        return Rows({}, {}, 1)
 
     def measures(
         self,

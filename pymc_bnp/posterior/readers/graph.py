@@ -68,6 +68,10 @@ class GraphFit(Fit):
         """Draw each of `sampled_names`, for rows that lie in ``slots``."""
 
     @abstractmethod
+    def slot_parameters(self, slots: Array, draws: Array) -> Arrays:
+        """Return the (draw, slot, ...) values of each parameter, in some slots of each draw."""
+
+    @abstractmethod
     def _weights(self, draws: Array, ranking: Ranking, detail: Detail) -> Array:
         """Return the weights of the ranked slots."""
 
@@ -152,6 +156,10 @@ class GraphFit(Fit):
             for slots in self.slots(batch)
         )
         return np.array([overlap.argmax(axis=1) for overlap in overlaps])
+
+    def cluster_parameters(self, labels: Array, draws: Array) -> Arrays:
+        """In each draw, give a cluster the slot that holds the most of its members."""
+        return self.slot_parameters(self.matching_slots(labels, draws), draws)
 
     def _read_values(self, at: Any, argument: str) -> Arrays:
         names, named = self.asked, by_name(at)
@@ -239,6 +247,10 @@ class GraphComponents:
 
     def moments(self) -> None:
         return None
+
+    def parameters(self) -> Arrays:
+        named = self.fit.slot_parameters(self.slots[:, None], self.draws.repeat(self.counts))
+        return {name: values[:, 0] for name, values in named.items()}
 
     def sample(self, chosen: Array, rng: np.random.Generator) -> list[Array]:
         pairs = zip(self.draws, self.slots[chosen], strict=True)

@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from pytensor.graph import ancestors
 
 from pymc_bnp.kernels.gibbs import atoms_given_labels
@@ -24,7 +25,7 @@ from pymc_bnp.priors import Prior
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.weights import Detail
-from pymc_bnp.tables import Table, read_table
+from pymc_bnp.tables import read_table
 
 
 class MixtureFit(Fit):
@@ -36,6 +37,7 @@ class MixtureFit(Fit):
     def __init__(self, result: MixtureResult) -> None:
         super().__init__(result)
         self.prior, self.kernel = result.spec.prior, result.kernel
+        self.layout = result.spec.layout
 
     @property
     def items(self) -> pd.Index:  # type: ignore[override]
@@ -49,19 +51,15 @@ class MixtureFit(Fit):
     def discrete(self) -> bool:
         return set(self._positions(self.asked)) <= set(self.discrete_columns)
 
-    @cached_property
-    def _layout(self) -> Table:
-        """A table with the names and categories of the columns."""
-        return self.result.spec.read_coded(np.zeros((1, self.kernel.n_columns)), "observed")
-
     @property
     def column_names(self) -> list[Any]:
-        return self._layout.columns.tolist()
+        return self.layout.columns.tolist()
 
     def _positions(self, names: list[Any]) -> list[int]:
         if names == (known := self.column_names):  # which need not all differ
             return list(range(len(known)))
-        return [known.index(name) for name in names]
+        places = {name: place for place, name in enumerate(known)}
+        return [places[name] for name in names]
 
     @property
     def discrete_columns(self) -> list[int]:
@@ -104,6 +102,16 @@ class MixtureFit(Fit):
         chosen = records.starts[:-1, None] + self._labels(draws)[:, rows]
         return clusters.impute(chosen, data.values[rows], rng)
 
+    def as_asked(self, drawn: dict[str, xr.DataArray]) -> xr.Dataset:
+        rows = drawn[self.name]
+        if self.kernel.row_shape:
+            dim = rows.dims[-1]
+            if dim not in self.result.model.coords:
+                rows = rows.assign_coords({dim: self.layout.columns.to_flat_index().rename(dim)})
+            if "column" in self.context:
+                rows = rows[..., self._positions(self.asked)]
+        return xr.Dataset({self.name: rows})
+
     def _read_values(self, at: Any, argument: str) -> Arrays:
         return {argument: self._read_columns(at, argument, self.asked)}
 
@@ -112,7 +120,7 @@ class MixtureFit(Fit):
 
     def _read_columns(self, data: Any, argument: str, names: list[Any]) -> np.ndarray:
         is_whole = names == self.column_names
-        like = self._layout if is_whole else self._layout.select(self._positions(names))
+        like = self.layout if is_whole else self.layout.select(self._positions(names))
         return read_table(data, argument, like=like).values
 
     def _padded(self, parts: Arrays, names: list[Any]) -> np.ndarray:
@@ -176,12 +184,12 @@ class MixtureFit(Fit):
             table.refuse(kernel.outside(given), "no cluster can give that value")
 
     def _reader(self, rows: Rows, detail: Detail) -> Callable[[np.ndarray], Measures]:
-        kernel = self.kernel.given(*rows.covariates.values())
+        kernel = self.kernel.given(*rows.covariates.values()) if rows.covariates else self.kernel
         parts, names = rows.values | rows.given, [*self.asked, *self.given]
         points = kernel.points(self._padded(parts, names)) if rows.values else None
         given = kernel.points(self._padded(rows.given, list(self.given))) if rows.given else None
 
-        column = self._positions(self.asked)[0]
+        column = min(self._positions(self.asked), default=0)
 
         def read(draws: np.ndarray) -> Measures:
             records = self.result.records(draws)

@@ -111,9 +111,7 @@ class PartitionFit(GraphFit):
         law = self._law((), tuple(rows.covariates))
         return law.simulate(self.values(draw), slots, rows.covariates, rng)
 
-    def cluster_parameters(self, labels: Array, draws: Array) -> Arrays:
-        """Return, in each draw, the atoms of the slot that holds the most of each cluster."""
-        slots = self.matching_slots(labels, draws)
+    def slot_parameters(self, slots: Array, draws: Array) -> Arrays:
         atoms = [rv.name for rv in self.model.free_RVs if partition_of(rv) is self.variable]
         return {name: self._draws_of(name)[draws[:, None], slots] for name in atoms}
 

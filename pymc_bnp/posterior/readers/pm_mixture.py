@@ -251,9 +251,8 @@ class PmMixtureFit(GraphFit):
         )
         return np.bincount(sizes.any(axis=1).sum(axis=1), minlength=most + 1)[1 : most + 1] / count
 
-    def cluster_parameters(self, labels: Array, draws: Array) -> Arrays:
-        """In each draw, give a cluster the component that holds the most of its members."""
-        slots, parameters = self.matching_slots(labels, draws), {}
+    def slot_parameters(self, slots: Array, draws: Array) -> Arrays:
+        parameters = {}
         for var in (*self.model.free_RVs, *self.model.deterministics):
             is_small = var.ndim <= self.mixture.ndim + 1
             if var in self._behind and is_small and var.name in self.result.posterior:

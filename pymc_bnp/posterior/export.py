@@ -1,0 +1,79 @@
+"""Draws of the mixing measure, for any question that no summary answers."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from pymc import Model
+
+from pymc_bnp.posterior.densities import Estimator, checked
+from pymc_bnp.posterior.readers import Context, find_fit
+from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
+from pymc_bnp.results.measure import Measures
+
+
+def mixing_measure(
+    idata: Any,
+    *,
+    estimator: Estimator = "full",
+    model: Model | None = None,
+    var_name: str | None = None,
+    progressbar: bool = True,
+    **context: Unpack[Context],
+) -> pd.DataFrame:
+    """Return posterior draws of the weights and the parameters of the mixture's components.
+
+    These are the draws from which `density` and the other summaries are computed.
+
+    Parameters
+    ----------
+    idata, estimator, model, var_name, progressbar
+        As in `density`.
+    given, covariates : optional
+        As in `density`, but one row. They can change only the weights.
+
+    Returns
+    -------
+    DataFrame
+        A row for each (chain, draw, component), with its ``weight``, its ``size`` in observations
+        and its parameters. A draw's clusters come first, numbered as in `labels`, and then atoms
+        that no observation has. Under a `Mixture` the last row has no parameters: its weight is
+        what those leave over, and is spread as the base measure.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model():
+    ...     y = bnp.Mixture("y", observed=bnp.datasets.faithful()["waiting"])
+    ...     idata = pm.sample(200, tune=200, chains=2, progressbar=False, random_seed=1)
+    ...     components = bnp.mixing_measure(idata)
+    >>> list(components.columns)
+    ['weight', 'size', 'mu', 'sigma']
+    """
+    fit = find_fit(idata, model, var_name, **context)
+    rows = fit.rows(None) if fit.is_conditional else fit.no_rows()
+    if len(rows) > 1:
+        raise ValueError(f"mixing_measure takes one row of given or covariates, not {len(rows)}.")
+    parts, counts, n_components = [], [], 0
+    for _, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):
+        parts.append(_components(measures))
+        counts.append(measures.counts)
+        n_components += len(parts[-1])
+        check_fits("The measure", (n_components, parts[-1].shape[1]), f"Use {FEWER_DRAWS}")
+    draws = np.arange(fit.n_draws)
+    places = fit.labelled(draws, {}, "place").to_series().index.to_frame(index=False)
+    frame = pd.concat(parts, ignore_index=True)
+    index = places.iloc[draws.repeat(np.concatenate(counts))].assign(component=frame.pop("").values)
+    frame.index = pd.MultiIndex.from_frame(index)
+    return frame[(frame["weight"] > 0) | (frame["size"] > 0)]
+
+
+def _components(measures: Measures) -> pd.DataFrame:
+    numbers = np.arange(len(measures.sizes)) - measures.starts[:-1].repeat(measures.counts)
+    columns = {"": numbers, "weight": measures.weights[:, 0], "size": measures.sizes}
+    for name, values in measures.components.parameters().items():
+        name += "_parameter" if name in columns else ""
+        for index in np.ndindex(values.shape[1:]):
+            columns[name + (str(list(index)) if index else "")] = values[:, *index]
+    return pd.DataFrame(columns)

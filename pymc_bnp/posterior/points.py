@@ -1,0 +1,48 @@
+"""The dimension ``point`` of a summary, which runs over its values or the rows of its context."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_bnp.posterior.readers import Fit
+from pymc_bnp.posterior.readers.rows import Rows
+from pymc_bnp.tables import as_pandas
+
+
+def context_rows(fit: Fit, purpose: str) -> Rows:
+    """Return a row for each of the context's, for a summary of one column's whole law."""
+    fit.check_one_column(purpose)
+    return fit.rows(np.zeros(1))  # the value is a placeholder
+
+
+def by_point(fit: Fit, values: np.ndarray, coords: dict[str, Any], name: str) -> xr.DataArray:
+    """Label (draw, point, ...) values at the `context_rows`. A lone point gets no dimension."""
+    if (n_points := values.shape[1] // fit.selection.copies) > 1:
+        coords = {"point": context_index(fit, n_points), **coords}
+    return fit.labelled_rows(values, coords, name)
+
+
+def context_index(fit: Fit, n_points: int) -> pd.Index:
+    """Label points by the given columns or the covariates, whichever differ between them."""
+    for rows in fit.context.get("given"), fit.context.get("covariates"):
+        if isinstance(rows, dict):
+            varying = [values for values in rows.values() if np.size(values) > 1]
+            rows = varying[0] if len(varying) == 1 else None
+        elif isinstance(rows, list | tuple) and any(map(np.ndim, rows)):
+            continue  # they may be those of several parts of a kernel
+        if np.shape(rows)[:1] == (n_points,):
+            return point_index(rows, n_points)
+    return pd.RangeIndex(n_points, name="point")
+
+
+def point_index(given: Any, n_points: int) -> pd.Index:
+    """Label points by their values if they have one column, and otherwise by their rows."""
+    given = as_pandas(given, "at")
+    is_column = np.size(given) == n_points and np.shape(given)[:1] in [(), (n_points,)]
+    if is_column and not isinstance(given, dict):
+        return pd.Index(np.ravel(given), name="point")
+    if isinstance(given, pd.DataFrame) and len(given) == n_points:
+        return given.index.to_flat_index().rename("point")
+    return pd.RangeIndex(n_points, name="point")
