@@ -15,7 +15,7 @@ from tests.monte_carlo import STANDARD_ERRORS, assert_mean
 
 @pytest.fixture(scope="module")
 def solved():
-    names = runpy.run_path(Path(__file__).parents[1] / "examples" / "09_exercises.py")
+    names = runpy.run_path(Path(__file__).parents[1] / "examples" / "10_exercises.py")
     plt.close("all")
     return SimpleNamespace(**names)
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymc_bnp as bnp
+from tests.mixture.fitting import build_kernel, build_prior
 from tests.monte_carlo import assert_mean, reference
 
 DP = bnp.DirichletProcess
@@ -18,20 +19,13 @@ CASES = {case["name"]: case for case in reference("groups")}
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 
-def part_of(settings):
-    settings = dict(settings)
-    if "rate" in settings:
-        settings["components"] = stats.poisson(settings.pop("rate"), loc=1)
-    return getattr(bnp, settings.pop("prior"))(**settings)
-
-
 def prior_of(case):
-    parts = {name: part_of(part) for name, part in case["prior"].items()}
+    parts = {name: build_prior(part) for name, part in case["prior"].items()}
     return bnp.Hierarchical(case["groups"], **parts)
 
 
 def kernel_of(case):
-    return bnp.kernels.Normal(**{k: v for k, v in case["kernel"].items() if k != "kernel"})
+    return build_kernel(case["kernel"])
 
 
 @each_case

@@ -1,6 +1,6 @@
 """
-9. Seven exercises, solved
-==========================
+10. Seven exercises, solved
+===========================
 
 These are the exercises that close Martínez's lecture notes, restated, with worked solutions. They
 use lessons 1 to 4. Throughout, :math:`(x)_m = x (x + 1) \\cdots (x + m - 1)`.
