@@ -24,7 +24,9 @@ from .plots import plot_measure as plot_measure
 from .plots import plot_measure_cdf as plot_measure_cdf
 from .plots import plot_n_clusters as plot_n_clusters
 from .plots import plot_pairs as plot_pairs
+from .plots import plot_quantiles as plot_quantiles
 from .plots import plot_similarity as plot_similarity
+from .plots import plot_trace as plot_trace
 from .posterior import band as band
 from .posterior import cdf as cdf
 from .posterior import cluster as cluster

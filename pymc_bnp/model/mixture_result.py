@@ -124,10 +124,10 @@ class MixtureResult(Result):
         """The names of the rows."""
         index, rows = self.table.index, self.observed[self.name]
         if self.name in self.model.named_vars_to_dims:
-            return rows.get_index(rows.dims[0])
+            return self.named_items(rows.get_index(rows.dims[0]))
         if self.spec.table is not None and self._has_the_model_s_rows:
             index = self.spec.table.index.to_flat_index()
-        return index.rename(index.name if isinstance(index.name, str) else "observation")
+        return self.named_items(index)
 
     @cached_property
     def covariates(self) -> list[np.ndarray]:

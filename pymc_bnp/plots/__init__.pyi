@@ -9,3 +9,5 @@ from .exact import plot_envelope as plot_envelope
 from .exact import plot_exact as plot_exact
 from .measures import plot_measure as plot_measure
 from .measures import plot_measure_cdf as plot_measure_cdf
+from .quantiles import plot_quantiles as plot_quantiles
+from .traces import plot_trace as plot_trace

@@ -8,7 +8,16 @@ from matplotlib.axes import Axes
 from pymc.blocking import PointType
 
 from pymc_bnp.arguments import as_credibility
-from pymc_bnp.plots.style import NEUTRAL, axes, name_axes, percent
+from pymc_bnp.plots.style import (
+    NEUTRAL,
+    axes,
+    legend,
+    name_axes,
+    next_color,
+    once,
+    own_label,
+    percent,
+)
 from pymc_bnp.scalar.accept_reject import AcceptReject
 from pymc_bnp.scalar.draws import scalar_draws
 from pymc_bnp.scalar.posterior import ExactPosterior
@@ -24,6 +33,8 @@ def plot_exact(
     ci_prob: float | None = None,
     estimates: Mapping[str, float] | None = None,
     xlim: Limits | None = None,
+    color: Any = None,
+    label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot an exact density with its highest-density region, its estimates and some draws.
@@ -40,6 +51,8 @@ def plot_exact(
         The values to mark, by label. By default the mean, if it exists, the median and the mode.
     xlim : pair of float, optional
         The range to show. By default it holds the region and the estimates, with a margin.
+    color, label : optional
+        By default, the next colour of the axes, and a label that says what is drawn.
     ax : Axes, optional
 
     Examples
@@ -61,22 +74,24 @@ def plot_exact(
     density = posterior.pdf(x)
 
     ax = axes(ax)
+    earlier, color = (ax.axis() if ax.has_data() else None), next_color(ax, color)
     if draws is not None:
         edges = np.linspace(*xlim, int(np.clip(np.sqrt(len(draws)), 10, 100)) + 1)
         # Draws out of view count too, or the bars would stand above the density.
         heights = np.histogram(draws, edges)[0] / (len(draws) * np.diff(edges))
-        ax.stairs(heights, edges, fill=True, color=NEUTRAL, alpha=0.35, label="draws")
-    ax.plot(x, density, color="C0", label="exact density")
+        ax.stairs(heights, edges, fill=True, color=NEUTRAL, alpha=0.35, label=once(ax, "draws"))
+    ax.plot(x, density, color=color, label=own_label(ax, label or "exact density"))
     inside = np.searchsorted(region[:, 0], x, "right") > np.searchsorted(region[:, 1], x, "left")
-    ax.fill_between(x, density, where=inside, color="C0", alpha=0.25, label=f"{percent(prob)} HPD")
-    ax.plot(interval, [0, 0], "^", color="C0", markersize=14, label=f"{percent(prob)} equal-tailed")
-    for k, (label, value) in enumerate(estimates.items()):
-        style = ("--", "-.", ":")[k % 3]
-        # The leading space keeps a label that starts with an underscore in the legend.
-        text = f"{label}: {value:.6g}"
-        text = f" {text}" if text.startswith("_") else text
-        ax.axvline(value, color=f"C{k + 1}", linestyle=style, label=text)
-    return _finish(ax, posterior.name, xlim, _ceiling(density, posterior.pdf(bulk)))
+    hpd, eti = (once(ax, f"{percent(prob)} {kind}") for kind in ("HPD", "equal-tailed"))
+    ax.fill_between(x, density, where=inside, color=color, alpha=0.25, label=hpd)
+    ax.plot(interval, [0, 0], "^", color=color, markersize=14, label=eti)
+    for k, (name, value) in enumerate(estimates.items()):
+        style, text = ("--", "-.", ":")[k % 3], own_label(ax, f"{name}: {value:.6g}")
+        ax.axvline(value, color=color, linestyle=style, label=text)
+    top = _ceiling(density, posterior.pdf(bulk))
+    if earlier:
+        xlim, top = (min(xlim[0], earlier[0]), max(xlim[1], earlier[1])), max(top, earlier[3])
+    return _finish(ax, posterior.name, xlim, top)
 
 
 def plot_envelope(
@@ -129,8 +144,8 @@ def plot_envelope(
 
     ax = axes(ax)
     cover = normalised(envelope.log_height(x))
-    ax.plot(x, normalised(survey.target(x)), color="C0", label="exact density")
-    ax.plot(x, cover, color="C1", linewidth=1, label="envelope")
+    ax.plot(x, normalised(survey.target(x)), color="C0", label=once(ax, "exact density"))
+    ax.plot(x, cover, color="C1", linewidth=1, label=once(ax, "envelope"))
     for label, chosen, marker, color in (
         ("accepted", proposals.accepted, ".", "C0"),
         ("rejected", ~proposals.accepted, "x", "C3"),
@@ -164,6 +179,5 @@ def _ceiling(shown: np.ndarray, typical: np.ndarray) -> float:
 
 def _finish(ax: Axes, name: str, xlim: Limits, top: float) -> Axes:
     ax.set(xlim=xlim, ylim=(0, top))
-    for text in ax.legend().get_texts():
-        text.set_parse_math(False)
+    legend(ax)
     return name_axes(ax, name, "density")

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pymc_bnp.arguments import as_count
-from pymc_bnp.plots.style import axes, percent
+from pymc_bnp.plots.style import NEUTRAL, axes, band_label, legend, next_color, once, own_label
 from pymc_bnp.priors import DiscreteMeasure, MeasurePosterior, Prior
 from pymc_bnp.priors.conjugate import as_numbers
 from pymc_bnp.priors.measure import base_cdf, draw_atoms
@@ -42,10 +42,12 @@ def plot_measure(measure: DiscreteMeasure, *, ax: Axes | None = None, **kwargs: 
     shown = np.sort(np.argsort(weights)[-MAX_STEMS:])
 
     ax = axes(ax)
-    kwargs.setdefault("color", "C0")
+    kwargs["color"] = next_color(ax, kwargs.get("color"))
     stems = ax.vlines(atoms[shown], 0, weights[shown], **kwargs)
     stems.sticky_edges.y.append(0)
     ax.set(xlabel="atom", ylabel="weight")
+    if "label" in kwargs:
+        legend(ax)
     return ax
 
 
@@ -58,6 +60,8 @@ def plot_measure_cdf(
     ci_prob: float | None = None,
     simultaneous: bool = False,
     random_seed: Any = None,
+    color: Any = None,
+    label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot draws of a random measure's CDF, with the base measure's.
@@ -80,6 +84,8 @@ def plot_measure_cdf(
     simultaneous : bool, default False
         Whether the band holds whole curves, and not each point in turn.
     random_seed : int or Generator, optional
+    color, label : optional
+        By default, the next colour of the axes, and a label that says what is drawn.
     ax : Axes, optional
 
     Examples
@@ -98,19 +104,23 @@ def plot_measure_cdf(
     curves = [_sample_cdf(law, base, x, rng) for _ in range(draws)]
 
     ax = axes(ax)
+    color = next_color(ax, color)
+    steps: dict[str, Any] = {"drawstyle": "steps-post"}
     for i, curve in enumerate(curves):
-        ax.step(x, curve, where="post", color="C0", alpha=0.4, lw=0.7, label=None if i else "draws")
+        text = None if i or (label and len(seen)) else own_label(ax, label or "draws")
+        ax.plot(x, curve, color=color, alpha=0.4, lw=0.7, label=text, **steps)
     if isinstance(law, MeasurePosterior):
         band = law.cdf(x, ci_prob, simultaneous, rng)
-        label = f"{percent(band.ci_prob)} {'simultaneous' if simultaneous else 'pointwise'} band"
-        ax.fill_between(x, band.lower, band.upper, step="post", fc="C0", alpha=0.2, label=label)
+        text = once(ax, band_label(band.ci_prob, simultaneous))
+        ax.fill_between(x, band.lower, band.upper, step="post", fc=color, alpha=0.2, label=text)
         if len(seen):
             empirical = DiscreteMeasure(seen, law.counts / law.counts.sum(), 0.0).cdf(x)
-            ax.step(x, empirical, where="post", color="C2", lw=1, label="empirical")
-            ax.step(x, band["mean"], where="post", color="C0", lw=2, label="posterior mean")
-    ax.plot(x, base_cdf(base, x), color="C1", ls="--", label="base measure")
+            ax.plot(x, empirical, color="k", lw=1, label=once(ax, "empirical"), **steps)
+            text = own_label(ax, label or "posterior mean")
+            ax.plot(x, band["mean"], color=color, lw=2, label=text, **steps)
+    ax.plot(x, base_cdf(base, x), color=NEUTRAL, ls="--", label=once(ax, "base measure"))
     ax.set(xlabel="x", ylabel="F(x)")
-    ax.legend(loc="upper left")
+    legend(ax, loc="upper left")
     return ax
 
 

@@ -5,7 +5,9 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.patches import StepPatch
 
 MANY_POINTS = 5000
 MAX_BINS = 120
@@ -36,6 +38,61 @@ def percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
+def next_color(ax: Axes, color: Any = None) -> Any:
+    """Return the user's colour, or else take the next from the cycle of the axes."""
+    if color is None:
+        [line] = ax.plot([], [])
+        line.remove()
+        return line.get_color()
+    return color
+
+
+def once(ax: Axes, label: str) -> str | None:
+    """Label something that repeated calls share, unless the legend has it already."""
+    return None if label in ax.get_legend_handles_labels()[1] else label
+
+
+def own_label(ax: Axes, label: Any) -> str:
+    """Label a curve, with a number if the legend has that text already."""
+    text, taken = str(label), ax.get_legend_handles_labels()[1]
+    text = f" {text}" if text.startswith("_") else text  # or Matplotlib would leave it out
+    options = [text, *(f"{text} ({number + 2})" for number in range(len(taken)))]
+    return next(option for option in options if option not in taken)
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    """Show a legend whose text shows as typed."""
+    for text in ax.legend(fontsize="small", **options).get_texts():
+        text.set_parse_math(False)
+
+
+def band_label(ci_prob: float, simultaneous: bool = False) -> str:
+    return f"{percent(ci_prob)} {'simultaneous' if simultaneous else 'pointwise'} band"
+
+
+def band_curve(
+    ax: Axes,
+    x: Any,
+    edges: xr.Dataset,
+    *,
+    color: Any = None,
+    label: Any = None,
+    band_label: str = "",
+    discrete: bool = False,
+    **line: Any,
+) -> Any:
+    """Draw the mean and the edges that `band` gives, and return their colour."""
+    color, label = next_color(ax, color), None if label is None else own_label(ax, label)
+    shade = {"color": color, "label": once(ax, band_label)}
+    if discrete:
+        ax.plot(x, edges["mean"], "o", color=color, markersize=4, label=label, **line)
+        ax.vlines(x, edges["lower"], edges["upper"], alpha=0.5, **shade)
+    else:
+        ax.plot(x, edges["mean"], color=color, label=label, **line)
+        ax.fill_between(x, edges["lower"], edges["upper"], alpha=0.25, linewidth=0, **shade)
+    return color
+
+
 def cluster_style(k: int) -> dict[str, Any]:
     """Give a cluster a colour of the active style, and another marker once those run out."""
     if k >= MAX_NAMED_CLUSTERS:
@@ -61,7 +118,10 @@ def histogram(ax: Axes, values: np.ndarray, bins: Any, discrete: bool) -> None:
     """Draw the data on the scale of a density."""
     edges = _bin_edges(values, discrete) if bins is None else np.histogram_bin_edges(values, bins)
     heights = np.histogram(values, edges)[0] / (len(values) * np.diff(edges))
-    ax.stairs(heights, edges, fill=True, color=NEUTRAL, alpha=0.3, linewidth=0, label="data")
+    drawn = (each.get_data().values for each in ax.patches if isinstance(each, StepPatch))
+    if not any(np.array_equal(heights, each) for each in drawn):
+        style: dict[str, Any] = {"color": NEUTRAL, "alpha": 0.3, "linewidth": 0}
+        ax.stairs(heights, edges, fill=True, label=once(ax, "data"), **style)
 
 
 def _bin_edges(values: np.ndarray, discrete: bool) -> np.ndarray:

@@ -94,19 +94,9 @@ def diagnose(
     True
     """
     fit = find_fit(idata, model, var_name)
-    if len(shape := fit.result.sample_shape) != 2:
-        raise ValueError(
-            "diagnose compares chains, so it needs idata's draws as they were sampled."
-        )
-    if shape[1] < MIN_DRAWS:
-        raise ValueError(f"idata has {shape[1]} draws in a chain; diagnose needs {MIN_DRAWS}.")
-    quantities = (
-        _partition_summaries(fit)
-        | _probes(fit.pooled())
-        | _group_probes(fit)
-        | _free_parameters(fit.result.posterior, fit.result.model, fit.component_axes)
-    )
-    table = pd.DataFrame({name: _row(x.reshape(shape)) for name, x in quantities.items()}).T
+    quantities = monitored(fit, "diagnose")
+    shape = fit.result.sample_shape
+    table = pd.DataFrame({name: mixing_row(x.reshape(shape)) for name, x in quantities.items()}).T
     distances, partition_r_hat = _compare_chains(fit, progressbar)
     problems = [
         *_mixing_advice(table, partition_r_hat, fit.remedy, *shape),
@@ -114,6 +104,22 @@ def diagnose(
         *fit.advice(quantities["n_clusters"]),
     ]
     return Diagnosis(table, distances, partition_r_hat, tuple(problems))
+
+
+def monitored(fit: Fit, caller: str) -> dict[str, np.ndarray]:
+    """Return the draws of the quantities by which mixing is judged."""
+    if len(shape := fit.result.sample_shape) != 2:
+        raise ValueError(
+            f"{caller} compares chains, so it needs idata's draws as they were sampled."
+        )
+    if shape[1] < MIN_DRAWS:
+        raise ValueError(f"idata has {shape[1]} draws in a chain; {caller} needs {MIN_DRAWS}.")
+    return (
+        _partition_summaries(fit)
+        | _probes(fit.pooled())
+        | _group_probes(fit)
+        | _free_parameters(fit.result.posterior, fit.result.model, fit.component_axes)
+    )
 
 
 def _partition_summaries(fit: Fit) -> dict[str, np.ndarray]:
@@ -202,7 +208,7 @@ def _slowest_elements(values: np.ndarray) -> np.ndarray:
     return np.sort(np.argsort(-drift, kind="stable")[:MAX_ELEMENTS])
 
 
-def _row(values: np.ndarray) -> dict[str, float]:
+def mixing_row(values: np.ndarray) -> dict[str, float]:
     values = values.astype(float)
     row = {"mean": values.mean(), "sd": values.std()}
     if np.ptp(values) == 0:

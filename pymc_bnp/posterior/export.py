@@ -29,8 +29,8 @@ def mixing_measure(
     ----------
     idata, estimator, model, var_name, progressbar
         As in `density`.
-    given, covariates : optional
-        As in `density`, but one row. They can change only the weights.
+    given, covariates, group : optional
+        As in `density`, but one row or one group. They can change only the weights.
 
     Returns
     -------
@@ -51,10 +51,10 @@ def mixing_measure(
     >>> list(components.columns)
     ['weight', 'size', 'mu', 'sigma']
     """
-    fit = find_fit(idata, model, var_name, **context)
+    fit = find_fit(idata, model, var_name, **context).pooled()
     rows = fit.rows(None) if fit.is_conditional else fit.no_rows()
     if len(rows) > 1:
-        raise ValueError(f"mixing_measure takes one row of given or covariates, not {len(rows)}.")
+        raise ValueError(f"mixing_measure takes one row or one group, not {len(rows)}.")
     parts, counts, n_components = [], [], 0
     for _, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):
         parts.append(_components(measures))

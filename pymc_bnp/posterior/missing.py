@@ -40,7 +40,7 @@ def impute(
     new_data : DataFrame, dict or array_like, optional
         Rows with gaps, or without some of the columns. Each is completed on its own, and none
         changes the fit. By default, the observed rows.
-    covariates : optional
+    covariates, group : optional
         Those of ``new_data``, as in `density`.
 
     Returns
@@ -143,8 +143,10 @@ def _open(
     new_data = as_pandas(new_data, "new_data")
     if (named := by_name(new_data)) and named.keys() & set(fit.column_names):
         new_data = dict.fromkeys(fit.column_names, np.nan) | named
+    if fit.pooled().selection.names is not None:
+        raise ValueError("group must be one label, or a column with a label for each new row.")
     table = read_table(new_data, "new_data", like=fit.layout)
-    return fit.about(given=table.to_frame()), table
+    return fit.about(given=table.to_frame()).pooled(), table
 
 
 def _draw_gaps(fit: MixtureFit, table: Table, draws: np.ndarray, progressbar: bool) -> np.ndarray:
@@ -155,7 +157,7 @@ def _draw_gaps(fit: MixtureFit, table: Table, draws: np.ndarray, progressbar: bo
     values = np.empty(shape)
     if fit.given:
         places = gaps.T.cumsum().reshape(gaps.T.shape).T - 1
-        measures = fit.measures(fit.rows(None)[rows], "full", draws, progressbar)
+        measures = fit.measures(fit.rows(None, count=len(gaps))[rows], "full", draws, progressbar)
         for (some, own), batch in measures:
             [drawn], lacks = batch.sample(len(rows[own]), rng), gaps[rows[own]]
             values[some, places[rows[own]][lacks]] = drawn.reshape(-1, *lacks.shape)[:, lacks]

@@ -103,6 +103,13 @@ class Result:
         values = self.posterior.variables[name].transpose(*self.sample_dims, ...).values
         return values.reshape(len(self), *values.shape[len(self.sample_dims) :])
 
+    def named_items(self, items: pd.Index) -> pd.Index:
+        """Name the dimension of the items, so that it is none of the others that summaries have."""
+        is_taken = items.name in ("chain", "draw", "cluster", "rank", *self.sample_dims)
+        return (
+            items if isinstance(items.name, str) and not is_taken else items.rename("observation")
+        )
+
     def labelled(self, values: np.ndarray, coords: Mapping[Any, Any], name: str) -> xr.DataArray:
         """Give (draw, ...) values the posterior's sample dimensions, and then ``coords``."""
         shaped = values.reshape(*self.sample_shape, *values.shape[1:])

@@ -89,6 +89,11 @@ class Fit(ABC):
     def sampled_names(self) -> list[str]:
         """The variables that `Measures.sample` draws."""
 
+    @property
+    @abstractmethod
+    def covariate_data(self) -> dict[Any, Any]:
+        """The fitted values of each covariate that has one for each item, by its name."""
+
     @abstractmethod
     def prior_values(self, draws: np.ndarray) -> np.ndarray:
         """Return the (draw, field) parameters of the prior."""

@@ -107,7 +107,16 @@ class GraphFit(Fit):
 
     def _items(self, array: xr.DataArray, axis: int) -> pd.Index:
         items = array.get_index(array.dims[axis])
-        return items if array.name in self.model.named_vars_to_dims else items.rename("observation")
+        is_named = array.name in self.model.named_vars_to_dims
+        return self.result.named_items(items if is_named else items.rename(None))
+
+    @property
+    def covariate_data(self) -> dict[Any, Any]:
+        fitted, seen = self.data_among(self.model.data_vars), self.model.rvs_to_values.values()
+        observed = {each.name for each in ancestors(list(seen))}
+        return {
+            n: x for n, x in fitted.items() if x.shape == self.items.shape and n not in observed
+        }
 
     def point(self, draw: int, variables: Iterable[Any]) -> Arrays:
         """Return the values that some variables have in a draw."""

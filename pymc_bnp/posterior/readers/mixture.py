@@ -23,6 +23,7 @@ from pymc_bnp.posterior.readers.rows import (
 )
 from pymc_bnp.priors import Prior
 from pymc_bnp.results import kernel_measure
+from pymc_bnp.results.categories import tables_of
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.weights import Detail
 from pymc_bnp.tables import read_table
@@ -156,6 +157,15 @@ class MixtureFit(Fit):
         fitted = self.data_among(ancestors(self.result.covariate_graphs))
         return {name: values for name, values in fitted.items() if values.shape[:1] == (n,)}
 
+    @property
+    def covariate_data(self) -> dict[Any, Any]:
+        if not self.result.covariates:  # which also checks that they are those of the fit
+            return {}
+        if self._data_by_row:
+            return {name: values for name, values in self._data_by_row.items() if values.ndim == 1}
+        tables = tables_of(self.layout, self.kernel)[1:]
+        return {name: x.array for table in tables for name, x in table.to_frame().items()}
+
     def _names_data(self, covariates: Any) -> bool:
         named, known = by_name(covariates), self._data_by_row
         is_dict = isinstance(covariates, dict)
@@ -174,6 +184,8 @@ class MixtureFit(Fit):
 
     def _check(self, rows: Rows) -> None:
         kernel = self.kernel.given(*rows.covariates.values())
+        if (rows.given or self.asked != self.column_names) and not kernel.takes_gaps:
+            raise ValueError("column and given need a kernel that takes missing values.")
         for argument in rows.values:
             # A row outside the support has no density, and is scored as a gap.
             check = kernel.check if kernel.takes_gaps else kernel.check_data

@@ -1,0 +1,185 @@
+"""Quantile curves of one column along another, or along a covariate."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from pymc import Model
+
+from pymc_bnp.plots.style import (
+    NEUTRAL,
+    axes,
+    band_curve,
+    band_label,
+    column_names,
+    dots,
+    legend,
+    name_axes,
+    next_color,
+    once,
+    percent,
+)
+from pymc_bnp.posterior.densities import Estimator
+from pymc_bnp.posterior.intervals import band
+from pymc_bnp.posterior.quantiles import quantiles
+from pymc_bnp.posterior.readers import Context, Fit, find_fit
+from pymc_bnp.posterior.readers.rows import by_name
+
+GRID_SIZE = 60
+DASHES = "--", ":", "-."
+
+
+def plot_quantiles(
+    idata: Any,
+    q: Any = (0.1, 0.5, 0.9),
+    *,
+    x: Any = None,
+    ci_prob: float | None = None,
+    ci_kind: str | None = None,
+    estimator: Estimator = "full",
+    color: Any = None,
+    label: str | None = None,
+    model: Model | None = None,
+    var_name: str | None = None,
+    ax: Axes | None = None,
+    **context: Unpack[Context],
+) -> Axes:
+    """Plot conditional quantile curves and their pointwise credible bands, over the data.
+
+    Parameters
+    ----------
+    idata, estimator, column, group, prior, model, var_name
+        As in `pymc_bnp.density`.
+    q : float or array_like
+        The probabilities of the quantiles.
+    x : name, optional
+        The other column, or the covariate, along which the curves run. It may be left out where
+        there is only one, or only one with several values in ``given`` or ``covariates``.
+    given, covariates : optional
+        Values at which to hold the rest. Where one is a category, only its rows are shown. They
+        may also hold the values of ``x``, which by default cover its observed range.
+    ci_prob, ci_kind
+        As in `pymc_bnp.band`.
+    color, label, ax
+        As in `plot_density`.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model():
+    ...     y = bnp.Mixture("y", observed=bnp.datasets.faithful())
+    ...     idata = pm.sample(200, tune=200, chains=2, progressbar=False, random_seed=1)
+    ...     ax = bnp.plot_quantiles(idata, column="waiting", x="eruptions")
+    """
+    fit = find_fit(idata, model, var_name, **context)
+    fit, x, grid = _along(fit, x)
+    draws = quantiles(fit, q, estimator, progressbar=True)
+    draws = draws.assign_coords(point=grid).sortby("point")
+
+    ax = axes(ax)
+    for name, own in _by_group(fit, draws):
+        shade = next_color(ax, color)
+        _show_data(ax, fit, x, name, shade)
+        prefix = "".join(f"{each}: " for each in (label, name) if each is not None)
+        _show_curves(ax, band(own, ci_prob, ci_kind=ci_kind), shade, prefix)
+    legend(ax)
+    data = fit.asked_data
+    y = fit.asked[0] if data is None else column_names(data, fit.name)[0]
+    return name_axes(ax, x if isinstance(x, str) else f"{_argument(fit, x)}[{x}]", y)
+
+
+def _predictors(fit: Fit) -> dict[Any, pd.Series]:
+    """Return the observed values of the covariates, and of the columns that may be given."""
+    columns = {} if fit.data is None else dict(fit.data.items())
+    others = {name: x.array for name, x in columns.items() if len(fit.column_names) > 1}
+    return {name: pd.Series(values) for name, values in (fit.covariate_data | others).items()}
+
+
+def _argument(fit: Fit, name: Any) -> str:
+    return "given" if len(fit.column_names) > 1 and name in fit.column_names else "covariates"
+
+
+def _stated(fit: Fit) -> dict[Any, Any]:
+    """Return the values that the context gives to the predictors, by name."""
+    covariates = fit.context.get("covariates", {})
+    if (named := by_name(covariates)) is None:
+        table, names = pd.DataFrame(np.atleast_1d(covariates)), list(fit.covariate_data)
+        if table.shape[1] != len(names):
+            raise ValueError(f"This plot needs covariates as a dict or a data frame, of {names}.")
+        named = dict(table.set_axis(names, axis="columns").items())
+    return named | fit.given
+
+
+def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
+    """Return the question with a row for each value of x, the name of x, and those values."""
+    known, stated = _predictors(fit), _stated(fit)
+    varying = [name for name, values in stated.items() if len(pd.unique(np.ravel(values))) > 1]
+    asked = fit.asked if "column" in fit.context else []
+    options = varying or [name for name in known if name not in stated and name not in asked]
+    if not options:
+        raise ValueError("Quantile curves need a covariate or another column that is free to vary.")
+    if x is None and len(options) == 1:
+        [x] = options
+    if x not in options:
+        advice = " Name the response with column=." if len(fit.asked) > 1 else ""
+        raise ValueError(f"x must be one of {options}, not {x!r}.{advice}")
+    values = np.ravel(stated[x] if varying else known[x].dropna())
+    if values.dtype.kind not in "iuf":
+        raise ValueError(f"x must hold numbers, but {x!r} holds categories.")
+    if varying:
+        return fit, x, values
+    grid = np.linspace(values.min(), values.max(), GRID_SIZE)
+    grid = np.unique(grid.round()) if _takes_whole_numbers(fit, x, values) else grid
+    argument = _argument(fit, x)
+    held = {
+        name: np.ravel(each)[0] for name, each in stated.items() if _argument(fit, name) == argument
+    }
+    context: Any = {argument: held | {x: grid}}
+    return fit.about(**context), x, grid
+
+
+def _takes_whole_numbers(fit: Fit, x: Any, values: np.ndarray) -> bool:
+    return (
+        fit.about(column=x).discrete if _argument(fit, x) == "given" else values.dtype.kind != "f"
+    )
+
+
+def _by_group(fit: Fit, draws: xr.DataArray) -> list[tuple[Any, xr.DataArray]]:
+    if "group" in draws.dims:
+        return [(name, draws.isel(group=j)) for j, name in enumerate(draws["group"].values)]
+    group = fit.context.get("group")
+    return [(None if np.ndim(group) else group, draws)]
+
+
+def _show_data(ax: Axes, fit: Fit, x: Any, group: Any, color: Any) -> None:
+    """Scatter the rows of the group and of the stated categories: in colour, unless that is all."""
+    known, data = _predictors(fit), fit.asked_data
+    if x not in known or data is None or fit.context.get("prior"):
+        return
+    shown = np.ones(len(data), bool)
+    for name, values in _stated(fit).items():
+        if name in known and isinstance(known[name].dtype, pd.CategoricalDtype):
+            shown &= known[name].isin(np.ravel(values)).to_numpy()
+    if group is not None and fit.groups is not None:
+        shown &= np.isin(fit.groups.codes, fit.groups.levels.get_indexer([group]))
+    style = {"color": NEUTRAL, "label": once(ax, "data")} if shown.all() else {"color": color}
+    points = known[x].to_numpy(float)[shown], data.iloc[:, 0].to_numpy(float)[shown]
+    ax.plot(*points, marker="o", alpha=0.6, zorder=1, **dots(len(data)), **style)
+
+
+def _show_curves(ax: Axes, edges: xr.Dataset, color: Any, prefix: str) -> None:
+    """Draw the quantiles that are equally far from the median in one style."""
+    levels = edges["quantile"].values
+    distances = np.abs(levels - 0.5).round(10)
+    for rank, distance in enumerate(np.unique(distances)):
+        own = np.flatnonzero(distances == distance)
+        style = DASHES[(rank - 1) % len(DASHES)] if rank else "-"
+        names = " and ".join(map(percent, levels[own]))
+        text = prefix + (f"{names} quantile{'s' * (len(own) > 1)}" if distance else "median")
+        for j in own:
+            curve, label = edges.isel(quantile=j), text if j == own[0] else None
+            options = {"band_label": band_label(edges.ci_prob), "linestyle": style}
+            band_curve(ax, edges["point"], curve, color=color, label=label, **options)
