@@ -18,7 +18,10 @@ from pymc_bnp.plots.style import (
     cluster_style,
     column_names,
     dots,
+    legend,
     name_axes,
+    next_color,
+    own_label,
     percent,
 )
 from pymc_bnp.posterior.clustering import cluster
@@ -37,6 +40,8 @@ def plot_n_clusters(
     idata: Any,
     *,
     prior: bool = True,
+    color: Any = None,
+    label: str | None = None,
     model: Model | None = None,
     var_name: str | None = None,
     ax: Axes | None = None,
@@ -49,6 +54,8 @@ def plot_n_clusters(
         As in `pymc_bnp.density`.
     prior : bool
         Whether to show the prior, which is averaged over that of any learned parameter.
+    color, label : optional
+        As in `plot_density`.
     ax : Axes, optional
 
     Examples
@@ -66,7 +73,9 @@ def plot_n_clusters(
     last = k[-1]
 
     ax = axes(ax)
-    ax.bar(k, frequency / len(counts), color="C0", alpha=0.7, label="posterior")
+    earlier, color = ax.get_xlim()[1] if ax.has_data() else 0, next_color(ax, color)
+    text = own_label(ax, label or "posterior")
+    ax.bar(k, frequency / len(counts), color=color, alpha=0.5, label=text)
     if prior:
         try:
             pmf = fit.prior_n_clusters(3 * last)
@@ -77,10 +86,11 @@ def plot_n_clusters(
         shown = pmf[:last]
         marker = "o" if last < 50 else ""
         x = np.arange(1, len(shown) + 1)
-        ax.plot(x, shown, color="C1", marker=marker, markersize=4, label="prior")
-    ax.set_xlim(0.4, last + 0.6)
+        text = own_label(ax, f"{label}: prior" if label else "prior")
+        ax.plot(x, shown, "--", color=color, marker=marker, markersize=4, label=text)
+    ax.set_xlim(0.4, max(last + 0.6, earlier))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.legend(fontsize="small")
+    legend(ax)
     return name_axes(ax, "number of clusters", "probability")
 
 
@@ -179,14 +189,14 @@ def plot_clusters(
     certainty = clustering.certainty.values
     names = [*frame.columns, "certainty of membership"][:2]
     x, y = [*frame.to_numpy(float, na_value=np.nan).T, certainty][:2]
-    groups, legend = cluster_groups(clustering.labels.values)
+    groups, entries = cluster_groups(clustering.labels.values)
     doubtful = certainty < doubtful_below
 
     ax = axes(ax)
     solid = dots(len(x), 1.4)
     size = solid["markersize"]
     hollow = {"markerfacecolor": "none", "markeredgewidth": size / 6}
-    for k, name in enumerate(legend):
+    for k, name in enumerate(entries):
         sure, unsure = (groups == k) & ~doubtful, (groups == k) & doubtful
         style = solid | cluster_style(k)
         ax.plot(x[sure], y[sure], label=name, **style)

@@ -1,7 +1,7 @@
 """Pictures of a fit to several columns."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -17,11 +17,14 @@ from pymc_bnp.plots.style import (
     cluster_groups,
     cluster_style,
     dots,
+    legend,
     name_axes,
+    next_color,
+    own_label,
     percent,
 )
 from pymc_bnp.posterior.estimate import Clustering
-from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.workload import evenly
 
 GRID_SIZE = 70
@@ -36,14 +39,16 @@ def plot_contours(
     columns: Sequence[Any] | None = None,
     *,
     shares: Sequence[float] = (0.5, 0.8, 0.95),
+    color: Any = None,
+    label: str | None = None,
     model: Model | None = None,
     var_name: str | None = None,
     ax: Axes | None = None,
+    **context: Unpack[Context],
 ) -> Axes:
     """Plot contours of the predictive density of two columns, over the data.
 
-    The density is the mean of 100 evenly spaced draws. Only a `Mixture` may have other columns,
-    which are integrated out.
+    The density is the mean of 100 evenly spaced draws. Other columns are integrated out.
 
     Parameters
     ----------
@@ -52,7 +57,12 @@ def plot_contours(
     columns : pair of names, optional
         By default, the first two that hold measurements, not counts or categories.
     shares : sequence of float
-        The share of the data that each contour encloses.
+        The share of the data that each contour encloses. Under ``given``, ``covariates``, ``group``
+        or ``prior``, it is a share of the probability in view.
+    given, covariates, group, prior : optional
+        As in `pymc_bnp.density`, but one row or one group.
+    color, label : optional
+        As in `plot_density`.
     ax : Axes, optional
 
     Examples
@@ -66,8 +76,9 @@ def plot_contours(
     """
     if not len(shares) or not all(0 < share < 1 for share in shares):
         raise ValueError(f"shares must lie between 0 and 1, not {shares}.")
-    fit = find_fit(idata, model, var_name)
+    fit = find_fit(idata, model, var_name, **context).pooled()
     frame, labels = data_of(fit, None, len(fit.items))
+    columns = fit.context.get("column", columns)
     pair = _positions(frame, columns) if columns is not None else _measured(fit, frame)[:2]
     if len(pair) != 2 or not set(pair) <= set(_measured(fit, frame)):
         allowed = frame.columns[_measured(fit, frame)].tolist()
@@ -79,11 +90,20 @@ def plot_contours(
     grid = np.column_stack([x.ravel(), y.ravel()])
     at = np.vstack([grid, seen[evenly(len(seen), ROWS_FOR_LEVELS)]])
     heights, of_data = np.split(_marginal_density(fit, frame, pair, at), [len(grid)])
-    names = {np.quantile(of_data, 1 - share): percent(share) for share in shares}
+    rest = 1 - np.array(shares)
+    if fit.is_conditional or fit.context.get("prior"):
+        levels = np.quantile(heights, rest, weights=heights, method="inverted_cdf")
+    else:
+        levels = np.quantile(of_data, rest)
+    names = dict(zip(levels, map(percent, shares), strict=True))
 
     ax = axes(ax)
     ax.plot(*seen.T, color=NEUTRAL, marker="o", **dots(len(seen)))
-    lines = ax.contour(x, y, heights.reshape(x.shape), sorted(names), colors="C0")
+    color = next_color(ax, color)
+    lines = ax.contour(x, y, heights.reshape(x.shape), sorted(names), colors=[color])
+    if label is not None:
+        ax.plot([], [], color=color, label=own_label(ax, label))
+        legend(ax)
     ax.clabel(lines, fmt=names, fontsize="small")
     return name_axes(ax, labels[pair[0]], labels[pair[1]])
 
@@ -91,7 +111,8 @@ def plot_contours(
 def _measured(fit: Fit, frame: pd.DataFrame) -> list[int]:
     """Return the positions of the columns that have a density."""
     numeric = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind in "iuf"]
-    return [j for j in numeric if j not in fit.discrete_columns]
+    discrete, given = fit.discrete_columns, fit.given
+    return [j for j in numeric if j not in discrete and frame.columns[j] not in given]
 
 
 def _span(values: np.ndarray) -> np.ndarray:
@@ -100,10 +121,14 @@ def _span(values: np.ndarray) -> np.ndarray:
 
 
 def _marginal_density(fit: Fit, frame: pd.DataFrame, pair: list[int], at: np.ndarray) -> np.ndarray:
-    rows = np.full((len(at), frame.shape[1]), np.nan)
-    rows[:, pair] = at
+    names = frame.columns[pair].tolist()
+    if set(names) <= set(fit.column_names):
+        fit = fit.about(column=names)
+    rows = fit.rows(pd.DataFrame(at, columns=names))
+    if len(rows) > len(at):
+        raise ValueError("Contours take one group at a time.")
     draws, total = evenly(fit.n_draws, CONTOUR_DRAWS), np.zeros(len(at))
-    for (_, own), measures in fit.measures(fit.pooled().rows(rows), "pooled", draws):
+    for (_, own), measures in fit.measures(rows, "pooled", draws):
         total[own] += np.exp(measures.logpdf()).sum(axis=0)
     return total / len(draws)
 
@@ -144,7 +169,7 @@ def plot_pairs(
     clustering = clustering_of(idata, clustering, model, var_name)
     frame, names = data_of(clustering.fit, data, clustering.labels.size)
     chosen = _positions(frame, columns)
-    groups, legend = cluster_groups(clustering.labels.values)
+    groups, entries = cluster_groups(clustering.labels.values)
     places, levels = zip(*(_places(frame.iloc[:, j]) for j in chosen), strict=True)
     rng = np.random.default_rng(0)
     jittered = [
@@ -169,7 +194,7 @@ def plot_pairs(
         panel.tick_params(labelbottom=r == d - 1, labelleft=c == 0, labelsize="small")
         name_axes(panel, names[chosen[c]] if r == d - 1 else "", "" if c else names[chosen[r]])
     handles = [
-        Line2D([], [], ls="", label=name, **cluster_style(k)) for k, name in enumerate(legend)
+        Line2D([], [], ls="", label=name, **cluster_style(k)) for k, name in enumerate(entries)
     ]
     grid[0, -1].legend(handles=handles, loc="upper right", fontsize="small")
     return grid

@@ -113,6 +113,15 @@ def _stated(fit: Fit) -> dict[Any, Any]:
     return named | fit.given
 
 
+def _in_categories(fit: Fit) -> np.ndarray:
+    """Mark the observations that have the stated categories."""
+    known, marks = _predictors(fit), np.ones(len(fit.items), bool)
+    for name, values in _stated(fit).items():
+        if name in known and isinstance(known[name].dtype, pd.CategoricalDtype):
+            marks &= known[name].isin(np.ravel(values)).to_numpy()
+    return marks
+
+
 def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
     """Return the question with a row for each value of x, the name of x, and those values."""
     known, stated = _predictors(fit), _stated(fit)
@@ -126,7 +135,9 @@ def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
     if x not in options:
         advice = " Name the response with column=." if len(fit.asked) > 1 else ""
         raise ValueError(f"x must be one of {options}, not {x!r}.{advice}")
-    values = np.ravel(stated[x] if varying else known[x].dropna())
+    values = np.ravel(stated[x] if varying else known[x][_in_categories(fit)].dropna())
+    if not len(values):
+        raise ValueError(f"No such row has {x!r}. Put its values in {_argument(fit, x)}.")
     if values.dtype.kind not in "iuf":
         raise ValueError(f"x must hold numbers, but {x!r} holds categories.")
     if varying:
@@ -159,10 +170,7 @@ def _show_data(ax: Axes, fit: Fit, x: Any, group: Any, color: Any) -> None:
     known, data = _predictors(fit), fit.asked_data
     if x not in known or data is None or fit.context.get("prior"):
         return
-    shown = np.ones(len(data), bool)
-    for name, values in _stated(fit).items():
-        if name in known and isinstance(known[name].dtype, pd.CategoricalDtype):
-            shown &= known[name].isin(np.ravel(values)).to_numpy()
+    shown = _in_categories(fit)
     if group is not None and fit.groups is not None:
         shown &= np.isin(fit.groups.codes, fit.groups.levels.get_indexer([group]))
     style = {"color": NEUTRAL, "label": once(ax, "data")} if shown.all() else {"color": color}

@@ -159,7 +159,8 @@ class Fit(ABC):
     @property
     def discrete_columns(self) -> list[int]:
         """The positions in `data` of counts and categories."""
-        return list(range(self.data.shape[1])) if self.discrete and self.data is not None else []
+        is_discrete = self.about(column=None, given=None).discrete
+        return list(range(self.data.shape[1])) if is_discrete and self.data is not None else []
 
     def about(self, **context: Unpack[Context]) -> Self:
         """Return the same posterior, with these keywords in place of those of its context."""
