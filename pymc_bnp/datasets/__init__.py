@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-__all__ = ["faithful", "galaxies", "tabasco"]
+__all__ = ["faithful", "galaxies", "penguins", "tabasco"]
 
 
 def _read(name: str) -> pd.DataFrame:
@@ -27,6 +27,15 @@ def faithful() -> pd.DataFrame:
     From Azzalini and Bowman (1990) and Härdle (1991), as in R's datasets.
     """
     return _read("faithful")
+
+
+def penguins() -> pd.DataFrame:
+    """Return the ``species``, the ``sex`` and four measurements of 344 penguins, with some gaps.
+
+    Collected by Kristen Gorman and the Palmer Station LTER (Gorman, Williams and Fraser, 2014), as
+    in R's palmerpenguins (Horst, Hill and Gorman, 2020). The licence is CC0.
+    """
+    return _read("penguins")
 
 
 def tabasco() -> pd.DataFrame:
