@@ -39,6 +39,11 @@ class Parameterized:
     """Base of priors and kernels: a frozen dataclass that checks itself in ``__post_init__``."""
 
     @property
+    def variant(self) -> tuple[str, ...]:
+        """The settings, in words, that change what the parameters mean."""
+        return ()
+
+    @property
     def symbolic(self) -> dict[str, Variable]:
         """The parameters that are PyMC variables, in the order of the signature."""
         values = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

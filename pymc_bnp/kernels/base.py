@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -44,6 +44,16 @@ class Kernel(Definition):
     A parameter is a number, a PyMC variable, or None. It is then scaled to the data, and a
     `Mixture` learns it.
     """
+
+    censoring = cast(tuple[str, ...], ())
+    """The keys of the Mixture's ``censored``."""
+
+    def for_censored(self, sides: tuple[str, ...]) -> Self:
+        """Return the kernel for values that may be known only to lie between bounds."""
+        raise ValueError(
+            f"{type(self).__name__} takes no censored values. Use LogNormal, Normal, Exponential "
+            "or LinearRegression, or else a Partition with pm.Censored."
+        )
 
     @property
     def row_shape(self) -> tuple[int, ...]:

@@ -19,15 +19,13 @@ class Censorable(Kernel):
 
     censoring: tuple[str, ...] = field(default=(), kw_only=True, repr=False, metadata=SETTING)
 
+    log = False
+    """Whether the routines read the logarithms of the values."""
+
     def for_censored(self, sides: tuple[str, ...]) -> Self:
         kernel = replace(self, censoring=sides)
         # A subclass may have routines of its own.
         return kernel if kernel.routines.fills_gaps else super().for_censored(sides)
-
-    @property
-    def log(self) -> bool:
-        """Whether the routines read the logarithms of the values."""
-        return False
 
     @property
     def least(self) -> float:

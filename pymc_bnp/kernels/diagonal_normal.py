@@ -21,7 +21,7 @@ from pymc_bnp.kernels.algebra.sums import start_from_constants
 from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
 from pymc_bnp.kernels.defaults.learned import first_guess
 from pymc_bnp.kernels.independent import PINNED, IndependentColumns
-from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
+from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI, describe_student
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 
@@ -80,6 +80,13 @@ def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
         for i in range(len(out)):
             score = log_peak - (a + 0.5) * log(1 + precision * (x[j, i] - mu) ** 2)
             out[i] += unless_missing(x[j, i], score)
+
+
+@inlined
+def first_student(hyper: Array, stats: Array, x: Array, centres: Array, scales: Array) -> float:
+    """Describe the predictive law of the first column."""
+    kappa, a, mu, b = _posterior(hyper, stats, 0)
+    return describe_student(mu, kappa, a, b, centres, scales)
 
 
 @inlined

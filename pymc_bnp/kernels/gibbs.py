@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
+from pymc_bnp.kernels.algebra.renewal import renew_censored_values
 from pymc_bnp.kernels.base import Kernel, Points
 
 BURN_IN = 40
@@ -31,11 +32,12 @@ def atoms_given_labels(
     stats = known.copy()
     first.accumulate(stats, filled, labels)
     for position, kernel in enumerate([*[first] * BURN_IN, *kernels]):
-        if kernel.gaps_factorize:
+        if kernel.gaps_factorize or kernel.censoring:
             clusters = GappedClusters(
                 points.blocks, filled, np.arange(len(gaps)), labels, sizes, known, stats
             )
-            redraw_sparse_columns(kernel.family, kernel.hyper, kernel.n_atom, clusters, rng)
+            loosen = renew_censored_values if kernel.censoring else redraw_sparse_columns
+            loosen(kernel.family, kernel.hyper, kernel.n_atom, clusters, rng)
         for _ in range(THINNING):
             atoms = kernel.draw_atoms(stats, rng)
             filled, stats = kernel.fill(points, rng, atoms, labels), known.copy()

@@ -6,10 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from pymc_bnp._numba.family import Routines
 from pymc_bnp.kernels.algebra import laws, scatter
-from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, ROUTINES, A, B
+from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, A, B, routines_for
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
-from pymc_bnp.kernels.base import Kernel
+from pymc_bnp.kernels.censorable import Censorable
 from pymc_bnp.kernels.columns import refuse_random
 from pymc_bnp.kernels.defaults.learned import factor, first_guess
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
@@ -25,7 +26,7 @@ LEAST_NOISE_SHARE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
-class LinearRegression(Kernel):
+class LinearRegression(Censorable):
     r"""A regression line and a noise level for each cluster.
 
     .. math::
@@ -52,6 +53,9 @@ class LinearRegression(Kernel):
         The shape and scale of the noise variance. By default `Mixture` learns both.
     intercept : bool, optional
         Whether to add one. By default it is added unless a covariate is constant.
+    log : bool
+        Whether the lines are for log y, as in an accelerated failure time model. The parameters
+        are then on that scale, but densities, quantiles and draws are those of y itself.
 
     Examples
     --------
@@ -67,6 +71,7 @@ class LinearRegression(Kernel):
     a: Parameter = None
     b: Parameter = None
     intercept: bool | None = field(default=None, kw_only=True, repr=False, metadata=SETTING)
+    log: bool = field(default=False, kw_only=True, repr=False, metadata=SETTING)
     known: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """The covariates that the kernel was built on, for their names and categories."""
     origin: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
@@ -74,9 +79,17 @@ class LinearRegression(Kernel):
     level: Any = field(default=None, kw_only=True, repr=False, metadata=SETTING)
     """The coefficients that add 1 to every fitted value, or zeros if there are none."""
 
-    routines = ROUTINES
     takes_gaps = True
     atoms_suffice = True
+    support = "positive numbers, with log=True"
+
+    @property
+    def routines(self) -> Routines:
+        return routines_for(bool(self.log), bool(self.censoring))
+
+    @property
+    def variant(self) -> tuple[str, ...]:
+        return ("log=True",) * bool(self.log) + super().variant
 
     def __post_init__(self) -> None:
         if self.known is None:
@@ -187,7 +200,7 @@ class LinearRegression(Kernel):
         return {"kappa": (HALF_LOG_DET, len(self.origin))}
 
     def defaults(self, table: Table) -> dict[str, Any]:
-        response = scales(table.values[:, 0])
+        response = scales(self.working_scale(table.values[:, 0]))
         least, floor = one_column_floors(response)
         variance = response.spread**2 + (0 if self.level.any() else response.centre**2)
         share = factor("noise_share", 3.0, NOISE_SHARE) + LEAST_NOISE_SHARE
@@ -205,8 +218,11 @@ class LinearRegression(Kernel):
         left_out: dict[str, Any] = dict.fromkeys(self.guessed)
         return replace(self, covariates=rows, known=None, **left_out).scaled_to(table)
 
+    def outside(self, values: np.ndarray) -> np.ndarray:
+        return values <= self.least
+
     def encode(self, values: np.ndarray) -> np.ndarray:
-        return np.column_stack([self._design, values])
+        return self.after_bounds(np.column_stack([self._design, self.working_scale(values)]))
 
     def name_atoms(self, atoms: np.ndarray) -> dict[str, np.ndarray]:
         coefficients = atoms[:, :-2] - np.outer(atoms[:, :-2] @ self.origin, self.level)
@@ -214,10 +230,12 @@ class LinearRegression(Kernel):
         return named | {"sigma": atoms[:, -2] ** -0.5}
 
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return rng.normal(np.vecdot(atoms[:, :-2], self._design), atoms[:, -2] ** -0.5)[:, None]
+        drawn = rng.normal(np.vecdot(atoms[:, :-2], self._design), atoms[:, -2] ** -0.5)
+        return self.own_scale(drawn[:, None])
 
     def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
-        return laws.Gaussian(atoms[:, :-2] @ self._design.T, atoms[:, [-2]] ** -0.5)
+        law = laws.Gaussian(atoms[:, :-2] @ self._design.T, atoms[:, [-2]] ** -0.5)
+        return laws.Exponentiated(law) if self.log else law
 
     def prior_law(self, hyper: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
         p, design = len(self.origin), self._design
@@ -225,7 +243,8 @@ class LinearRegression(Kernel):
         (_, a, b, _), kappa = numbers.T[..., None], unpack(packed, p)
         solved = np.linalg.inv(kappa + np.tril(kappa, -1).mT) @ design.T
         scale = np.sqrt(b / a * (1 + (design.T * solved).sum(axis=1)))
-        return laws.Student(2 * a, mu @ design.T, scale)
+        law = laws.Student(2 * a, mu @ design.T, scale)
+        return laws.Exponentiated(law) if self.log else law
 
 
 def _complete(covariates: Table) -> Table:

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pymc_bnp._numba.family import Routines
 from pymc_bnp.kernels.algebra import laws
-from pymc_bnp.kernels.diagonal_normal import DiagonalNormal
+from pymc_bnp.kernels.algebra.bounds import normal_with_bounds
+from pymc_bnp.kernels.censorable import Censorable
+from pymc_bnp.kernels.diagonal_normal import DiagonalNormal, first_student
+from pymc_bnp.kernels.normal import mean_of
 
-LARGEST_LOG = 700.0
-"""The prior predictive law has no moments, and its rare far draws would overflow."""
+CENSORED = normal_with_bounds(DiagonalNormal.routines, mean_of, first_student, 0)
 
 
 @dataclass(frozen=True, eq=False)
-class LogNormal(DiagonalNormal):
+class LogNormal(Censorable, DiagonalNormal):
     r"""Positive columns whose logarithms follow `DiagonalNormal`.
 
     .. math:: \log y_j \sim N(m_j, \sigma_j^2)
@@ -32,20 +35,24 @@ class LogNormal(DiagonalNormal):
     """
 
     support = "positive numbers"
+    log = True
 
-    @np.errstate(divide="ignore")
+    @property
+    def routines(self) -> Routines:  # type: ignore[override]
+        return CENSORED if self.censoring else DiagonalNormal.routines
+
     def _to_normal(self, values: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(values, 0))
+        return self.working_scale(values)
 
     def outside(self, values: np.ndarray) -> np.ndarray:
         return values <= 0
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         logs = np.log(values)
-        return np.column_stack([logs, -np.nansum(logs, axis=1)])
+        return self.after_bounds(np.column_stack([logs, -np.nansum(logs, axis=1)]))
 
     def sample(self, atoms: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return np.exp(super().sample(atoms, rng).clip(-LARGEST_LOG, LARGEST_LOG))
+        return self.own_scale(super().sample(atoms, rng))
 
     def law(self, atoms: np.ndarray, column: int, given: np.ndarray) -> laws.ColumnLaw:
         return laws.Exponentiated(super().law(atoms, column, given))

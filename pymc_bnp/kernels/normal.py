@@ -10,8 +10,10 @@ from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.numerics import log, reflect_log_gamma
 from pymc_bnp.kernels.algebra import laws
+from pymc_bnp.kernels.algebra.bounds import normal_with_bounds
 from pymc_bnp.kernels.algebra.moments import N_STATS, add, combine, moments, unless_missing
 from pymc_bnp.kernels.base import Kernel
+from pymc_bnp.kernels.censorable import Censorable
 from pymc_bnp.kernels.defaults.learned import factor, first_guess
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
 from pymc_bnp.parameters import Parameter
@@ -81,6 +83,33 @@ def log_density(hyper: np.ndarray, atom: np.ndarray, x: np.ndarray, out: np.ndar
         out[i] = unless_missing(x[0, i], log_peak - half_precision * (x[0, i] - mean) ** 2)
 
 
+@inlined
+def mean_of(atom: np.ndarray, x: np.ndarray, i: int) -> float:
+    return atom[MEAN]
+
+
+@inlined
+def describe_student(
+    mu: float, kappa: float, a: float, b: float, centres: np.ndarray, scales: np.ndarray
+) -> float:
+    """Give all points the predictive law of these parameters, and return its degrees of freedom."""
+    for i in range(len(centres)):
+        centres[i], scales[i] = mu, math.sqrt(b * (kappa + 1) / (a * kappa))
+    return 2 * a
+
+
+@inlined
+def _student(hyper: Any, stats: Any, x: Any, centres: Any, scales: Any) -> float:
+    mu, kappa, a, b = _posterior(hyper, stats)
+    return describe_student(mu, kappa, a, b, centres, scales)
+
+
+EXACT = Routines(
+    add, log_marginal, log_predictive, draw_atom, log_density, combine, reflect_atom=reflect_atom
+)
+CENSORED = normal_with_bounds(EXACT, mean_of, _student, 0)
+
+
 @dataclass(frozen=True, eq=False)
 class NormalAtoms(Kernel):
     """What the kernels share whose atoms are univariate normals."""
@@ -102,7 +131,7 @@ class NormalAtoms(Kernel):
 
 
 @dataclass(frozen=True, eq=False)
-class Normal(NormalAtoms):
+class Normal(Censorable, NormalAtoms):
     r"""Normal clusters, each with its own mean and variance.
 
     .. math::
@@ -134,15 +163,9 @@ class Normal(NormalAtoms):
     a: Parameter = None
     b: Parameter = None
 
-    routines = Routines(
-        add,
-        log_marginal,
-        log_predictive,
-        draw_atom,
-        log_density,
-        combine,
-        reflect_atom=reflect_atom,
-    )
+    @property
+    def routines(self) -> Routines:
+        return CENSORED if self.censoring else EXACT
 
     def __post_init__(self) -> None:
         self.check_numbers(real=("mu",), positive=("kappa", "a", "b"))

@@ -116,6 +116,10 @@ class Product(Kernel):
         return [position for kernel, where in parts if kernel.discrete for position in where]
 
     @property
+    def censoring(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.kernels[0].censoring
+
+    @property
     def takes_gaps(self) -> bool:  # type: ignore[override]
         return all(kernel.takes_gaps for kernel in self.kernels)
 

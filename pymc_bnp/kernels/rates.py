@@ -23,7 +23,7 @@ LEAST_RATE = 1e-250
 
 
 @inlined
-def _posterior(hyper: np.ndarray, stats: np.ndarray, j: int) -> tuple[float, float]:
+def gamma_posterior(hyper: np.ndarray, stats: np.ndarray, j: int) -> tuple[float, float]:
     # Taking a point out can leave a time just under 0.
     return hyper[j] + stats[j], hyper[j + 1] + max(stats[j + 1], 0.0)
 
@@ -37,7 +37,7 @@ def _log_normaliser(shape: float, rate: float) -> float:
 def log_marginal(hyper: np.ndarray, stats: np.ndarray) -> float:
     total = stats[-1]
     for j in range(0, len(hyper), 2):
-        shape, rate = _posterior(hyper, stats, j)
+        shape, rate = gamma_posterior(hyper, stats, j)
         total += _log_normaliser(shape, rate) - _log_normaliser(hyper[j], hyper[j + 1])
     return total
 
@@ -46,7 +46,7 @@ def log_marginal(hyper: np.ndarray, stats: np.ndarray) -> float:
 def log_predictive(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
     start_from_constants(x, out)
     for j in range(0, len(hyper), 2):
-        shape, rate = _posterior(hyper, stats, j)
+        shape, rate = gamma_posterior(hyper, stats, j)
         before = _log_normaliser(shape, rate)
         for i in range(len(out)):
             events = shape + x[j, i]
@@ -56,7 +56,7 @@ def log_predictive(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, out: np.
 @inlined
 def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) -> None:
     for j in range(0, len(hyper), 2):
-        shape, rate = _posterior(hyper, stats, j)
+        shape, rate = gamma_posterior(hyper, stats, j)
         atom[j] = log_gamma_draw(shape, rng) - math.log(rate)
         atom[j + 1] = -math.exp(atom[j])
 

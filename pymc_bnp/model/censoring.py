@@ -82,7 +82,9 @@ def _check_flags(flags: Table, table: Table) -> None:
         )
     is_missing = np.isnan(flags.values)
     flags.refuse(~is_missing & ~np.isin(flags.values, [0, 1]), "a flag is True or False, 1 or 0")
-    flags.refuse(is_missing & ~np.isnan(table.values), "a flag may be missing only where the value is")
+    flags.refuse(
+        is_missing & ~np.isnan(table.values), "a flag may be missing only where the value is"
+    )
 
 
 def response_of(kernel: Kernel) -> Censorable:
@@ -100,7 +102,10 @@ def bounds_of(kernel: Kernel, table: Table, marks: Sequence[Any]) -> Array:
     name, least = type(response).__name__, response.least
     table.refuse(values < least, f"{name} takes {response.support}")
     if "upper" in read:
-        lower, upper = np.fmax(values, least), np.where(np.isnan(read["upper"]), np.inf, read["upper"])
+        lower, upper = (
+            np.fmax(values, least),
+            np.where(np.isnan(read["upper"]), np.inf, read["upper"]),
+        )
         table.refuse(upper < lower, "that is above its bound in censored['upper']")
     else:
         is_right, is_left = (read.get(side, 0 * values) == 1 for side in ("right", "left"))
@@ -113,10 +118,8 @@ def bounds_of(kernel: Kernel, table: Table, marks: Sequence[Any]) -> Array:
     return np.where(is_unknown[:, None], np.nan, bounds)
 
 
-def with_stand_ins(kernel: Kernel, table: Table, marks: Sequence[Any]) -> Table:
+def with_stand_ins(kernel: Any, table: Any, marks: Sequence[Any]) -> Table:
     """Return the table to which the defaults are scaled, with likely values for censored ones."""
-    if not marks:
-        return table
     response, bounds = response_of(kernel), bounds_of(kernel, table, marks)
     if (response.left_out or response.guessed) and not np.isfinite(bounds[:, 1]).any():
         raise ValueError(

@@ -16,6 +16,7 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.kernels import Kernel, Product
 from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
+from pymc_bnp.model.censoring import read_censored, with_stand_ins
 from pymc_bnp.model.default_prior import lacks_cluster_prior, with_defaults
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.mixture_ops import covariate_tensors, draw_id_rv, rows_rv, summary_rvs
@@ -48,6 +49,12 @@ class Mixture:
     observed : array-like, data frame or ``pm.Data``
         One row for each observation. Missing values, as NaN or masked, are integrated out:
         `impute` gives their posterior.
+    censored : array of bool, ``pm.Data`` or dict, optional
+        True marks a row whose value is known only to exceed ``observed``, as a lifetime is whose
+        end was not seen. ``{"left": flags}`` marks those known only to be below it, and may stand
+        beside ``"right"``. With ``{"upper": values}``, each lies between ``observed`` and that:
+        a missing end is open. The default kernel is then `LogNormal`, unless values are negative.
+        Summaries and predictions describe the uncensored value.
     dims : str or sequence of str, optional
         The dimension of the rows, and then that of the columns.
     shape : int, optional
@@ -72,6 +79,7 @@ class Mixture:
         kernel: Kernel | None = None,
         *,
         observed: Any = None,
+        censored: Any = None,
         dims: str | Sequence[str] | None = None,
         shape: Any = None,
         initval: Any = None,
@@ -87,7 +95,10 @@ class Mixture:
             raise ValueError(f"Variable name {name} already exists.")
 
         table = None if observed is None else read_table(observed, "observed")
-        kernel = _scaled(kernel, table)
+        marks: list[TensorVariable] = []
+        if censored is not None:
+            kernel, marks = read_censored(censored, table, kernel)
+        kernel = _scaled(kernel, with_stand_ins(kernel, table, marks) if marks else table)
         if table is None:
             n_rows, row_shape = _simulated_rows(prior, kernel, shape, dims, model), kernel.row_shape
         else:
@@ -116,7 +127,7 @@ class Mixture:
         for suffix, summary in summary_rvs(spec, draw).items():
             _register(summary, f"{name}_{suffix}", model)
         _register(draw, f"{name}_draw_id", model)  # last, as summaries and plots keep this order
-        rows = rows_rv(spec, draw, row_shape, _dtype(kernel, observed))
+        rows = rows_rv(spec, draw, row_shape, _dtype(kernel, observed), marks)
         return _register(rows, name, model, observed=observed, dims=dims)
 
     @classmethod

@@ -92,16 +92,20 @@ class CountRV(SummaryRV):
 
 
 class RowsRV(MixturePart):
-    """After the same first three, its inputs are the covariates and then all the parameters."""
+    """After the same first three, its inputs are the covariates, any censoring, and parameters."""
 
     def covariates(self, node: Apply) -> list[TensorVariable]:
         return node.inputs[3 : 3 + self.spec.n_covariates]
 
+    def row_data(self, node: Apply) -> list[TensorVariable]:
+        """The covariates, and then the marks of censored rows."""
+        return node.inputs[3 : 3 + self.spec.n_row_data]
+
     def parameters(self, node: Apply) -> list[TensorVariable]:
-        return node.inputs[3 + self.spec.n_covariates :]
+        return node.inputs[3 + self.spec.n_row_data :]
 
     def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
-        return [node.inputs[1], *self.covariates(node)]
+        return [node.inputs[1], *self.row_data(node)]
 
 
 def _latex(title: str) -> str:
@@ -139,13 +143,18 @@ def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> dict[str, TensorVari
 
 
 def rows_rv(
-    spec: MixtureSpec, draw: TensorVariable, row_shape: tuple[int, ...], dtype: str
+    spec: MixtureSpec,
+    draw: TensorVariable,
+    row_shape: tuple[int, ...],
+    dtype: str,
+    marks: Sequence[TensorVariable] = (),
 ) -> TensorVariable:
     def graph(uniform: Any, draw: Any, n: Any, *inputs: Any) -> TensorVariable:
+        inputs = inputs[: spec.n_covariates] + inputs[spec.n_row_data :]  # no draw is censored
         rows = NumericOp(spec.sample, ndim=2)(uniform, draw, n, *inputs)
         return rows.reshape((n, *row_shape)).astype(dtype)
 
-    inputs = [draw, spec.n_rows, *covariate_tensors(spec.kernel), *spec.parameters]
+    inputs = [draw, spec.n_rows, *covariate_tensors(spec.kernel), *marks, *spec.parameters]
     return RowsRV.build(spec, spec.kernel.title, graph, inputs, ndim_supp=len(row_shape))
 
 
@@ -172,9 +181,9 @@ def _count_logp(
 @register_logp(RowsRV)
 def _rows_logp(op: RowsRV, values: Any, rng: Any, draw: Any, n: Any, *inputs: Any, **_: Any) -> Any:
     spec, [rows] = op.spec, values
-    data = rows, *inputs[: spec.n_covariates]
+    data = rows, *inputs[: spec.n_row_data]
     logp = NumericOp(spec.log_density, ndim=1, n_fixed=1 + len(data))(draw, *data)
-    if of_kernel := spec.split(inputs[spec.n_covariates :])[1]:
+    if of_kernel := spec.split(inputs[spec.n_row_data :])[1]:
         logp += NumericOp(spec.evidence_gain, n_fixed=2)(draw, rows.shape[0], *of_kernel)
     return logp
 

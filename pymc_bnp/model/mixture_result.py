@@ -130,27 +130,31 @@ class MixtureResult(Result):
         return self.named_items(index)
 
     @cached_property
-    def covariates(self) -> list[np.ndarray]:
-        """Those of the fit."""
-        covariates = self.covariates_at({})
+    def row_data(self) -> list[np.ndarray]:
+        """The covariates of the fit, and then the marks of its censored rows."""
+        row_data = self._evaluated(self.variable.owner.op.row_data(self.variable.owner), {})
         if fitted := self._origin.covariates_checksum:
-            are_right = fitted == checksum(covariates, np.float32)
+            are_right = fitted == checksum(row_data, np.float32)
         else:
             are_saved = all(data_behind([graph]) for graph in self.covariate_graphs)
             are_right = are_saved or self._has_the_model_s_rows
         if not are_right:
+            what = "covariates or censoring flags" if self.kernel.censoring else "covariates"
             raise ValueError(
-                f"The covariates of {self.name!r} are not those of the fit. Only pm.Data are "
+                f"The {what} of {self.name!r} are not those of the fit. Only pm.Data are "
                 "saved, in constant_data. Use the model of the fit, and its whole result."
             )
-        return covariates
+        return row_data
 
     def covariates_at(self, data: dict[str, Any]) -> list[np.ndarray]:
         """Evaluate the covariates with new values of some ``pm.Data``, and the fit's for others."""
-        graphs = freeze_data(self.covariate_graphs, self.fitted_data | data)
+        return self._evaluated(self.covariate_graphs, data)
+
+    def _evaluated(self, graphs: list[TensorVariable], data: dict[str, Any]) -> list[np.ndarray]:
+        graphs = freeze_data(graphs, self.fitted_data | data)
         return [g.data if isinstance(g, Constant) else g.eval(mode="FAST_COMPILE") for g in graphs]
 
     @cached_property
     def points(self) -> Points:
         """The observed rows with their covariates, for compiled code."""
-        return self.spec.observed_points(self.table.values, *self.covariates, fitted=self.kernel)
+        return self.spec.observed_points(self.table.values, *self.row_data, fitted=self.kernel)

@@ -13,6 +13,7 @@ from scipy.stats import entropy
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
+from pymc_bnp.model.censoring import censored_points, with_stand_ins
 from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Hierarchical, Prior
@@ -55,6 +56,7 @@ class MixtureSpec:
     def __post_init__(self) -> None:
         self.archive = Archive(self.name, self.prior, self.kernel, self.table)
         self.n_covariates, self._n_of_prior = len(self.kernel.row_inputs), len(self.prior.symbolic)
+        self.n_row_data = self.n_covariates + len(self.kernel.censoring)
         self.hides_n_rows = self.table is not None and bool(data_behind([self.n_rows]))
         """PyMC 6 would warn about every prediction if the summaries had ``pm.Data`` as a parent."""
 
@@ -71,10 +73,11 @@ class MixtureSpec:
         """Return the prior's values and the kernel's."""
         return values[: self._n_of_prior], values[self._n_of_prior :]
 
-    def kernel_for(self, rows: np.ndarray, *covariates: np.ndarray) -> Kernel:
+    def kernel_for(self, rows: np.ndarray, *row_data: np.ndarray) -> Kernel:
         """Return the kernel with its defaults scaled to the rows about to be fitted."""
         table = self.read_coded(rows, "observed")
-        is_as_built = self.table and not covariates and _same(table.values, self.table.values)
+        covariates, marks = row_data[: self.n_covariates], row_data[self.n_covariates :]
+        is_as_built = self.table and not row_data and _same(table.values, self.table.values)
         if self.penalty and not is_as_built:
             penalty = cluster_penalty(table.values, *covariates)
             if not np.isclose(np.log(penalty), np.log(self.penalty), rtol=0.5):
@@ -85,7 +88,7 @@ class MixtureSpec:
         if is_as_built or not any(part.guessed for part in self.kernel.kernels):
             return self.kernel
         numeric = self.kernel.given(*covariates)
-        numeric.check_data(table)
+        numeric.check_data(table := with_stand_ins(numeric, table, marks) if marks else table)
         kernel = numeric.rescaled(table)
         if kernel.hyperprior.names != self.kernel.hyperprior.names:
             raise ValueError("observed has changed too much for its kernel. Build the model again.")
@@ -104,18 +107,18 @@ class MixtureSpec:
         return self.read_coded(np.zeros((1, self.kernel.n_columns)), "observed")
 
     def observed_points(
-        self, values: np.ndarray, *covariates: np.ndarray, fitted: Kernel | None = None
+        self, values: np.ndarray, *row_data: np.ndarray, fitted: Kernel | None = None
     ) -> Points:
-        """Check observations and their covariates as the graph holds them.
+        """Check observations, their covariates and any censoring as the graph holds them.
 
         ``fitted`` is the kernel of a stored draw, which decides how covariates are encoded.
         """
-        table, kernel = (
-            self.read_coded(values, "observed"),
-            (fitted or self.kernel).given(*covariates),
-        )
-        kernel.check_data(table)
+        table = self.read_coded(values, "observed")
+        kernel = (fitted or self.kernel).given(*row_data[: self.n_covariates])
         self.prior.check_items(len(table.values), "observed")
+        if marks := row_data[self.n_covariates :]:
+            return censored_points(kernel, table, marks)
+        kernel.check_data(table)
         return kernel.points(table.values)
 
     def record(self, draw: float, n: int, *values: np.ndarray) -> Record:

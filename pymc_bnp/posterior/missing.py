@@ -32,6 +32,7 @@ def impute(
 
     Each is drawn given the rest of its row and the row's cluster. The values of one draw belong
     together, so filling the table with them gives one completed data set: see `complete`.
+    A censored value counts as a gap, and is drawn between its bounds.
 
     Parameters
     ----------
@@ -139,7 +140,8 @@ def _open(
     if fit.context.keys() & {"column", "given"} or (new_data is None and fit.context):
         raise ValueError(f"{list(context)} cannot be used here. Put the rows to fill in new_data.")
     if new_data is None:
-        return fit, replace(fit.result.table, index=fit.items)
+        values = fit.result.points.values  # in which a censored value is a gap
+        return fit, replace(fit.result.table, values=values, index=fit.items)
     new_data = as_pandas(new_data, "new_data")
     if (named := by_name(new_data)) and named.keys() & set(fit.column_names):
         new_data = dict.fromkeys(fit.column_names, np.nan) | named

@@ -111,7 +111,7 @@ def _kernel(kernel: Kernel) -> str:
 
 
 def _with_variables(part: Prior | Kernel) -> str:
-    variables = ", ".join(f"{name}=a variable" for name in part.symbolic)
+    variables = ", ".join([*part.variant, *(f"{name}=a variable" for name in part.symbolic)])
     return type(part).__name__ + (f"({variables})" if variables else "")
 
 

@@ -1,5 +1,6 @@
 """Where a chain of a Mixture starts."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ def _run(
     rng: np.random.Generator,
 ) -> tuple[MixtureState, np.ndarray, float]:
     """Return the state after some draws, its ``hyper``, and the log density of its data."""
-    chain, _, learner = open_chain(state, kernel, points, allocation, rng)
+    chain, filled, learner = open_chain(state, kernel, points, allocation, rng)
     learn = learner.update if learner else None
     plan = make_plan(chain, kernel, points, allocation, tune=True, learn=learn)
     for _ in range(draws):
@@ -98,8 +99,17 @@ def _run(
     labels, atoms = chains.snapshot(chain)
     state = MixtureState(labels, atoms, learned=learner.values if learner else None)
     if learner:
-        return state, learner.hyper, learner.log_posterior()
-    return state, kernel.hyper, kernel.log_marginal_of_stats(chains.occupied_stats(chain))
+        hyper, log_density = learner.hyper, learner.log_posterior()
+    else:
+        hyper, log_density = (
+            kernel.hyper,
+            kernel.log_marginal_of_stats(chains.occupied_stats(chain)),
+        )
+    if kernel.censoring:  # or the run would win whose drawn values lie closest together
+        fitted, own = kernel.with_hyper(hyper), (labels, np.arange(len(points)))
+        log_density += fitted.log_densities(atoms, points)[own].sum()
+        log_density -= fitted.log_densities(atoms, replace(points, blocks=filled))[own].sum()
+    return state, hyper, log_density
 
 
 def _best_pilot(

@@ -56,7 +56,7 @@ class MixtureUpdater:
         if not rows:
             raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
         _refuse_dependents(variable, parts, model)
-        self.data = model.rvs_to_values[rows[0]], *rows[0].owner.op.covariates(rows[0].owner)
+        self.data = model.rvs_to_values[rows[0]], *rows[0].owner.op.row_data(rows[0].owner)
         of_groups = ["n_group_clusters"] * self.spec.clusters_groups
         suffixes = "n_clusters", "entropy", *of_groups, *self.spec.kernel.hyperprior.names
         self.names = variable.name, *(f"{name}_{suffix}" for suffix in suffixes)
@@ -190,12 +190,12 @@ class MixtureUpdater:
 
     def _start(self, point: PointType, rng: np.random.Generator) -> MixtureChain:
         # Read anew for each chain, as pm.set_data may have been called since the step was built.
-        rows, *covariates = (each.eval(mode="FAST_COMPILE") for each in self.data)
-        origin = self.spec.archive.origin.with_data(rows, covariates).encode()
+        rows, *row_data = (each.eval(mode="FAST_COMPILE") for each in self.data)
+        origin = self.spec.archive.origin.with_data(rows, row_data).encode()
         if origin != self._origin:
-            self._kernel, self._origin = self.spec.kernel_for(rows, *covariates), origin
+            self._kernel, self._origin = self.spec.kernel_for(rows, *row_data), origin
             self._aids = None
-        points = self.spec.observed_points(rows, *covariates, fitted=self._kernel)
+        points = self.spec.observed_points(rows, *row_data, fitted=self._kernel)
         prior, kernel = self._bind(point)
         state, given = self._chain_state, self.spec.initial_labels
         if isinstance(prior, Hierarchical):

@@ -74,7 +74,9 @@ class Table:
         return frame.set_axis(self.columns, axis="columns")
 
 
-def read_table(data: Any, argument: str, like: Table | None = None) -> Table:
+def read_table(
+    data: Any, argument: str, like: Table | None = None, takes_infinity: bool = False
+) -> Table:
     """Read a list, an array, a sparse matrix, a series, a data frame, xarray or ``pm.Data``.
 
     With ``like``, the data are new rows for that table: columns are matched by name where they
@@ -107,8 +109,9 @@ def read_table(data: Any, argument: str, like: Table | None = None) -> Table:
             )
     is_labelled = bool(_row_labels(data)) and not isinstance(data, list | tuple)
     table = Table(values, frame.index, frame.columns, categories, argument, is_labelled)
-    table.refuse(np.isinf(values), "values must be finite")
-    table.refuse(np.abs(values) > MAX_MAGNITUDE, f"rescale values beyond {MAX_MAGNITUDE:g}")
+    table.refuse(np.isinf(values) & (not takes_infinity), "values must be finite")
+    is_huge = np.isfinite(values) & (np.abs(values) > MAX_MAGNITUDE)
+    table.refuse(is_huge, f"rescale values beyond {MAX_MAGNITUDE:g}")
     return table
 
 

@@ -77,7 +77,11 @@ def with_bounds(
             settle(x, i, draw_new(hyper, x, i, rng), out)
 
     return exact._replace(
-        add=add, log_predictive=log_predictive, log_density=log_density, fill=fill, fill_new=fill_new
+        add=add,
+        log_predictive=log_predictive,
+        log_density=log_density,
+        fill=fill,
+        fill_new=fill_new,
     )
 
 

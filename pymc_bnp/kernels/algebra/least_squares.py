@@ -5,6 +5,7 @@ of kappa, mu, and kappa packed. An atom is the coefficients, the precision and t
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.memory import scratch
 from pymc_bnp._numba.numerics import log
 from pymc_bnp.kernels.algebra import scatter
+from pymc_bnp.kernels.algebra.bounds import normal_with_bounds
 from pymc_bnp.kernels.algebra.moments import unless_missing
 from pymc_bnp.kernels.algebra.triangles import distances, factorize, invert, triangle
 from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
@@ -111,4 +113,59 @@ def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
         out[i] = unless_missing(out[i], log_peak - half_precision * out[i] ** 2)
 
 
-ROUTINES = Routines(add, log_marginal, log_predictive, draw_atom, log_density, scatter.combine)
+@inlined
+def _fitted(coefficients: Array, x: Array, i: int) -> float:
+    total = 0.0
+    for r in range(len(x) - 1):
+        total += coefficients[r] * x[r, i]
+    return total
+
+
+@jitable
+def _student(hyper: Array, stats: Array, x: Array, centres: Array, scales: Array) -> float:
+    p = len(x) - 1
+    matrix, _, a, b = _posterior(hyper, stats)
+    distances(np.zeros(p), matrix, x, scales)
+    for i in range(len(centres)):
+        centres[i] = _fitted(matrix[triangle(p) :], x, i)
+        scales[i] = math.sqrt(b / a * (1 + scales[i]))
+    return 2 * a
+
+
+# If the response is a logarithm, it is also minus the log Jacobian.
+
+
+@inlined
+def _log_marginal_of_exp(hyper: Array, stats: Array) -> float:
+    d = int(hyper[P]) + 1
+    return log_marginal(hyper, stats) - (stats[0] * stats[d] + stats[2 * d])
+
+
+@inlined
+def _add_jacobians(x: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] -= unless_missing(x[-1, i], x[-1, i])
+
+
+@inlined
+def _log_predictive_of_exp(hyper: Array, stats: Array, x: Array, out: Array) -> None:
+    log_predictive(hyper, stats, x, out)
+    _add_jacobians(x, out)
+
+
+@inlined
+def _log_density_of_exp(hyper: Array, atom: Array, x: Array, out: Array) -> None:
+    log_density(hyper, atom, x, out)
+    _add_jacobians(x, out)
+
+
+@cache
+def routines_for(is_log: bool, is_censored: bool) -> Routines:
+    routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, scatter.combine)
+    if is_log:
+        routines = routines._replace(
+            log_marginal=_log_marginal_of_exp,
+            log_predictive=_log_predictive_of_exp,
+            log_density=_log_density_of_exp,
+        )
+    return normal_with_bounds(routines, _fitted, _student, -1) if is_censored else routines

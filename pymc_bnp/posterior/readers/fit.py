@@ -135,6 +135,11 @@ class Fit(ABC):
     def _reader(self, rows: Rows, detail: Detail) -> Callable[[np.ndarray], Measures]:
         """Prepare the rows, and return the function from draws to their measures there."""
 
+    @property
+    def bounds(self) -> np.ndarray | None:
+        """If `data` are one censored column, the (row, 2) bounds of its values."""
+        return None
+
     def advice(self, n_clusters: np.ndarray) -> list[str]:
         """Say so if a cap or a truncation shapes the posterior."""
         return []

@@ -11,6 +11,7 @@ import xarray as xr
 from pytensor.graph import ancestors
 
 from pymc_bnp.kernels.gibbs import atoms_given_labels
+from pymc_bnp.model.censoring import bounds_of, response_of
 from pymc_bnp.model.mixture_result import MixtureResult
 from pymc_bnp.posterior.readers.conditional import conditioned
 from pymc_bnp.posterior.readers.fit import Fit
@@ -47,6 +48,13 @@ class MixtureFit(Fit):
     @cached_property
     def data(self) -> pd.DataFrame:
         return self.result.table.to_frame().set_axis(self.items)
+
+    @cached_property
+    def bounds(self) -> np.ndarray | None:
+        if not self.kernel.censoring:
+            return None
+        marks = self.result.row_data[self.result.spec.n_covariates :]
+        return bounds_of(self.kernel, self.result.table, marks)
 
     @property
     def discrete(self) -> bool:
@@ -101,7 +109,14 @@ class MixtureFit(Fit):
         kernel = self.kernel.given(*(each[rows] for each in data.covariates))
         clusters = kernel_measure.KernelComponents.of(kernel, records, records.n_clusters)
         chosen = records.starts[:-1, None] + self._labels(draws)[:, rows]
-        return clusters.impute(chosen, data.values[rows], rng)
+        drawn = clusters.impute(chosen, data.values[rows], rng)
+        if self.kernel.censoring:
+            points, response = data.select(rows), response_of(self.kernel)
+            for own, labels in zip(drawn[..., 0], chosen, strict=True):
+                filled = self.kernel.fill(points, rng, clusters.atoms, labels)
+                bounded = response.drawn_values(filled, len(rows))
+                np.copyto(own, bounded, where=~np.isnan(bounded))
+        return drawn
 
     def as_asked(self, drawn: dict[str, xr.DataArray]) -> xr.Dataset:
         rows = drawn[self.name]

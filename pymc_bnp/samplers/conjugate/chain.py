@@ -16,6 +16,7 @@ from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
 from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
+from pymc_bnp.kernels.algebra.renewal import renew_censored_values
 from pymc_bnp.samplers.allocation import Allocation
 
 
@@ -149,14 +150,26 @@ def fill_gaps(chain: Any) -> None:
         fill(hyper, atoms[labels[block, i]], x[block], i, filled[block], rng)
 
 
+@jitable
+def _gapped(chain: Any) -> GappedClusters:
+    labels, known = flat_labels(chain), np.zeros(chain.stats.shape)
+    return GappedClusters(
+        chain.x, chain.filled, chain.gaps, labels, chain.sizes, known, chain.stats
+    )
+
+
 @jit
 def loosen_gaps(chain: Any) -> None:
     """Redraw the columns that much of a cluster lacks. This integrates the atoms out."""
-    labels, known = flat_labels(chain), np.zeros(chain.stats.shape)
-    clusters = GappedClusters(
-        chain.x, chain.filled, chain.gaps, labels, chain.sizes, known, chain.stats
-    )
+    clusters = _gapped(chain)
     redraw_sparse_columns(chain.family, chain.hyper, chain.atoms.shape[1], clusters, chain.rng)
+
+
+@jit
+def renew_censored(chain: Any) -> None:
+    """Redraw the censored values, under new atoms. This integrates the atoms out."""
+    clusters = _gapped(chain)
+    renew_censored_values(chain.family, chain.hyper, chain.atoms.shape[1], clusters, chain.rng)
 
 
 @jitable

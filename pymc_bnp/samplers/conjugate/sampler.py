@@ -11,7 +11,7 @@ from pymc_bnp._numba.jit import direct
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate import classic
-from pymc_bnp.samplers.conjugate.chain import loosen_gaps
+from pymc_bnp.samplers.conjugate.chain import loosen_gaps, renew_censored
 from pymc_bnp.samplers.conjugate.effort import LARGE, STATS_OF_ONE_COLUMN, Effort
 from pymc_bnp.samplers.conjugate.excursion import MOST_COMPONENTS, excursion
 from pymc_bnp.samplers.conjugate.neighbourhoods import (
@@ -110,6 +110,8 @@ def make_plan(
     first: list[tuple[Any, ...]] = []
     if n_gaps and sweeps and kernel.gaps_factorize and options.algorithm == "auto":
         first.append((loosen_gaps, chain))
+    if kernel.censoring and options.algorithm == "auto":
+        first.append((renew_censored, chain))
     if aids.surrogate:
         steps = round(STEPS_PER_ROOT * math.sqrt(n))
         first.append((excursion, chain, aids.surrogate, FLOOR, steps))
