@@ -17,7 +17,7 @@ from pytensor.graph import Variable
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.posterior.readers.context import Context, asked_columns, checked_context, read_given
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name
-from pymc_bnp.posterior.readers.selection import Selection
+from pymc_bnp.posterior.readers.selection import GroupChoice
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, progress
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.gibbs import Gibbs
@@ -188,10 +188,10 @@ class Fit(ABC):
         return fit
 
     @property
-    def selection(self) -> Selection:
+    def selection(self) -> GroupChoice:
         """The groups that are asked about."""
         groups = None if self.is_pooled else self.groups
-        return Selection.of(groups, self.context.get("group"), self.name)
+        return GroupChoice.of(groups, self.context.get("group"), self.name)
 
     def n_points(self, rows: Rows) -> int:
         """Return how many points the user gave. `rows` repeats them for each group."""

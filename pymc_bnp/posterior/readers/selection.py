@@ -14,7 +14,7 @@ from pymc_bnp.tables.groups import NEW_GROUP, Groups
 SHOWN_NAMES = 8
 
 
-class Selection(NamedTuple):
+class GroupChoice(NamedTuple):
     """Codes of groups. That of a new group is the next after the last."""
 
     codes: np.ndarray | None = None
