@@ -34,6 +34,8 @@ from .posterior import complete as complete
 from .posterior import density as density
 from .posterior import diagnose as diagnose
 from .posterior import frequent_partitions as frequent_partitions
+from .posterior import group_distance as group_distance
+from .posterior import group_weights as group_weights
 from .posterior import hazard as hazard
 from .posterior import impute as impute
 from .posterior import labels as labels

@@ -138,7 +138,8 @@ def plot_similarity(
     ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
     ax.grid(False)
     count = f"{n:,}" if len(shown) == n else f"{len(shown):,} of {n:,}"
-    return name_axes(ax, f"{count} observations", "ordered by cluster")
+    kind = "groups" if items.name == "group" else "observations"
+    return name_axes(ax, f"{count} {kind}", "ordered by cluster")
 
 
 def _order(matrix: np.ndarray, labels: np.ndarray) -> np.ndarray:

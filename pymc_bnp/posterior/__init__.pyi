@@ -14,6 +14,8 @@ from .estimate import Clustering as Clustering
 from .estimate import CredibleBall as CredibleBall
 from .export import mixing_measure as mixing_measure
 from .frames import to_frame as to_frame
+from .groups import group_distance as group_distance
+from .groups import group_weights as group_weights
 from .intervals import band as band
 from .missing import complete as complete
 from .missing import impute as impute

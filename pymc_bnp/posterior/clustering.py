@@ -10,7 +10,7 @@ from pymc import Model
 
 from pymc_bnp.arguments import as_count
 from pymc_bnp.posterior.estimate import Clustering
-from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.partitions import Items, Partitions
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.search.membership import membership
@@ -25,6 +25,7 @@ def cluster(
     idata: Any,
     loss: Literal["vi", "binder", "zero-one"] = "vi",
     *,
+    of: Items = "observations",
     max_clusters: int | None = None,
     max_draws: int | None = None,
     effort: float = 1.0,
@@ -52,6 +53,9 @@ def cluster(
         partition joins and the other separates, times 2 / n². It tends to give each doubtful
         point a cluster of its own. "zero-one" gives the most frequent draw, which means
         something only when n is so small that draws repeat.
+    of : {"observations", "groups"}
+        What is clustered. "groups" needs a `Hierarchical` prior with ``across``. Two groups then
+        share a cluster when they have the very same distribution.
     max_clusters : int, optional
         The most clusters that the estimate may have.
     max_draws : int, optional
@@ -80,7 +84,7 @@ def cluster(
     max_clusters = optional_count(max_clusters, "max_clusters")
     if not 0 < effort < np.inf:
         raise ValueError(f"effort must be a positive number, not {effort}.")
-    source = Partitions.of(idata, model, var_name)
+    source = Partitions.of(idata, model, var_name, of)
     draws = source.read(source.choose(max_draws), progressbar)
     if loss == "zero-one":
         labels = _most_frequent(draws, max_clusters)
@@ -138,13 +142,18 @@ def _most_frequent(draws: Draws, max_clusters: int | None) -> np.ndarray:
 
 
 def frequent_partitions(
-    idata: Any, top: int = 10, *, model: Model | None = None, var_name: str | None = None
+    idata: Any,
+    top: int = 10,
+    *,
+    of: Items = "observations",
+    model: Model | None = None,
+    var_name: str | None = None,
 ) -> xr.Dataset:
     """Return the ``labels`` and the ``probability`` of the partitions drawn most often.
 
     Parameters
     ----------
-    idata, model, var_name
+    idata, of, model, var_name
         As in `cluster`.
     top : int
         How many partitions to list.
@@ -155,7 +164,7 @@ def frequent_partitions(
     array([0.75, 0.25])
     """
     top = as_count(top, "top")
-    source = Partitions.of(idata, model, var_name)
+    source = Partitions.of(idata, model, var_name, of)
     draws = source.read(source.choose(None), progressbar=False)
     first, counts = draws.frequencies()
     labels = np.array([by_size(draws.codes[:, s]) for s in first[:top]])
@@ -172,6 +181,7 @@ def frequent_partitions(
 def similarity(
     idata: Any,
     *,
+    of: Items = "observations",
     observations: Any = None,
     max_draws: int | None = None,
     model: Model | None = None,
@@ -186,7 +196,7 @@ def similarity(
 
     Parameters
     ----------
-    idata, max_draws, model, var_name, progressbar
+    idata, of, max_draws, model, var_name, progressbar
         As in `cluster`.
     observations : array_like or slice, optional
         The positions of the observations to include, or a boolean mask.
@@ -204,7 +214,7 @@ def similarity(
            [0.5, 1. , 0.5],
            [0. , 0.5, 1. ]])
     """
-    source = Partitions.of(idata, model, var_name)
+    source = Partitions.of(idata, model, var_name, of)
     positions = _positions(observations, len(source.items))
     check_fits(
         "The similarity matrix",

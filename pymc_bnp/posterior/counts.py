@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from pymc import Model
 
+from pymc_bnp.posterior.partitions import Items, Partitions
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.priors.finite import FiniteMixture
 from pymc_bnp.results.weights import with_values
@@ -13,7 +14,13 @@ from pymc_bnp.results.weights import with_values
 MAX_LABELS = 2 * 10**9
 
 
-def labels(idata: Any, *, model: Model | None = None, var_name: str | None = None) -> xr.DataArray:
+def labels(
+    idata: Any,
+    *,
+    of: Items = "observations",
+    model: Model | None = None,
+    var_name: str | None = None,
+) -> xr.DataArray:
     """Return posterior draws of each observation's cluster.
 
     In each draw, clusters are numbered from 0 in order of first appearance. A number means
@@ -23,6 +30,8 @@ def labels(idata: Any, *, model: Model | None = None, var_name: str | None = Non
     ----------
     idata : DataTree or InferenceData
         The result of ``pm.sample``.
+    of : {"observations", "groups"}
+        As in `cluster`.
     model : Model, optional
     var_name : str, optional
         Needed if the model has several clustered variables.
@@ -30,16 +39,17 @@ def labels(idata: Any, *, model: Model | None = None, var_name: str | None = Non
     Returns
     -------
     DataArray
-        With dimensions (chain, draw, observation).
+        With dimensions (chain, draw, observation), or (chain, draw, group).
     """
     fit = find_fit(idata, model, var_name)
-    if (count := fit.n_draws * len(fit.items)) > MAX_LABELS:
+    source = Partitions.of_fit(fit, of)
+    if (count := fit.n_draws * len(source.items)) > MAX_LABELS:
         raise MemoryError(
             f"That would be {count:,} labels, over the limit of {MAX_LABELS:,}. Thin the draws, "
             "as in idata.sel(draw=slice(None, None, 100)), or use bnp.cluster."
         )
-    values = fit.labels(np.arange(fit.n_draws))
-    return fit.labelled(values, {fit.items.name: fit.items}, f"{fit.name}_labels")
+    values = source.labels(np.arange(fit.n_draws))
+    return fit.labelled(values, {source.items.name: source.items}, f"{fit.name}_labels")
 
 
 def n_clusters(

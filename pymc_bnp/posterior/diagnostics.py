@@ -19,11 +19,12 @@ from pymc_bnp.model.stick_breaking import StickBreakingRV
 from pymc_bnp.posterior.angles import angle_names, unwrapped
 from pymc_bnp.posterior.clustering import search
 from pymc_bnp.posterior.densities import curves
-from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.partitions import Items, Partitions
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.workload import evenly
+from pymc_bnp.priors import Hierarchical
 
 MAX_R_HAT = 1.01
 STUCK_R_HAT = 1.05
@@ -97,9 +98,10 @@ def diagnose(
     quantities = monitored(fit, "diagnose")
     shape = fit.result.sample_shape
     table = pd.DataFrame({name: mixing_row(x.reshape(shape)) for name, x in quantities.items()}).T
-    distances, partition_r_hat = _compare_chains(fit, progressbar)
+    distances, partition_r_hat = _compare_chains(fit, "observations", progressbar)
     problems = [
         *_mixing_advice(table, partition_r_hat, fit.remedy, *shape),
+        *_group_advice(fit, progressbar),
         *_divergence_advice(idata),
         *fit.advice(quantities["n_clusters"]),
     ]
@@ -229,13 +231,13 @@ def _r_hat(values: np.ndarray) -> float:
     return float(np.fmax(az.rhat(values, method="rank"), az.rhat(values, method="z_scale")))
 
 
-def _compare_chains(fit: Fit, progressbar: bool) -> tuple[pd.DataFrame, float]:
+def _compare_chains(fit: Fit, of: Items, progressbar: bool) -> tuple[pd.DataFrame, float]:
     """Estimate the clustering from each chain, and see whether the others come as close to it."""
-    source, vi = Partitions.of_fit(fit), LOSSES["vi"]
+    source, vi = Partitions.of_fit(fit, of), LOSSES["vi"]
     names, (n_chains, n_draws) = fit.result.posterior.get_index("chain"), fit.result.sample_shape
     per_chain = max(min(len(source.choose(None)), COMPARED_DRAWS) // n_chains, MIN_DRAWS)
     chosen = np.add.outer(np.arange(n_chains) * n_draws, evenly(n_draws, per_chain))
-    items = np.random.default_rng(0).permutation(len(fit.items))[:COMPARED_ITEMS]
+    items = np.random.default_rng(0).permutation(len(source.items))[:COMPARED_ITEMS]
     chains = [source.read(draws, progressbar, items) for draws in chosen]
     estimates = [search(chain, effort=0.25) for chain in chains]
     r_hats = [
@@ -273,6 +275,17 @@ def _mixing_advice(
             f"{ess.min():.0f}), too few for reliable intervals. Sample with draws={draws:.0f}."
         )
     return advice
+
+
+def _group_advice(fit: Fit, progressbar: bool) -> list[str]:
+    if not isinstance(fit.prior, Hierarchical) or fit.prior.across is None:
+        return []
+    if (r_hat := _compare_chains(fit, "groups", progressbar)[1]) <= STUCK_R_HAT:
+        return []
+    return [
+        f"The chains disagree about which groups are alike (R-hat {r_hat:.2f}), so do not rely on "
+        "the clustering of the groups yet. Sample with more tune and draws."
+    ]
 
 
 def _divergence_advice(idata: Any) -> list[str]:

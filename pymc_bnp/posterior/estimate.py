@@ -77,8 +77,9 @@ class Clustering:
         used = f"{self.n_draws:,}"
         if self.n_draws < self.total_draws:
             used += f" evenly spaced of {self.total_draws:,}"
+        items = "groups" if self._items.name == "group" else "observations"
         return (
-            f"Clustering({len(self._items):,} observations in {self.n_clusters} "
+            f"Clustering({len(self._items):,} {items} in {self.n_clusters} "
             f"cluster{'s' * (self.n_clusters > 1)}, expected {self.loss} loss "
             f"{self.expected_loss:.4g}, from {used} draws)"
         )

@@ -1,7 +1,7 @@
 """Draws of a partition, read from a fit or from an array of labels."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,15 @@ from pymc import Model
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.workload import evenly, optional_count, tracked
+from pymc_bnp.priors import Hierarchical
 from pymc_bnp.tables import as_pandas
 
 MAX_LABELS = 250_000_000
 """How many labels to draw from a fit by default. Each takes one byte, or two past 256 clusters."""
 MIN_DRAWS = 50
 SLOW_LABELS = 20_000_000
+
+Items = Literal["observations", "groups"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +32,15 @@ class Partitions:
     total: int
 
     @classmethod
-    def of(cls, source: Any, model: Model | None, var_name: str | None) -> Self:
+    def of(
+        cls, source: Any, model: Model | None, var_name: str | None, of: Items = "observations"
+    ) -> Self:
         """Take the result of ``pm.sample``, or an array of labels."""
         source = as_pandas(source, "The label draws")
         if not isinstance(source, np.ndarray | list | tuple | pd.DataFrame | xr.DataArray):
-            return cls.of_fit(find_fit(source, model, var_name))
+            return cls.of_fit(find_fit(source, model, var_name), of)
+        if of != "observations":
+            raise ValueError(f"of={of!r} needs the result of pm.sample, not an array of labels.")
         if isinstance(source, xr.DataArray):
             source = source.transpose("chain", "draw", ..., missing_dims="ignore")
         array = integer_labels(source, "The label draws")
@@ -46,8 +53,23 @@ class Partitions:
         return cls(None, array, _items_of(source, array.shape[1]), len(array))
 
     @classmethod
-    def of_fit(cls, fit: Fit) -> Self:
-        return cls(fit, None, fit.items, fit.n_draws)
+    def of_fit(cls, fit: Fit, of: Items = "observations") -> Self:
+        if of == "observations":
+            return cls(fit, None, fit.items, fit.n_draws)
+        if of != "groups":
+            raise ValueError(f'of must be "observations" or "groups", not {of!r}.')
+        if not isinstance(fit.prior, Hierarchical) or fit.prior.across is None:
+            raise ValueError(
+                f'of="groups": the prior of {fit.name!r} never gives two groups the very same '
+                "distribution. For that, fit with bnp.Hierarchical(groups, "
+                "across=bnp.DirichletProcess(1)). To see how far apart any groups are, use "
+                "bnp.group_distance."
+            )
+        items = fit.prior.levels.rename("group")
+        blocks = np.empty((fit.n_draws, len(items)), np.min_scalar_type(-len(items) - 1))
+        for draws in fit.batches():
+            blocks[draws] = [seating.blocks for seating in fit.franchises(draws).seatings]
+        return cls(None, blocks, items, fit.n_draws)
 
     def choose(self, max_draws: int | None) -> np.ndarray:
         """Return the numbers of the draws to use: all, unless a fit's labels outgrow the budget."""
@@ -62,10 +84,10 @@ class Partitions:
         parts = [chosen[start : start + step] for start in range(0, len(chosen), step)]
         slow = progressbar and len(chosen) * len(self.items) > SLOW_LABELS
         columns = slice(None) if items is None else items
-        chunks = (self._labels(part)[:, columns] for part in tracked(parts, "Labels", slow))
+        chunks = (self.labels(part)[:, columns] for part in tracked(parts, "Labels", slow))
         return Draws.from_chunks(chunks, len(chosen), len(self.items[columns]))
 
-    def _labels(self, draws: np.ndarray) -> np.ndarray:
+    def labels(self, draws: np.ndarray) -> np.ndarray:
         if self.array is not None:
             return self.array[draws]
         assert self.fit is not None

@@ -186,6 +186,7 @@ class KernelComponents:
         hyper, keys = records.hyper, _keys(records, ATOMS)
         atoms = _draw_atoms(kernel, hyper, records.stats, records.n_clusters, counts, keys)
         size = atoms.size + records.stats.size + len(records) * len(records[0].labels)
+        size += 4 * records.table_starts[-1]
         return cls(kernel, hyper, counts, atoms, points, size)
 
     def logpdf(self) -> Array:

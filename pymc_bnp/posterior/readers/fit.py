@@ -21,6 +21,7 @@ from pymc_bnp.posterior.readers.selection import GroupChoice
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, progress
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.gibbs import Gibbs
+from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import BATCH_CELLS, BATCH_ROWS, Measures
 from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail
@@ -148,6 +149,13 @@ class Fit(ABC):
     def groups(self) -> Groups | None:
         """Each item's group, if the groups have weights of their own."""
         return self.prior.groups if isinstance(self.prior, Hierarchical) else None
+
+    def franchises(self, draws: np.ndarray) -> Franchises:
+        """Return the tables of some draws, if the prior is a `Hierarchical`."""
+        raise NotImplementedError
+
+    def check_weights(self, rows: Rows) -> None:  # noqa: B027
+        """Refuse rows without values or covariates, if their weights cannot be known."""
 
     @property
     def component_axes(self) -> set[int]:

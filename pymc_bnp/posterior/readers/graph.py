@@ -194,8 +194,7 @@ class GraphFit(Fit):
     def _measures(self, draws: Array, rows: Rows, detail: Detail) -> Measures:
         """Return the measures before they are conditioned on any given columns."""
         slots, sizes = ranking = self.rank(draws)
-        shares = sizes / len(self.items)
-        weights = shares if detail == "occupied" else self._weights(draws, ranking, detail)
+        weights = self._weights(draws, ranking, detail)
         listed = (sizes > 0) | (weights > 0)
         counts, size = listed.sum(axis=1), len(draws) * self._draw_size
         components = GraphComponents(self, rows, draws, counts, slots[listed], size)

@@ -22,9 +22,10 @@ from pymc_bnp.posterior.readers.rows import (
     read_covariates,
     refuse_coupled_rows,
 )
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.categories import tables_of
+from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.weights import Detail
 from pymc_bnp.tables import read_table
@@ -94,6 +95,9 @@ class MixtureFit(Fit):
             record = self.result.records(draws[[row]])
             kernel_measure.draw_labels(self.prior, self.kernel, record, data, labels[row])
         return labels
+
+    def franchises(self, draws: np.ndarray) -> Franchises:
+        return kernel_measure.franchises(cast(Hierarchical, self.prior), self.result.records(draws))
 
     def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> Arrays:
         hypers = (self.result.records(each).hyper for each in self.batches(draws))

@@ -1,8 +1,8 @@
 """The reader of a Partition and its atoms."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
-from typing import Any
+from functools import cache, cached_property, lru_cache
+from typing import Any, cast
 
 import numpy as np
 import pytensor.tensor as pt
@@ -11,9 +11,12 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.model.atoms import partition_of
 from pymc_bnp.model.likelihood.new_rows import NewRows, example_of, is_imputed, public_name
 from pymc_bnp.model.likelihood.reading import Reading
+from pymc_bnp.model.seats import SeatingAccess
 from pymc_bnp.posterior.readers.graph import GraphFit, Ranking, Score
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, read_covariates
-from pymc_bnp.priors import Prior
+from pymc_bnp.priors import Hierarchical, Prior
+from pymc_bnp.results.group_weights import Franchises
+from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail, draw_weights
 
@@ -41,6 +44,7 @@ class PartitionFit(GraphFit):
             result.posterior[self.name].transpose(*result.sample_dims, ...), -1
         )
         self._law = cache(self._new_law)
+        self._franchises = lru_cache(1)(self._read_franchises)
 
     def values(self, draw: int) -> Arrays:
         """Return the values of all free variables in a draw."""
@@ -81,13 +85,33 @@ class PartitionFit(GraphFit):
     def _weights(self, draws: Array, ranking: Ranking, detail: Detail) -> Array:
         counts = np.count_nonzero(ranking.sizes, axis=1)
         fresh = np.minimum((self.n_slots - counts) // 2, UNOCCUPIED_ATOMS)
-        values, keys = self.prior_values(draws), self.keys[draws] + np.uint64(1)
-        weights, leftovers = draw_weights(self.prior, values, ranking.sizes, keys, detail, fresh)
+        if self.groups is None:
+            given = self.prior_values(draws), ranking.sizes, self._weight_keys(draws)
+            weights, leftovers = draw_weights(self.prior, *given, detail, fresh)
+        else:
+            weights, leftovers = self.franchises(draws).shared_weights(ranking.sizes, detail, fresh)
         ranks = np.arange(self.n_slots) - (counts + fresh)[:, None]
         is_base = (ranks >= 0) & (ranks < BASE_ATOMS)
         spread = leftovers / np.maximum(is_base.sum(axis=1), 1)
         weights = weights[:, : self.n_slots] + is_base * spread[:, None]
         return weights / weights.sum(axis=1, keepdims=True)  # at a cap, no new cluster can open
+
+    def _weight_keys(self, draws: Array) -> Array:
+        return self.keys[draws] + np.uint64(1)
+
+    def franchises(self, draws: Array) -> Franchises:
+        return self._franchises(tuple(draws.tolist()))
+
+    def _read_franchises(self, listed: tuple[int, ...]) -> Franchises:
+        prior, draws = cast(Hierarchical, self.prior), np.array(listed)
+        seatings = SeatingAccess(self.variable).stored(self.result, draws)
+        return Franchises(prior, self.prior_values(draws), seatings, self._weight_keys(draws))
+
+    def _measures(self, draws: Array, rows: Rows, detail: Detail) -> Measures:
+        shared = super()._measures(draws, rows, detail)
+        if self.groups is None:
+            return shared
+        return self.franchises(draws).in_groups(shared, rows.groups, detail)
 
     def _example(self, name: str) -> Array:
         return example_of(self.reading, self.outcomes[name])

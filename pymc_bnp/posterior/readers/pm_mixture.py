@@ -177,7 +177,8 @@ class PmMixtureFit(GraphFit):
         return np.array([self._slots(draw) for draw in draws.tolist()])
 
     def _weights(self, draws: Array, ranking: Ranking, detail: Detail) -> Array:
-        return np.ones(ranking.slots.shape)  # which lists every slot for `_measures`
+        """Say which slots count. `_measures` weighs them."""
+        return ranking.sizes / len(self.items) + (detail != "occupied")
 
     def _measures(self, draws: Array, rows: Rows, detail: Detail) -> Measures:
         measures = super()._measures(draws, rows, detail)
@@ -227,6 +228,12 @@ class PmMixtureFit(GraphFit):
                 f"The weights or the components of {name} differ from row to row. To score new "
                 "rows, hold the covariates in pm.Data."
             )
+
+    def check_weights(self, rows: Rows) -> None:
+        self._check_groups()
+        behind = {each.name for each in self._ancestors([self.weights])}
+        if needed := [name for name in self._fitted.covariates if name in behind]:
+            raise ValueError(f"The weights of {self.mixture.name} also depend on {needed[0]}.")
 
     def _check_groups(self) -> None:
         if self.groups is None:
