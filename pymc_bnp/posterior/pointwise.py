@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from pymc import Model
 from scipy.special import logsumexp
 
 from pymc_bnp.model.likelihood.compiled import CompiledDensity
 from pymc_bnp.model.likelihood.graphs import dependents
 from pymc_bnp.model.likelihood.new_rows import is_imputed, public_name
+from pymc_bnp.posterior.left_out import grouped_mixture_scores, log_cluster_chances
 from pymc_bnp.posterior.readers import find_fit
+from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
 from pymc_bnp.results.weights import with_values
@@ -36,6 +39,9 @@ def pointwise_log_likelihood(
     decides, so that importance sampling cannot leave it out. Here :math:`y_i` is all that depends
     on item i: every row of a subject, every observed variable and any potential.
 
+    It also serves a `Mixture` with a `Hierarchical` prior, of up to 4,096 rows. There it sums out
+    the groups' weights too, which a small group's own rows largely decide.
+
     Parameters
     ----------
     idata : result of ``pm.sample``
@@ -48,11 +54,22 @@ def pointwise_log_likelihood(
     progressbar : bool
     """
     fit = find_fit(idata, model, var_name)
-    if not isinstance(fit, PartitionFit):
+    check_fits("The log likelihood", (fit.n_draws, len(fit.items)), f"Use {FEWER_DRAWS}")
+    if isinstance(fit, PartitionFit):
+        result = _partition_scores(fit, progressbar).to_dataset()
+    elif isinstance(fit, MixtureFit) and fit.groups is not None:
+        result = grouped_mixture_scores(fit, progressbar).to_dataset()
+    else:
         raise TypeError(f"{fit.name} is not a Partition. pm.compute_log_likelihood serves for it.")
+    if not extend_inferencedata:
+        return result
+    idata["log_likelihood"] = result
+    return idata
+
+
+def _partition_scores(fit: PartitionFit, progressbar: bool) -> xr.DataArray:
     factors = _observed_factors(fit)
     reading, shape = fit.reading, (fit.n_draws, len(fit.items))
-    check_fits("The log likelihood", shape, f"Use {FEWER_DRAWS}")
     terms, _ = reading.own_terms({factor: reading.logps[factor] for factor in factors})
     compiled = CompiledDensity(terms, reading.labels, reading.coordinates, reading.point)
     values = np.empty(shape)
@@ -60,13 +77,7 @@ def pointwise_log_likelihood(
         values[draw] = _with_labels_summed_out(fit, compiled, draw)
     has_data = np.isin(np.arange(len(fit.items)), np.concatenate([t.owners.ravel() for t in terms]))
     name = public_name(factors[0], fit.model) if len(factors) == 1 else fit.name
-    result = fit.labelled(
-        values[:, has_data], {fit.items.name: fit.items[has_data]}, name
-    ).to_dataset()
-    if not extend_inferencedata:
-        return result
-    idata["log_likelihood"] = result
-    return idata
+    return fit.labelled(values[:, has_data], {fit.items.name: fit.items[has_data]}, name)
 
 
 def _observed_factors(fit: PartitionFit) -> list[Any]:
@@ -85,6 +96,17 @@ def _observed_factors(fit: PartitionFit) -> list[Any]:
     return factors
 
 
+def _log_gains(fit: PartitionFit, draw: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> Any:
+    """Return each item's log weights for the clusters of the others, and last for a new one."""
+    if fit.groups is not None:
+        return log_cluster_chances(fit.franchises(draw), labels)
+    prior, rng = with_values(fit.prior, *fit.prior_values(draw)[0]), np.random.default_rng(fit.keys[draw[0]])
+    allocation = allocation_of(prior, sizes, len(sizes) + 1, rng)
+    gains = log_joins(allocation, labels, np.append(sizes, 0))
+    gains[-1] += allocation.log_new[len(sizes) - (sizes[labels] == 1)]
+    return gains
+
+
 def _with_labels_summed_out(fit: PartitionFit, compiled: CompiledDensity, draw: int) -> np.ndarray:
     """Sum over the clusters of the other items, and over auxiliary atoms for a new one.
 
@@ -94,16 +116,13 @@ def _with_labels_summed_out(fit: PartitionFit, compiled: CompiledDensity, draw: 
     draws, point, n_slots = np.array([draw]), fit.values(draw), fit.n_slots
     [ranked], [sizes] = fit.rank(draws)
     labels, sizes = ranked.argsort()[fit.slots(draws)[0]], sizes[sizes > 0]
-    prior = with_values(fit.prior, *fit.prior_values(draws)[0])
-    allocation = allocation_of(prior, sizes, len(sizes) + 1, np.random.default_rng(fit.keys[draw]))
     slots = ranked[: len(sizes) + AUXILIARY_ATOMS]
 
     is_alone = sizes[labels] == 1
     n_others = len(sizes) - is_alone
     n_auxiliary = np.minimum(n_slots - n_others, AUXILIARY_ATOMS)
-    gains = log_joins(allocation, labels, np.append(sizes, 0))
-    log_join, log_single = gains[:-1], gains[-1]
-    log_new = allocation.log_new[n_others] + log_single - np.log(np.maximum(n_auxiliary, 1))
+    gains = _log_gains(fit, draws, labels, sizes)
+    log_join, log_new = gains[:-1], gains[-1] - np.log(np.maximum(n_auxiliary, 1))
     log_join[labels[is_alone], np.flatnonzero(is_alone)] = log_new[is_alone]
     ranks = np.arange(len(slots) - len(sizes))[:, None]
     log_weights = np.vstack([log_join, np.where(ranks + is_alone < n_auxiliary, log_new, -np.inf)])

@@ -1,0 +1,70 @@
+"""Under a Hierarchical, the law of each row's cluster given the tables of all other rows."""
+
+import numpy as np
+import xarray as xr
+from scipy.special import logsumexp
+
+from pymc_bnp.posterior.readers.mixture import MixtureFit
+from pymc_bnp.posterior.workload import tracked
+from pymc_bnp.priors.gibbs import Gibbs
+from pymc_bnp.priors.seating import Seating
+from pymc_bnp.results import kernel_measure
+from pymc_bnp.results.group_weights import Franchises
+
+Array = np.ndarray
+
+SEATS = 7
+"""The use of a draw's key here, as against that for its weights."""
+
+
+def grouped_mixture_scores(fit: MixtureFit, progressbar: bool) -> xr.DataArray:
+    """Return each row's log density, given the other rows' tables and their clusters' atoms."""
+    values, points = np.empty((fit.n_draws, len(fit.items))), fit.result.points
+    for draws in tracked(np.arange(fit.n_draws)[:, None], "Log likelihood", progressbar):
+        record = fit.result.records(draws)
+        if not len(labels := record[0].labels):
+            raise ValueError(f"{fit.name} has too many rows for this. Use pm.compute_log_likelihood.")
+        laws = kernel_measure.KernelComponents.of(fit.kernel, record, record.n_clusters + 1, points)
+        chances = log_cluster_chances(fit.franchises(draws), labels.astype(np.int64))
+        values[draws] = logsumexp(chances + laws.logpdf(), axis=0)
+    return fit.labelled(values, {fit.items.name: fit.items}, fit.name)
+
+
+@np.errstate(divide="ignore")
+def log_cluster_chances(draw: Franchises, labels: Array) -> Array:
+    """Return (cluster, row) log probabilities for a single draw. The last cluster is a new one.
+
+    A row joins a table of its restaurant, or opens one, whose cluster follows from all the tables.
+    """
+    [seating], [key] = draw.seatings, draw.keys
+    prior = draw.prior.with_values(*draw.values[0])
+    theta, sigma = prior.within.concentration, prior.within.discount
+    restaurants, rows = seating.blocks[draw.prior.codes], np.arange(len(labels))
+    sizes, tables, singles = (
+        _by_cell(seating, each)[:, restaurants] for each in (seating.sizes, 1, seating.sizes == 1)
+    )
+    # The rows of one restaurant and cluster are equally likely to be the ones that sit alone.
+    uniforms = np.random.default_rng([key, SEATS]).random(len(labels))
+    is_alone = uniforms * sizes[labels, rows] < singles[labels, rows]
+    sizes[labels, rows] -= 1
+    tables[labels, rows] -= is_alone
+    n_others = sizes.sum(axis=0)
+    opens = np.where(n_others > 0, theta + sigma * tables.sum(axis=0), 1)
+    chances = opens * _new_table_chances(prior.shared, seating, labels, is_alone)
+    chances[:-1] += sizes - sigma * tables
+    return np.log(chances / chances.sum(axis=0))
+
+
+def _by_cell(seating: Seating, values: Array | int) -> Array:
+    """Sum a value of each table by (cluster, restaurant)."""
+    totals = np.zeros((seating.clusters.max() + 1, seating.n_restaurants))
+    np.add.at(totals, (seating.clusters, seating.restaurants), values)
+    return totals
+
+
+def _new_table_chances(shared: Gibbs, seating: Seating, labels: Array, is_alone: Array) -> Array:
+    """Return each row's law of a new table's cluster. A row that sat alone has left no table."""
+    counts = np.bincount(seating.clusters)
+    laws = [shared.predictive(counts - gone) for gone in np.eye(len(counts), dtype=int)]
+    laws.append(shared.predictive(counts))
+    return np.transpose(laws)[:, np.where(is_alone, labels, -1)]
