@@ -20,6 +20,8 @@ from .plots import plot_contours as plot_contours
 from .plots import plot_density as plot_density
 from .plots import plot_envelope as plot_envelope
 from .plots import plot_exact as plot_exact
+from .plots import plot_group_weights as plot_group_weights
+from .plots import plot_groups as plot_groups
 from .plots import plot_measure as plot_measure
 from .plots import plot_measure_cdf as plot_measure_cdf
 from .plots import plot_n_clusters as plot_n_clusters

@@ -7,6 +7,8 @@ from .densities import plot_components as plot_components
 from .densities import plot_density as plot_density
 from .exact import plot_envelope as plot_envelope
 from .exact import plot_exact as plot_exact
+from .groups import plot_group_weights as plot_group_weights
+from .groups import plot_groups as plot_groups
 from .measures import plot_measure as plot_measure
 from .measures import plot_measure_cdf as plot_measure_cdf
 from .quantiles import plot_quantiles as plot_quantiles

@@ -23,7 +23,9 @@ def grouped_mixture_scores(fit: MixtureFit, progressbar: bool) -> xr.DataArray:
     for draws in tracked(np.arange(fit.n_draws)[:, None], "Log likelihood", progressbar):
         record = fit.result.records(draws)
         if not len(labels := record[0].labels):
-            raise ValueError(f"{fit.name} has too many rows for this. Use pm.compute_log_likelihood.")
+            raise ValueError(
+                f"{fit.name} has too many rows for this. Use pm.compute_log_likelihood."
+            )
         laws = kernel_measure.KernelComponents.of(fit.kernel, record, record.n_clusters + 1, points)
         chances = log_cluster_chances(fit.franchises(draws), labels.astype(np.int64))
         values[draws] = logsumexp(chances + laws.logpdf(), axis=0)

@@ -100,7 +100,10 @@ def _log_gains(fit: PartitionFit, draw: np.ndarray, labels: np.ndarray, sizes: n
     """Return each item's log weights for the clusters of the others, and last for a new one."""
     if fit.groups is not None:
         return log_cluster_chances(fit.franchises(draw), labels)
-    prior, rng = with_values(fit.prior, *fit.prior_values(draw)[0]), np.random.default_rng(fit.keys[draw[0]])
+    prior, rng = (
+        with_values(fit.prior, *fit.prior_values(draw)[0]),
+        np.random.default_rng(fit.keys[draw[0]]),
+    )
     allocation = allocation_of(prior, sizes, len(sizes) + 1, rng)
     gains = log_joins(allocation, labels, np.append(sizes, 0))
     gains[-1] += allocation.log_new[len(sizes) - (sizes[labels] == 1)]
