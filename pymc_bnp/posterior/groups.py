@@ -19,6 +19,7 @@ from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
 
 EDGES = 50
 """So many bins of a distance are equally wide, and so many hold equal shares of the data."""
+ROUNDING = 1e-12
 FEWER_GROUPS = f"Name some groups with group=, or use {FEWER_DRAWS}"
 
 
@@ -149,6 +150,7 @@ def group_distance(
     values = np.empty((fit.n_draws, count, count))
     for draw, own in enumerate(below):
         values[draw] = squareform(pdist(np.diff(own, prepend=0, append=1), "cityblock")) / 2
+    values[values < ROUNDING] = 0  # so that groups with the very same measure have no distance
     other: pd.Index = names.rename("group_other")
     return fit.labelled(values, {"group": names, "group_other": other}, "distance")
 
