@@ -11,6 +11,7 @@ from .exact import exact_posterior as exact_posterior
 from .exact import set_partitions as set_partitions
 from .model.atoms import Atoms as Atoms
 from .model.attach import attach as attach
+from .model.covariates import CovariateDependent as CovariateDependent
 from .model.mixture import Mixture as Mixture
 from .model.partition import Partition as Partition
 from .model.stick_breaking import StickBreaking as StickBreaking

@@ -1,5 +1,6 @@
 """What follows from a kernel's definition."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -99,6 +100,11 @@ class Kernel(Definition):
     def kernels(self) -> list["Kernel"]:
         """The parts of a product, or else this kernel alone."""
         return [self]
+
+    def with_kernels(self, kernels: Iterable["Kernel"]) -> "Kernel":
+        """Return the kernel with others in place of its `kernels`, for the same columns."""
+        [kernel] = kernels
+        return kernel
 
     @property
     def parts_in_hyper(self) -> list[Part]:

@@ -45,7 +45,7 @@ def combine(hyper: Array, stats: Array, other: Array) -> None:
 
 
 @inlined
-def _posterior(hyper: Array, stats: Array, j: int) -> tuple[float, float, float, float]:
+def column_posterior(hyper: Array, stats: Array, j: int) -> tuple[float, float, float, float]:
     """Return a column's posterior kappa, a, mu and b."""
     own, (count, mean, squares) = hyper[N_HYPER * j :], moments.moments(stats[N_STATS * j :])
     prior_share, gap = own[KAPPA] / (own[KAPPA] + count), mean - own[MU]
@@ -58,7 +58,7 @@ def log_marginal(hyper: Array, stats: Array) -> float:
     total, last, by_count = stats[-1], (0.0, 0.0, 0.0), 0.0
     for j in range(len(stats) // N_STATS):
         own, count = hyper[N_HYPER * j :], stats[N_STATS * j]
-        _, a, _, b = _posterior(hyper, stats, j)
+        _, a, _, b = column_posterior(hyper, stats, j)
         if count != last[0] or own[KAPPA] != last[1] or own[A] != last[2]:  # seldom
             by_count = math.lgamma(a) - math.lgamma(own[A])
             by_count -= (math.log1p(count / own[KAPPA]) + count * LOG_2_PI) / 2
@@ -72,7 +72,7 @@ def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
     start_from_constants(x, out)
     last_a, by_count = 0.0, 0.0
     for j in range(len(x) - 1):
-        kappa, a, mu, b = _posterior(hyper, stats, j)
+        kappa, a, mu, b = column_posterior(hyper, stats, j)
         if a != last_a:
             last_a, by_count = a, math.lgamma(a + 0.5) - math.lgamma(a)
         precision = kappa / (2 * b * (kappa + 1))
@@ -85,14 +85,14 @@ def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
 @inlined
 def first_student(hyper: Array, stats: Array, x: Array, centres: Array, scales: Array) -> float:
     """Describe the predictive law of the first column."""
-    kappa, a, mu, b = _posterior(hyper, stats, 0)
+    kappa, a, mu, b = column_posterior(hyper, stats, 0)
     return describe_student(mu, kappa, a, b, centres, scales)
 
 
 @inlined
 def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
     for j in range(len(atom) // 3):
-        kappa, a, mu, b = _posterior(hyper, stats, j)
+        kappa, a, mu, b = column_posterior(hyper, stats, j)
         precision = max(rng.standard_gamma(a) / b, LEAST_PRECISION)
         atom[3 * j] = mu + rng.standard_normal() / math.sqrt(kappa * precision)
         atom[3 * j + 1] = precision

@@ -34,11 +34,16 @@ class IndependentColumns(ColumnsKernel):
     """
 
     selects_columns: bool = field(default=False, kw_only=True, repr=False, metadata=SETTING)
+    selects_among_few: bool = field(default=False, kw_only=True, repr=False, metadata=SETTING)
+    """Set for covariates, where the columns of other kernels also count."""
+
+    def _is_wide(self, n_columns: int) -> bool:
+        return self.selects_among_few or n_columns >= FEWEST_COLUMNS_TO_SELECT
 
     def scaled_to(self, y: Any) -> Self:
         table = Table.of(y, "y")
         kernel = super().scaled_to(table)
-        is_wide = len(table.columns) >= FEWEST_COLUMNS_TO_SELECT
+        is_wide = self._is_wide(len(table.columns))
         is_open = len(kernel.guessed) == len(self.parameters)
         observations = kernel.given(*kernel.row_inputs)._most_observations(table)
         return replace(
@@ -51,11 +56,8 @@ class IndependentColumns(ColumnsKernel):
         In a wide table it is bounded, or columns that are alike in all clusters would pass for
         relevant ones.
         """
-        return factor(
-            name,
-            1.5,
-            most=MOST_ALIKENESS_IF_WIDE if self.n_columns >= FEWEST_COLUMNS_TO_SELECT else MOST,
-        )
+        most = MOST_ALIKENESS_IF_WIDE if self._is_wide(self.n_columns) else MOST
+        return factor(name, 1.5, most=most)
 
     def _most_observations(self, table: Table) -> float:
         return len(table.values)
@@ -76,6 +78,15 @@ class IndependentColumns(ColumnsKernel):
         [atom] = self.draw_atoms(pooled, rng)
         is_free = is_relevant.repeat(np.diff(self.column_edges[0]))
         return np.where(is_free, np.nan, self.pinned(atom))
+
+    def prior_pins(self, share: float, rng: np.random.Generator) -> np.ndarray:
+        """Draw them from the prior, under which a column is relevant with this chance."""
+        return self.draw_pins(np.zeros((1, self.n_stats)), rng.random(self.n_columns) < share, rng)
+
+    def relevant(self, hyper: np.ndarray, n_clusters: np.ndarray) -> list[tuple[Any, np.ndarray]]:
+        """Mark the draws in which each column differs between clusters."""
+        differs = (self.base_weights(hyper) < PINNED / 2) & (n_clusters[:, None] > 1)
+        return list(zip(self.columns, differs.T, strict=True))
 
     @abstractmethod
     def pinned(self, atom: np.ndarray) -> np.ndarray:

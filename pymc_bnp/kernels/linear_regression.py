@@ -12,7 +12,7 @@ from pymc_bnp.kernels.algebra.least_squares import HALF_LOG_DET, MU, A, B, routi
 from pymc_bnp.kernels.algebra.triangles import pack_positive_definite, triangle, unpack
 from pymc_bnp.kernels.censorable import Censorable
 from pymc_bnp.kernels.columns import refuse_random
-from pymc_bnp.kernels.defaults.learned import factor, first_guess
+from pymc_bnp.kernels.defaults.learned import Learned, factor, first_guess
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
 from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.parameters import Parameter, is_symbolic, length
@@ -35,7 +35,7 @@ class LinearRegression(Censorable):
         \beta \sim N(\mu, \sigma^2 \kappa^{-1}), \quad y \sim N(x^\top \beta, \sigma^2)
 
     Densities are conditional on the covariates, which have no model: they cannot be missing, and
-    the clusters' weights do not depend on them.
+    the clusters' weights do not depend on them, unless the prior is a `CovariateDependent`.
 
     Parameters
     ----------
@@ -209,9 +209,17 @@ class LinearRegression(Censorable):
         b = a * (share * variance + least) + floor / 2
         if self.b is not None:
             share = self.given_or("b", first_guess(b)) / a / variance
-        squares = ((self._regressors(self.known.values) - self.origin) ** 2).mean(axis=0)
-        kappa = share * factor("line_alikeness", 2.0) * np.diag(np.where(squares > 0, squares, 1))
+        kappa = share * self._line_alikeness() * np.diag(self.mean_squares)
         return {"mu": response.centre * self.level, "kappa": kappa, "a": a, "b": b}
+
+    def _line_alikeness(self) -> Learned:
+        return factor("line_alikeness", 2.0)
+
+    @cached_property
+    def mean_squares(self) -> np.ndarray:
+        """Those of the regressors that the kernel was built on, or 1 in place of 0."""
+        squares = ((self._regressors(self.known.values) - self.origin) ** 2).mean(axis=0)
+        return np.where(squares > 0, squares, 1)
 
     def rescaled(self, table: Table) -> Self:
         rows = replace(self.known, values=self.covariates, index=table.index).to_frame()

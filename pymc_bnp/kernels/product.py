@@ -57,8 +57,7 @@ class Product(Kernel):
     def kernels(self) -> list[Kernel]:
         return list(self.parts.values())
 
-    def _of(self, kernels: Any) -> Self:
-        """Return the product of other kernels, for the same columns."""
+    def with_kernels(self, kernels: Any) -> Self:
         return replace(self, parts=dict(zip(self.parts, kernels, strict=True)))
 
     def scaled_to(self, y: Any) -> Self:
@@ -90,7 +89,7 @@ class Product(Kernel):
         )
 
     def rescaled(self, table: Table) -> Self:
-        return self._of(kernel.rescaled(part) for kernel, part in self._split_table(table))
+        return self.with_kernels(kernel.rescaled(part) for kernel, part in self._split_table(table))
 
     @property
     def parts_in_hyper(self) -> list[Part]:
@@ -159,7 +158,9 @@ class Product(Kernel):
         if not values:
             return self
         shares = _shares(values, self._n_symbolic)
-        return self._of(k.bind(*share) for k, share in zip(self.kernels, shares, strict=True))
+        return self.with_kernels(
+            k.bind(*share) for k, share in zip(self.kernels, shares, strict=True)
+        )
 
     @property
     def routines(self) -> Routines:
@@ -180,10 +181,10 @@ class Product(Kernel):
 
     def with_hyper(self, hyper: np.ndarray) -> Self:
         shares = zip(self.kernels, composition.split_hyper(hyper), strict=True)
-        return self._of(kernel.with_hyper(share) for kernel, share in shares)
+        return self.with_kernels(kernel.with_hyper(share) for kernel, share in shares)
 
     def with_examples(self, scale: float) -> Self:
-        return self._of(kernel.with_examples(scale) for kernel in self.kernels)
+        return self.with_kernels(kernel.with_examples(scale) for kernel in self.kernels)
 
     @property
     def size_places(self) -> Any:

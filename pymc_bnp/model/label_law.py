@@ -21,7 +21,7 @@ SPARE_SLOTS = 20
 MOST_REJECTED_LABELS = 10**7
 
 
-def default_slots(prior: Prior, n: int) -> int:
+def default_slots(prior: Prior | None, n: int) -> int:
     """Return a number of slots that the clusters of n items are unlikely to fill."""
     if n <= 100:
         return n + SPARE_SLOTS

@@ -14,9 +14,11 @@ from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.kernels import Kernel, Product
+from pymc_bnp.kernels.conditional import Conditional, Covariates, as_response
 from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.censoring import read_censored, with_stand_ins
+from pymc_bnp.model.covariates import CovariateDependent, unwrapped
 from pymc_bnp.model.default_prior import lacks_cluster_prior, with_defaults
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.mixture_ops import covariate_tensors, draw_id_rv, rows_rv, summary_rvs
@@ -42,7 +44,8 @@ class Mixture:
     name : str
     prior : Prior, optional
         By default, a Dirichlet process with ``y_concentration`` ~ LogNormal(-4, 2), or far
-        lower if most rows have exact copies. For rows in groups, give a `Hierarchical`.
+        lower if most rows have exact copies. For rows in groups, give a `Hierarchical`, and
+        for weights that follow covariates, a `CovariateDependent`.
     kernel : Kernel, optional
         By default, numeric columns get a normal kernel, and boolean and categorical ones their
         own families. The printed model shows the choice.
@@ -75,7 +78,7 @@ class Mixture:
     def __new__(  # type: ignore[misc]
         cls,
         name: str,
-        prior: Prior | None = None,
+        prior: Prior | CovariateDependent | None = None,
         kernel: Kernel | None = None,
         *,
         observed: Any = None,
@@ -90,15 +93,17 @@ class Mixture:
         dims = (dims,) if isinstance(dims, str) else dims and tuple(dims)
         if has_dims(observed):
             observed, dims = without_dims(observed), dims or observed.dims or None
+        prior, followed = unwrapped(prior)
         _check_parts(prior, kernel)
         if model.name_for(name) in model.named_vars:
             raise ValueError(f"Variable name {name} already exists.")
 
         table = None if observed is None else read_table(observed, "observed")
+        kernel = kernel if followed is None else as_response(kernel)
         marks: list[TensorVariable] = []
         if censored is not None:
             kernel, marks = read_censored(censored, table, kernel)
-        kernel = _scaled(kernel, with_stand_ins(kernel, table, marks) if marks else table)
+        kernel = _scaled(kernel, with_stand_ins(kernel, table, marks) if marks else table, followed)
         if table is None:
             n_rows, row_shape = _simulated_rows(prior, kernel, shape, dims, model), kernel.row_shape
         else:
@@ -131,10 +136,13 @@ class Mixture:
         return _register(rows, name, model, observed=observed, dims=dims)
 
     @classmethod
-    def dist(cls, prior: Prior, kernel: Kernel, *, shape: Any) -> TensorVariable:
+    def dist(cls, prior: Any, kernel: Kernel, *, shape: Any) -> TensorVariable:
         """Return an unnamed variable of ``shape`` rows, for ``pm.draw``."""
+        prior, followed = unwrapped(prior)
         _check_parts(prior, kernel)
-        kernel = _scaled(kernel, None)
+        kernel = _scaled(kernel, None, followed)
+        if prior is None:
+            raise ValueError("Outside a model, give a prior such as bnp.DirichletProcess(1).")
         prior.check_complete()
         n_rows = _simulated_rows(prior, kernel, shape, None, None)
         spec = MixtureSpec("Mixture.dist", prior, kernel, n_rows, None)
@@ -148,7 +156,9 @@ def _check_parts(prior: Any, kernel: Any) -> None:
         raise TypeError(f"kernel must be a kernel such as bnp.kernels.Normal(), not {kernel!r}.")
 
 
-def _scaled(kernel: Kernel | None, table: Table | None) -> Kernel:
+def _scaled(kernel: Kernel | None, table: Table | None, followed: Covariates | None) -> Kernel:
+    if followed is not None:
+        return Conditional.of(_scaled(kernel, table, None), followed, table)
     if table is None:
         if kernel is None or kernel.left_out:
             raise ValueError("Give observed data, or else a kernel with all of its parameters.")

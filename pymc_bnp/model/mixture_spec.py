@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from scipy.stats import entropy
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.censoring import censored_points, with_stand_ins
+from pymc_bnp.model.covariates import draw_partition
 from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Hierarchical, Prior
@@ -134,7 +136,7 @@ class MixtureSpec:
                 f"This copy of the model has {n} rows of {self.name!r}, and the original has "
                 f"{self._n_rows_now()}. To draw from the prior, resize the data before copying it."
             )
-        kernel, (labels, seating) = self.kernel.bind(*of_kernel), _prior_draw(prior, draw, n)
+        kernel, (labels, seating) = self.kernel.bind(*of_kernel), self._prior_draw(prior, draw, n)
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
         clusters = np.column_stack([sizes, first_members, np.zeros((len(sizes), kernel.n_stats))])
         hyper = kernel.hyperprior.draw_hyper(_learning_rng(draw))
@@ -163,7 +165,7 @@ class MixtureSpec:
         if draw > UNSAMPLED:
             return self.archive.find(float(draw)).sizes
         n = self._n_rows_now() if n == UNKNOWN_ROWS else n
-        return np.bincount(_prior_draw(self.prior.bind(*values), draw, n)[0])
+        return np.bincount(self._prior_draw(self.prior.bind(*values), draw, n)[0])
 
     def n_clusters(self, *inputs: Any) -> int:
         return len(self._sizes(*inputs))
@@ -175,7 +177,7 @@ class MixtureSpec:
         if draw > UNSAMPLED:
             seating = self.archive.find(float(draw)).seating
         else:
-            seating = _prior_draw(self.prior.bind(*values), draw, n)[1]
+            seating = self._prior_draw(self.prior.bind(*values), draw, n)[1]
         assert seating is not None
         return seating.n_restaurants
 
@@ -271,13 +273,27 @@ class MixtureSpec:
             self._last_measures = records, measures
         return measures[position]
 
+    def _prior_draw(self, prior: Prior, draw: float, n: int) -> tuple[np.ndarray, Seating | None]:
+        """Return the labels for which a prior draw's id stands, and any tables."""
+        seed = int(-draw * 2**53)
+        if isinstance(prior, Hierarchical):
+            return prior.sample_seating(seed)
+        if isinstance(self.kernel, Conditional):
+            rows = self.kernel.covariates.table.values.tobytes()
+            return _dependent_labels(self, float(draw), rows, *prior_values(prior)), None
+        return prior.sample_partition(int(n), random_seed=seed), None
 
-def _prior_draw(prior: Prior, draw: float, n: int) -> tuple[np.ndarray, Seating | None]:
-    """Return the labels for which a prior draw's id stands, and any tables."""
-    seed = int(-draw * 2**53)
-    if isinstance(prior, Hierarchical):
-        return prior.sample_seating(seed)
-    return prior.sample_partition(int(n), random_seed=seed), None
+
+@lru_cache(maxsize=1)  # the rows and each summary ask for the same draw
+def _dependent_labels(spec: Any, draw: float, rows: bytes, *values: float) -> np.ndarray:
+    if spec.kernel.covariates.kernel.symbolic:
+        raise ValueError(
+            "Draws from the prior need numbers for the parameters of the covariates' kernel."
+        )
+    example = spec.kernel.with_examples(1.0)  # the response's variables have no say
+    covariates = example.with_hyper(example.hyperprior.draw_hyper(_learning_rng(draw))).covariates
+    prior, rng = spec.prior.with_values(*values), np.random.default_rng(int(-draw * 2**53))
+    return draw_partition(prior, covariates.kernel, covariates.points, rng)
 
 
 def _learning_rng(prior_draw: float) -> np.random.Generator:

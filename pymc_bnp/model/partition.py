@@ -25,7 +25,9 @@ from pymc_bnp.compat import (
     set_print_name,
     uniform_draw,
 )
+from pymc_bnp.model.covariates import CovariateDependent, unwrapped
 from pymc_bnp.model.default_prior import with_defaults
+from pymc_bnp.model.dependent_law import DependentLaw
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
@@ -34,7 +36,7 @@ from pymc_bnp.model.seated_law import SeatedLaw
 from pymc_bnp.model.seats import add_seats
 from pymc_bnp.model.slot_sizes import SizeSummaries, SlotSizes
 from pymc_bnp.parameters import is_symbolic, without_dims
-from pymc_bnp.priors import Hierarchical, Prior
+from pymc_bnp.priors import DirichletProcess, Hierarchical, Prior
 from pymc_bnp.tables import refuse_other_order
 
 
@@ -130,7 +132,7 @@ class Partition(Discrete):
     def __new__(  # type: ignore[misc]
         cls,
         name: str,
-        prior: Prior,
+        prior: Prior | CovariateDependent,
         n: Any = None,
         *,
         max_clusters: int | None = None,
@@ -158,7 +160,7 @@ class Partition(Discrete):
             law = _seated(law, prior)
 
         # Nothing is added to the model until all checks have passed.
-        law = replace(law, prior=with_defaults(prior, name))
+        law = replace(law, prior=with_defaults(unwrapped(prior)[0], name))
         seats = add_seats(name, law, dims) if isinstance(law, SeatedLaw) else []
         kwargs |= {"shape": shape, "observed": observed, "dims": dims, "initval": initval}
         labels = super().__new__(cls, name, law, seats=seats, **kwargs)
@@ -177,7 +179,9 @@ class Partition(Discrete):
         else:
             shape = _shape(prior, n, kwargs.get("shape"), None, None, None)
             law = _law(prior, shape[-1], max_clusters)
-            prior.check_complete()
+            if unwrapped(prior)[0] is None:
+                raise ValueError("Outside a model, give CovariateDependent a prior.")
+            law.prior.check_complete()
         seats = kwargs.pop("seats", ())
         return super().dist([law, *law.prior.symbolic.values(), *seats], **kwargs)
 
@@ -195,6 +199,13 @@ def _seated(law: LabelLaw, prior: Hierarchical) -> SeatedLaw:
 
 
 def _law(prior: Any, n: int, max_clusters: Any, observed: Any = None) -> LabelLaw:
+    if isinstance(prior, CovariateDependent):
+        if observed is not None:
+            raise ValueError("Covariates add nothing to an observed Partition: give a plain prior.")
+        # Until the default is filled in. No prior tells how many clusters the covariates call for.
+        law = _law(prior.prior or DirichletProcess(1.0), n, max_clusters)
+        n_slots = law.n_slots if law.capped else max(law.n_slots, default_slots(None, n))
+        return DependentLaw(law.prior, n, n_slots, law.capped, prior.covariates)
     prior.check_items(n, "the Partition")
     if max_clusters is not None:
         n_slots = as_count(max_clusters, "max_clusters")
@@ -215,7 +226,7 @@ def current_value(value: Any) -> np.ndarray:
 
 def _shape(prior: Any, n: Any, shape: Any, observed: Any, dims: Any, model: Any) -> tuple[int, ...]:
     """Return the shape on which all the arguments agree, as numbers."""
-    if not isinstance(prior, Prior):
+    if not isinstance(prior, Prior | CovariateDependent):
         raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1), not {prior!r}.")
     given = {}
     if observed is not None:
@@ -336,6 +347,8 @@ def _logp_of_vector(
         logp = NumericOp(law.log_prob, n_fixed=1)(labels, *parameters, *seats)
         if conditions := [held for held in prior.constraints().values() if is_symbolic(held)]:
             logp = check_parameters(logp, *conditions, msg=", ".join(prior.constraints()))
+    if isinstance(law, DependentLaw) and law.has_evidence:
+        logp += NumericOp(law.log_evidence, n_fixed=1)(labels)
     if law.is_conditioned and parameters:
         logp -= NumericOp(law.log_mass)(*parameters)
     logp += pt.as_tensor(by_count)[(sizes > 0).sum()]

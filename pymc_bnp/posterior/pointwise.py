@@ -12,6 +12,7 @@ from pymc_bnp.model.likelihood.graphs import dependents
 from pymc_bnp.model.likelihood.new_rows import is_imputed, public_name
 from pymc_bnp.posterior.left_out import grouped_mixture_scores, log_cluster_chances
 from pymc_bnp.posterior.readers import find_fit
+from pymc_bnp.posterior.readers.covariates import DependentFit
 from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
@@ -41,6 +42,9 @@ def pointwise_log_likelihood(
 
     It also serves a `Mixture` with a `Hierarchical` prior, of up to 4,096 rows. There it sums out
     the groups' weights too, which a small group's own rows largely decide.
+
+    Under a `CovariateDependent` prior, the chances are also given the item's covariates. So
+    ``az.loo`` leaves out :math:`y_i` and keeps :math:`x_i`, as for an ordinary regression.
 
     Parameters
     ----------
@@ -107,6 +111,8 @@ def _log_gains(fit: PartitionFit, draw: np.ndarray, labels: np.ndarray, sizes: n
     allocation = allocation_of(prior, sizes, len(sizes) + 1, rng)
     gains = log_joins(allocation, labels, np.append(sizes, 0))
     gains[-1] += allocation.log_new[len(sizes) - (sizes[labels] == 1)]
+    if isinstance(fit, DependentFit):
+        gains += fit.log_densities(fit.records(draw), np.array([len(gains)]), 1, fit.points)
     return gains
 
 

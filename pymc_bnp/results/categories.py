@@ -11,6 +11,7 @@ import pymc as pm
 import xarray as xr
 
 from pymc_bnp.kernels import Kernel, LinearRegression
+from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.tables import Table
 
 Categories = dict[int, list[str]]
@@ -20,7 +21,8 @@ Categories = dict[int, list[str]]
 def tables_of(table: Table | None, kernel: Kernel) -> list[Table]:
     """List the observed columns, and then any covariates."""
     covariates = [part.known for part in kernel.kernels if isinstance(part, LinearRegression)]
-    return [] if table is None else [table, *covariates]
+    followed = [kernel.covariates.known] if isinstance(kernel, Conditional) else []
+    return [] if table is None else [table, *covariates, *followed]
 
 
 def categories_of(table: Table | None, kernel: Kernel) -> Categories:

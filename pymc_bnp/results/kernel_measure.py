@@ -19,6 +19,7 @@ from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.algebra.laws import ColumnLaw, Moments
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import BATCH_ROWS, Measures
@@ -41,6 +42,25 @@ def measures(
 
     `Franchises.in_groups` describes ``groups``.
     """
+    if points is None and isinstance(kernel, Conditional):
+        points = kernel.blank_points
+    return _at_covariates(_measures(prior, kernel, records, points, detail, groups))
+
+
+def _at_covariates(plain: Measures) -> Measures:
+    """Weight each component by its density of the rows' covariates, if the weights follow any."""
+    laws = plain.components
+    return plain.reweighted(laws.log_covariates()) if isinstance(laws, Responses) else plain
+
+
+def _measures(
+    prior: Prior,
+    kernel: Kernel,
+    records: RecordBatch,
+    points: Points | None,
+    detail: Detail,
+    groups: Array | None,
+) -> Measures:
     sizes = cluster_sizes(records)
     if isinstance(prior, Hierarchical):
         draws = franchises(prior, records)
@@ -68,7 +88,8 @@ def _listed(
     listed = (all_sizes > 0) | (weights > 0)
     listed[:, -1] = True
     counts = listed.sum(axis=1)
-    laws = KernelComponents.of(kernel, records, counts, points)
+    kind = Responses if isinstance(kernel, Conditional) else KernelComponents
+    laws = kind.of(kernel, records, counts, points)
     return Measures(counts, all_sizes[listed], weights[listed][:, None], laws)
 
 
@@ -79,24 +100,25 @@ def log_density(prior: Prior, kernel: Kernel, records: RecordBatch, data: Points
         own = batch.starts[:-1, None] + _own_labels(prior, records, len(data))
         return np.take_along_axis(batch.components.logpdf(), own, axis=0)
     scores = np.empty((len(records), len(data)))
-    for own, measure in _by_rows(prior, kernel, records, len(data)):
-        part = Points(data.values[own], data.blocks[own.start // WIDTH :][: BATCH_ROWS // WIDTH])
-        laws = replace(cast(KernelComponents, measure.components), points=part)
-        scores[:, own] = replace(measure, components=laws).logpdf()
+    for own, measure in _by_rows(prior, kernel, records, len(data), data):
+        scores[:, own] = measure.logpdf()
     return scores
 
 
 def _by_rows(
-    prior: Prior, kernel: Kernel, records: RecordBatch, n: int
+    prior: Prior, kernel: Kernel, records: RecordBatch, n: int, data: Points | None
 ) -> Iterator[tuple[slice, Measures]]:
     """Yield runs of n rows with the records' measures, which are those of each row's own group."""
     codes = prior.codes if isinstance(prior, Hierarchical) else None
     groups = None if codes is None else np.arange(codes.max() + 1)
-    whole = measures(prior, kernel, records, None, "full", groups)
+    whole = _measures(prior, kernel, records, None, "full", groups)
     for start in range(0, max(n, 1), BATCH_ROWS):
         own = slice(start, min(start + BATCH_ROWS, n))
         weights = whole.weights if codes is None else whole.weights.take(codes[own], axis=1)
-        yield own, replace(whole, weights=weights)
+        blocks = slice(start // WIDTH, (start + BATCH_ROWS) // WIDTH)
+        part = data and Points(data.values[own], data.blocks[blocks])
+        laws = replace(cast(KernelComponents, whole.components), points=part)
+        yield own, _at_covariates(replace(whole, weights=weights, components=laws))
 
 
 def each_measure(prior: Prior, kernel: Kernel, records: RecordBatch) -> Iterator[Measures]:
@@ -115,7 +137,8 @@ def sample(
     """Draw n rows from one record's measure, or with ``own``, each from its cluster there."""
     if prior.consistent and not own:
         chosen = np.empty((1, n), int)
-        for some, measure in _by_rows(prior, kernel, record, n):
+        data = kernel.blank_points if isinstance(kernel, Conditional) else None
+        for some, measure in _by_rows(prior, kernel, record, n, data):
             chosen[:, some] = measure.choose(some.stop - some.start, rng)
     else:
         measure = measures(prior, kernel, record, None, "occupied")
@@ -290,6 +313,23 @@ def _atoms_of_single_rows(kernel: Kernel, points: Points, rng: np.random.Generat
     stats = np.zeros((len(points), kernel.n_stats))
     kernel.accumulate(stats, kernel.fill(points, rng), np.arange(len(points)))
     return kernel.draw_atoms(stats, rng)
+
+
+class Responses(KernelComponents):
+    """Those of a `Conditional`. A product's routines run over as many parts as ``hyper`` lists."""
+
+    kernel: Conditional
+
+    def logpdf(self) -> Array:
+        own = self.hyper[:, : self.kernel.response_ends[0]].copy()
+        return KernelComponents.logpdf(replace(self, hyper=own))
+
+    def log_covariates(self) -> Array:
+        arrays = self.hyper, self.atoms, self.points.blocks
+        pairs = zip(arrays, self.kernel.response_ends, strict=True)
+        hyper, atoms, blocks = (array[:, start:].copy() for array, start in pairs)
+        points = Points(self.points.values, blocks)
+        return KernelComponents.logpdf(replace(self, hyper=hyper, atoms=atoms, points=points))
 
 
 def _draw_atoms(

@@ -67,7 +67,8 @@ class MixtureChain:
         labels, atoms = chains.snapshot(self._compiled)
         filled = None if self._filled is None else self._filled.copy()
         learned = self._learner.values.copy() if self._learner else None
-        return MixtureState(labels, atoms, filled, learned, self._pace)
+        pins = self._learner.pins.copy() if self._learner else None
+        return MixtureState(labels, atoms, filled, learned, self._pace, pins=pins)
 
     def draw(
         self, tune: bool, count: int, origin: bytes, between: Callable[[Record], None] | None = None

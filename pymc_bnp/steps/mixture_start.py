@@ -35,6 +35,8 @@ class MixtureState(NamedTuple):
     tables: np.ndarray | None = None
     blocks: np.ndarray | None = None
     """Under a `Hierarchical`, each point's table and each group's restaurant."""
+    pins: np.ndarray | None = None
+    """The places of ``hyper`` that hold what does not differ between clusters."""
 
 
 def open_chain(
@@ -53,7 +55,8 @@ def open_chain(
     chain = chains.new_chain(kernel.family, kernel.hyper, *sizes, allocation, rng, *data)
     if state.atoms is not None:
         chains.restore_atoms(chain, state.atoms)
-    learner = Learner(chain, kernel, state.learned, rng) if kernel.hyperprior.names else None
+    learns = kernel.hyperprior.names
+    learner = Learner(chain, kernel, state.learned, rng, state.pins) if learns else None
     if learner and state.learned is None:
         learner.settle()
     return chain, filled, learner
@@ -97,8 +100,9 @@ def _run(
     for _ in range(draws):
         plan.run()
     labels, atoms = chains.snapshot(chain)
-    state = MixtureState(labels, atoms, learned=learner.values if learner else None)
+    state = MixtureState(labels, atoms)
     if learner:
+        state = state._replace(learned=learner.values, pins=learner.pins)
         hyper, log_density = learner.hyper, learner.log_posterior()
     else:
         hyper, log_density = (

@@ -1,6 +1,8 @@
 """Updates a Partition, its atoms and the hyperparameters of their base measure."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from pytensor.tensor import TensorVariable
 from scipy.special import xlogy
 
 from pymc_bnp._numba.jit import collector_paused
+from pymc_bnp.model.dependent_law import DependentLaw, covariates_stat
 from pymc_bnp.model.likelihood.base_measure import BaseMeasure
 from pymc_bnp.model.likelihood.coordinates import Coordinates
 from pymc_bnp.model.likelihood.reading import OCCUPIED, SHARED, Reading
@@ -21,6 +24,7 @@ from pymc_bnp.samplers.autocorrelation import slowest_time
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump, slice_hyperparameters
 from pymc_bnp.samplers.general.density import State
 from pymc_bnp.samplers.options import Options
+from pymc_bnp.steps.covariate_updater import CovariateChain
 
 MOST_STARTING_CLUSTERS = 16
 
@@ -43,6 +47,7 @@ class ChainState:
     """Summaries of each tuning draw, until they have set the effort."""
     effort: int = 1
     """A draw has this many times the moves of a tuning draw."""
+    covariates: CovariateChain | None = None
 
 
 class PartitionUpdater:
@@ -67,6 +72,8 @@ class PartitionUpdater:
             f"{self.name}_splits_and_merges": int,
             "warning": SamplerWarning,
         }
+        if isinstance(self.law, DependentLaw):
+            self.stats[covariates_stat(self.name)] = object
         self.state: ChainState | None = None
         self._checked_labels(initial_point)
         self._read(Reading(model, variable, initial_point))
@@ -99,6 +106,8 @@ class PartitionUpdater:
 
         state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
         allocation, density = self._allocation(point, sizes, rng), self.density.at(point)
+        if chain.covariates:
+            allocation = chain.covariates.update(labels, allocation, rng)
         if chain.tuning and not tune:
             chain.effort, chain.tuning = _effort(np.array(chain.tuning)), []
         moves, shared = self._moves(chain, allocation), self._load_shared(point)
@@ -113,7 +122,8 @@ class PartitionUpdater:
         point.update(self.reading.coordinates.unpack(state.atoms))
         point[self.name] = labels.astype(point[self.name].dtype)
         is_full = report.most_clusters == self.law.n_slots < self.law.n
-        return {
+        stats = chain.covariates.stats(labels, self._prior(point), rng) if chain.covariates else {}
+        return stats | {
             f"{self.name}_n_clusters": report.n_clusters,
             f"{self.name}_splits_and_merges": report.accepted,
             "warning": self._report_cap(chain) if is_full and not tune else None,
@@ -139,7 +149,7 @@ class PartitionUpdater:
             sweeps = split_merges = 2  # each sweep comes with further moves
         if options.algorithm == "neal8":
             sweeps, split_merges, scans = 1, 0, 1
-        elif self.law.n >= MANY_ITEMS and may_jump:
+        elif self.law.n >= MANY_ITEMS and may_jump and allocation.profile is None:
             # Sweeps are left with the smallest clusters, whose number the auxiliary atoms follow.
             sweeps, split_merges, jumps = min(round(chain.atoms.auxiliaries / 2), sweeps), 1, 4
         elif options.sweeps is None:
@@ -192,14 +202,17 @@ class PartitionUpdater:
             self._read(Reading(self.reading.model, self.reading.partition, point))
         self.density.at(point)
         self._load_shared(point)
+        is_dependent = isinstance(self.law, DependentLaw)
+        covariates = CovariateChain(self.name, self.law) if is_dependent else None
         if np.all(self._checked_labels(point) == unset_label(self.law)):
-            point[self.name] = self._scattered(point, rng).astype(point[self.name].dtype)
+            labels = self._scattered(point, covariates.guesses(rng) if covariates else (), rng)
+            point[self.name] = labels.astype(point[self.name].dtype)
         memory = Memory.start(self.base.spread(point, rng))
         hyper = self.hyperparameters and Memory.start(np.ones(self.hyperparameters[1].count))
         can_split = self.base.is_normalized(
             lambda atoms: self.density.terms(point[self.name], atoms)[self.law.n :], point, rng
         )
-        return ChainState(memory, hyper or None, can_split)
+        return ChainState(memory, hyper or None, can_split, covariates=covariates)
 
     def _checked_labels(self, point: PointType) -> np.ndarray:
         labels, law = point[self.name], self.law
@@ -210,12 +223,17 @@ class PartitionUpdater:
             )
         return labels
 
-    def _scattered(self, point: PointType, rng: np.random.Generator) -> np.ndarray:
-        """Return a random partition that the model allows, or else the present one."""
+    def _scattered(
+        self, point: PointType, guesses: Iterable[np.ndarray], rng: np.random.Generator
+    ) -> np.ndarray:
+        """Return a guess or a random partition that the model allows, or else the present one."""
         atoms = self.reading.coordinates.pack(point, None)
         most, prior = min(self.law.n, self.law.n_slots, MOST_STARTING_CLUSTERS), self._prior(point)
-        for n_clusters in range(rng.integers(most // 4, most) + 1, 1, -1):
-            labels = rng.integers(n_clusters, size=self.law.n)
+        counts = range(rng.integers(most // 4, most) + 1, 1, -1)
+        finest_first = [labels for labels in guesses if labels.max() < most][::-1]
+        for labels in itertools.chain(
+            finest_first, (rng.integers(k, size=self.law.n) for k in counts)
+        ):
             if prior.log_prob(labels) + self.density.terms(labels, atoms).sum() > -np.inf:
                 return labels
         return point[self.name]

@@ -11,7 +11,7 @@ from scipy import special, stats
 import pymc_bnp as bnp
 from pymc_bnp import kernels
 from pymc_bnp.kernels import independent
-from pymc_bnp.samplers.conjugate.learning import column_log_marginals
+from pymc_bnp.samplers.conjugate.selection import column_log_marginals
 from tests.mixture.fitting import sample
 from tests.monte_carlo import assert_mean
 

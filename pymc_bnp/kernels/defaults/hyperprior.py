@@ -47,8 +47,8 @@ class Layout(NamedTuple):
 
 
 @jitable
-def lay_out(layout: Layout, values: np.ndarray, hyper: np.ndarray) -> None:
-    """Set the learned places of ``hyper`` from the factors' values."""
+def lay_out(layout: Layout, values: np.ndarray, pins: np.ndarray, hyper: np.ndarray) -> None:
+    """Set the learned places of ``hyper`` from the factors. Pins that are not NaN overrule them."""
     for place in layout.places:
         hyper[place] = 0.0
     for term in range(len(layout.places)):
@@ -57,6 +57,8 @@ def lay_out(layout: Layout, values: np.ndarray, hyper: np.ndarray) -> None:
             factor = layout.factors[term, position]
             product *= values[factor] if factor >= 0 else 1.0
         hyper[layout.places[term]] += product
+    for place in range(len(pins)):
+        hyper[place] = hyper[place] if np.isnan(pins[place]) else pins[place]
     for row in range(len(layout.determinants)):
         start, order = layout.determinants[row, 1], layout.determinants[row, 2]
         matrix = hyper[start : start + triangle(order)].copy()
@@ -64,8 +66,8 @@ def lay_out(layout: Layout, values: np.ndarray, hyper: np.ndarray) -> None:
 
 
 @jit
-def _lay_out(layout: Layout, values: np.ndarray, hyper: np.ndarray) -> None:
-    lay_out(layout, values, hyper)
+def _lay_out(layout: Layout, values: np.ndarray, pins: np.ndarray, hyper: np.ndarray) -> None:
+    lay_out(layout, values, pins, hyper)
 
 
 @jitable
@@ -143,16 +145,13 @@ class Hyperprior:
         """Draw ``hyper`` from the prior, with the values that `draw` would give."""
         if not self.names:
             return self._kernel.hyper
-        values = self.draw(rng)
-        hyper = self.hyper_at(values, self._kernel.hyper)
+        values, pins = self.draw(rng), np.full(len(self._kernel.hyper), np.nan)
         for part, share in zip(self.wide_parts, values[len(self.laws) :], strict=True):
-            is_relevant = rng.random(part.kernel.n_columns) < share
-            pins = part.kernel.draw_pins(np.zeros((1, part.kernel.n_stats)), is_relevant, rng)
-            np.copyto(hyper[part.hyper], pins, where=~np.isnan(pins))
-        return hyper
+            pins[part.hyper] = part.kernel.prior_pins(share, rng)
+        return self.hyper_at(values, self._kernel.hyper, pins)
 
-    def hyper_at(self, values: np.ndarray, hyper: np.ndarray) -> np.ndarray:
+    def hyper_at(self, values: np.ndarray, hyper: np.ndarray, pins: Any = ()) -> np.ndarray:
         """Return a copy of ``hyper`` with the learned parameters that some values give."""
         hyper = hyper.copy()
-        _lay_out(self.layout, values, hyper)
+        _lay_out(self.layout, values, np.asarray(pins, float), hyper)
         return hyper

@@ -10,8 +10,10 @@ import pandas as pd
 import xarray as xr
 from pytensor.graph import ancestors
 
+from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.model.censoring import bounds_of, response_of
+from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.model.mixture_result import MixtureResult
 from pymc_bnp.posterior.readers.conditional import conditioned
 from pymc_bnp.posterior.readers.fit import Fit
@@ -22,6 +24,7 @@ from pymc_bnp.posterior.readers.rows import (
     read_covariates,
     refuse_coupled_rows,
 )
+from pymc_bnp.posterior.readers.shared_covariates import for_each_part
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.categories import tables_of
@@ -158,6 +161,8 @@ class MixtureFit(Fit):
             raise ValueError(f"covariates: the kernel of {self.name!r} {state}.")
         if count and self._names_data(covariates):
             parts = self._through_graphs(covariates)
+        elif isinstance(self.kernel, Conditional) and count > 1:
+            parts = for_each_part(covariates, self.kernel)
         elif count > 1 and not (isinstance(covariates, list | tuple) and len(covariates) == count):
             raise ValueError(f"covariates must list those of the {count} parts that have any.")
         else:
@@ -188,6 +193,8 @@ class MixtureFit(Fit):
     def _names_data(self, covariates: Any) -> bool:
         named, known = by_name(covariates), self._data_by_row
         is_dict = isinstance(covariates, dict)
+        if not all(data_behind([graph]) for graph in self.result.covariate_graphs):
+            return False  # the others would keep the rows of the fit
         return bool(known) and named is not None and (is_dict or set(named) == set(known))
 
     def _through_graphs(self, covariates: Any) -> list[np.ndarray]:
