@@ -10,8 +10,9 @@ from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import DirichletProcess, Hierarchical, Prior
 from pymc_bnp.results.records import Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
-from pymc_bnp.samplers.conjugate import grouped
+from pymc_bnp.samplers.conjugate import grouped, tables
 from pymc_bnp.samplers.conjugate.chain import labels_and_room, most_room
+from pymc_bnp.samplers.conjugate.effort import STATS_OF_ONE_COLUMN
 from pymc_bnp.samplers.conjugate.sampler import MARGIN, Aids, Plan, patience_for
 from pymc_bnp.samplers.franchise.keeper import Keeper, first_seating
 from pymc_bnp.samplers.options import Options
@@ -19,7 +20,13 @@ from pymc_bnp.steps.concentration_updater import ConcentrationUpdater
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import MixtureState, first_state
 
-ROWS_PER_MOVED_TABLE = 20.0
+FEW_TABLES, ROWS_PER_TABLE, TABLE_PROPOSALS = 100, 20.0, 8
+"""Where tables are many, a move takes one for so many rows, and costs what a sweep does."""
+
+# In one column of a few large groups, splits of whole tables do more than those of rows.
+FEW_ROWS, MORE_SWEEPS, FEWER_PROPOSALS = 5_000, 3, 5
+
+COST_OF_GROUPS = 2.0
 SWEEPS_PER_COLLAPSED = 5
 """A collapsed sweep takes about as long as this many blocked ones."""
 
@@ -60,6 +67,11 @@ class GroupedChain(MixtureChain):
         assert state.blocks is not None
         order = _by_group(prior)
         self._places: np.ndarray = np.argsort(order)
+        self._favours_tables = (
+            options == Options()
+            and kernel.n_stats <= STATS_OF_ONE_COLUMN
+            and ROWS_PER_TABLE * len(prior.levels) <= len(points) <= FEW_ROWS
+        )
         self._keeper = Keeper(prior.codes[order], most_room(len(points)))
         self._keeper.follow(prior)
         self._keeper.place(state.tables, state.blocks)
@@ -93,13 +105,12 @@ class GroupedChain(MixtureChain):
         return record._replace(seating=seating), entropy
 
     def _with_groups(self, plan: Plan) -> Plan:
-        n_sweeps = sum(sweeps for _, sweeps in plan.rounds)
+        n_sweeps, reckon = sum(sweeps for _, sweeps in plan.rounds), plan.milliseconds
         return plan._replace(
-            split_merge=partial(
-                self._move, grouped.split_merge_groups, patience_for(self.kernel), MARGIN
-            ),
+            split_merge=self._split_merge,
             sweep=self._sweep,
             first=[*plan.first, partial(self._once, n_sweeps)],
+            milliseconds=reckon and (lambda k: COST_OF_GROUPS * reckon(k)),
         )
 
     def _move(self, move: object, *arguments: object) -> int:
@@ -112,9 +123,17 @@ class GroupedChain(MixtureChain):
         if self._keeper.is_conjugate and self.rng.random() * 2 * SWEEPS_PER_COLLAPSED < n_sweeps:
             self._move(grouped.collapsed_sweep, 1)
 
+    def _split_merge(self, proposals: int) -> int:
+        proposals = math.ceil(proposals / (FEWER_PROPOSALS if self._favours_tables else 1))
+        return self._move(grouped.split_merge_groups, patience_for(self.kernel), MARGIN, proposals)
+
     def _sweep(self, repeats: int) -> None:
-        self._move(grouped.move_tables, ROWS_PER_MOVED_TABLE)
-        if self._keeper.is_conjugate:
-            self._move(grouped.blocked_sweep, self._keeper.group_sizes, repeats)
-        else:
-            self._move(grouped.collapsed_sweep, math.ceil(repeats / 2))
+        for _ in range(MORE_SWEEPS if self._favours_tables else 1):
+            # This may follow the number of tables, because the move leaves that as it is.
+            n_tables, n = self._keeper.franchise.now["n_tables"][0], len(self._places)
+            rows_each = 0.0 if n_tables <= FEW_TABLES + n / ROWS_PER_TABLE else ROWS_PER_TABLE
+            self._move(tables.move_tables, rows_each, TABLE_PROPOSALS)
+            if self._keeper.is_conjugate:
+                self._move(grouped.blocked_sweep, self._keeper.group_sizes, repeats)
+            else:
+                self._move(grouped.collapsed_sweep, math.ceil(repeats / 2))

@@ -1,15 +1,13 @@
-"""The sweeps of a Mixture whose points are sorted by group, and a move of whole tables."""
+"""The sweeps and the split-merge of a Mixture whose points are sorted by group."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from pymc_bnp._numba.blocks import block_length, copy
 from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.lanes import WIDTH, load, store
 from pymc_bnp._numba.memory import unowned
-from pymc_bnp._numba.numerics import draw_index, exp, random_key
+from pymc_bnp._numba.numerics import exp, random_key
 from pymc_bnp._numba.odds import weigh
 from pymc_bnp.samplers.conjugate.chain import (
     close_slot,
@@ -17,7 +15,6 @@ from pymc_bnp.samplers.conjugate.chain import (
     flat_labels,
     found_cluster,
     make_room,
-    open_slot,
     refresh_stats,
 )
 from pymc_bnp.samplers.conjugate.split_merge import split_merge
@@ -28,8 +25,6 @@ from pymc_bnp.samplers.franchise.state import (
     borrowed,
     count_tables,
     draw,
-    is_first_at_table,
-    log_new_cluster,
     members_of,
 )
 from pymc_bnp.samplers.franchise.weights import draw_own_weights, draw_shared_weights, reseat
@@ -42,6 +37,9 @@ def blocked_sweep(chain: Any, franchise: Franchise, group_sizes: Array, repeats:
     """Run the default sweep under each restaurant's own weights. The prior `is_conjugate`."""
     franchise, labels, rng = borrowed(franchise), unowned(flat_labels(chain)), unowned(chain.rng)
     draw_shared_weights(franchise, labels, len(chain.slots), rng)
+    # The restaurants' weights are kept for reflection, as far as they take less room than the rows.
+    n_kept = min(len(chain.slots), len(labels) // len(group_sizes))
+    kept = np.full((len(group_sizes), n_kept, 2), np.nan)  # the shared log weight, and its own
     for repeat in range(repeats):
         renew_atoms(chain, repeat > 0)
         key = random_key(rng)
@@ -49,7 +47,15 @@ def blocked_sweep(chain: Any, franchise: Franchise, group_sizes: Array, repeats:
             members, position, log_rest = members_of(franchise, restaurant), 0, 0.0
             if len(members):
                 occupied, log_weights = unowned(chain.slots)[: chain.k], unowned(chain.log_weights)
-                log_rest = draw_own_weights(franchise, labels, members, occupied, log_weights, rng)
+                log_rest = draw_own_weights(
+                    franchise,
+                    labels,
+                    members,
+                    occupied,
+                    log_weights,
+                    unowned(kept)[restaurant],
+                    rng,
+                )
             while position < len(members):
                 start = np.int64(members[position])
                 size = group_sizes[franchise.rows[start].group]
@@ -123,90 +129,3 @@ def split_merge_groups(
     chain: Any, franchise: Franchise, patience: int, margin: float, proposals: int
 ) -> int:
     return split_merge(chain, borrowed(franchise), patience, margin, proposals)
-
-
-@jit
-def move_tables(chain: Any, franchise: Franchise, rows_each: float) -> None:
-    """Draw the clusters of some whole tables, with the atoms integrated out.
-
-    A table of ``rows_each`` points or more is always taken, and a smaller one in proportion.
-    """
-    franchise, labels = borrowed(franchise), flat_labels(chain)
-    count_tables(franchise, labels, len(chain.slots))
-    picks, places, sizes = _pick_tables(franchise, labels, rows_each)
-    own, later = _table_stats(chain, franchise, picks, places)
-
-    # Statistics cannot be subtracted, so a cluster's are put together from those of its tables.
-    family, hyper, clusters = chain.family, unowned(chain.hyper), franchise.slots
-    earlier = np.zeros((len(chain.slots) + len(places), own.shape[1]))
-    log_marginals, joined = np.empty(len(earlier)), np.empty(own.shape[1])
-    for slot in chain.slots[: chain.k]:
-        log_marginals[slot] = family.log_marginal(hyper, chain.stats[slot])
-    for pick, slot in enumerate(places):
-        make_room(chain, 1)
-        slots, stats = unowned(chain.slots), unowned(chain.stats)
-        copy(later[pick], stats[slot])
-        family.combine(hyper, stats[slot], earlier[slot])
-        log_marginals[slot] = family.log_marginal(hyper, stats[slot])
-        chain.sizes[slot] -= sizes[pick]
-        clusters[slot].n_tables -= 1
-        if not clusters[slot].n_tables:
-            close_slot(slots, chain.k, slot)
-            chain.k -= 1
-        k, log_odds = chain.k, np.empty(chain.k + 1)
-        for j, other in enumerate(slots[:k]):
-            copy(stats[other], joined)
-            family.combine(hyper, joined, own[pick])
-            log_odds[j] = math.log(clusters[other].n_tables - franchise.now[0].shared_discount)
-            log_odds[j] += family.log_marginal(hyper, joined) - log_marginals[other]
-        log_odds[k] = log_new_cluster(franchise, k) + family.log_marginal(hyper, own[pick])
-        choice = draw_index(log_odds, draw(franchise.now[0]))
-        slot = places[pick] = (
-            slots[choice] if choice < k else open_slot(slots, k, chain.sizes, stats)
-        )
-        chain.k += choice == k
-        chain.sizes[slot] += sizes[pick]
-        clusters[slot].n_tables += 1
-        family.combine(hyper, stats[slot], own[pick])
-        family.combine(hyper, earlier[slot], own[pick])
-        log_marginals[slot] = family.log_marginal(hyper, stats[slot])
-    for row in range(len(labels)):
-        position = picks[franchise.rows[row].table]
-        labels[row] = places[position] if position >= 0 else labels[row]
-
-
-@jitable
-def _pick_tables(franchise: Franchise, labels: Array, rows_each: float) -> tuple[Array, ...]:
-    """Return each table's position among those picked, or -1, and their slots and sizes."""
-    now, picks, count = franchise.now[0], np.empty(len(labels), np.int64), 0
-    places, sizes = np.empty(now.n_tables, np.int64), np.empty(now.n_tables, np.int64)
-    now.mark += 1
-    for row in range(len(labels)):
-        if is_first_at_table(franchise, row):
-            table = franchise.rows[row].table
-            places[count], sizes[count] = labels[row], franchise.tables[table].n_rows
-            is_picked = draw(now) * rows_each < sizes[count]
-            picks[table] = count if is_picked else -1
-            count += is_picked
-    return picks, places[:count], sizes[:count]
-
-
-@jitable
-def _table_stats(
-    chain: Any, franchise: Franchise, picks: Array, places: Array
-) -> tuple[Array, Array]:
-    """Return each picked table's statistics, and its cluster's without it or those before it."""
-    family, hyper, count = chain.family, unowned(chain.hyper), len(places)
-    stats = np.zeros((count + len(chain.slots), chain.stats.shape[1]))
-    targets, labels = np.empty(WIDTH, np.int32), unowned(chain.labels)
-    for block in range(len(labels)):
-        length = block_length(chain.n, block)
-        for i in range(length):
-            pick = picks[franchise.rows[block * WIDTH + i].table]
-            targets[i] = pick if pick >= 0 else count + labels[block, i]
-        family.accumulate(hyper, stats, chain.filled[block], targets, 0, length, 1.0)
-    later = np.empty((count, stats.shape[1]))
-    for pick in range(count - 1, -1, -1):
-        copy(stats[count + places[pick]], later[pick])
-        family.combine(hyper, stats[count + places[pick]], stats[pick])
-    return stats, later

@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pymc_bnp._numba.family import add_up
 from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.numerics import draw_index
-from pymc_bnp.samplers.allocation import Allocation, log_gibbs_split, log_join_of_size, log_new
+from pymc_bnp.samplers.allocation import Allocation, log_join_of_size, log_new
+from pymc_bnp.samplers.clumps import propose
 from pymc_bnp.samplers.franchise.state import Franchise, borrowed, in_runs, list_members, seat
 from pymc_bnp.samplers.franchise.weights import (
     choose_openers,
     draw_shared_weights,
     like_concentration,
-    log_add,
     log_factor_of_tables,
 )
 
@@ -96,8 +97,8 @@ def _count(franchise: Franchise, labels: Array, n_slots: int, k: int) -> Blocks:
     blocks = Blocks(
         np.empty(n_groups, np.int64),
         np.zeros(n_groups, np.int64),
-        np.zeros((n_groups, k + 1), np.int32),
-        np.zeros((n_groups, k + 1), np.int32),
+        np.zeros((n_groups, k + 1)),
+        np.zeros((n_groups, k + 1)),
         masses,
         np.zeros(n_groups, np.int64),
     )
@@ -169,40 +170,19 @@ def _move_group(blocks: Blocks, across: Allocation, group: int, rng: Any) -> Non
 
 
 @jitable
-def _split_or_merge(blocks: Blocks, across: Allocation, rng: Any) -> None:
-    of_group, masses, discount = blocks.of_group, blocks.masses, across.discount
-    first = int(rng.random() * len(of_group))
-    second = (first + 1 + int(rng.random() * (len(of_group) - 1))) % len(of_group)
-    whole, part = of_group[first], of_group[second]
-    dealt, count = np.empty(len(of_group), np.int64), 2
-    dealt[0], dealt[1] = first, second
-    for group, restaurant in enumerate(of_group):
-        if restaurant in (whole, part) and group not in (first, second):
-            place = 2 + int(rng.random() * (count - 1))
-            dealt[count], dealt[place] = dealt[place], group
-            count += 1
+def _log_marginal(masses: Array, counts: Array) -> float:
+    return _log_predictive(masses, np.zeros_like(counts), counts)
 
-    # The rows of ``counts`` are the two sides and their union.
-    counts, sides = np.zeros((3, len(masses)), np.int32), np.empty(count, np.int64)
-    restaurants, n_restaurants = _listed(blocks.sizes)
-    log_odds, size_1, scores = log_new(across, n_restaurants - (whole != part)), 0, np.empty(3)
-    for position, group in enumerate(dealt[:count]):
-        for side in range(3):
-            scores[side] = _log_predictive(masses, counts[side], blocks.group_counts[group])
-        side = position
-        if position >= 2:
-            tilt = math.log((size_1 - discount) / (position - size_1 - discount))
-            tilt += scores[1] - scores[0]
-            side = int(of_group[group] == part)
-            if whole == part:
-                side = int(-rng.standard_exponential() < -log_add(0.0, -tilt))
-            log_odds += log_add(0.0, -tilt if side else tilt)
-        log_odds += scores[side] - scores[2]
-        _add(counts[side], blocks.group_counts[group], 1)
-        _add(counts[2], blocks.group_counts[group], 1)
-        sides[position], size_1 = side, size_1 + side
-    log_odds += log_gibbs_split(discount, count - size_1, size_1)
-    if -rng.standard_exponential() < (log_odds if whole == part else -log_odds):
-        target = restaurants[n_restaurants] if whole == part else whole
-        for position, group in enumerate(dealt[:count]):
-            _shift(blocks, group, target if sides[position] else whole)
+
+@jitable
+def _split_or_merge(blocks: Blocks, across: Allocation, rng: Any) -> None:
+    of_group, counts = blocks.of_group, blocks.group_counts
+    dealt = propose(add_up, _log_marginal, blocks.masses, counts, of_group, across.discount, rng)
+    whole, is_split = of_group[dealt.items[0]], of_group[dealt.items[0]] == of_group[dealt.items[1]]
+    restaurants, count = _listed(blocks.sizes)
+    log_odds = dealt.log_odds + log_new(across, count if is_split else count - 1)
+    if -rng.standard_exponential() < (log_odds if is_split else -log_odds):
+        for position, group in enumerate(dealt.items):
+            _shift(
+                blocks, group, restaurants[count] if is_split and dealt.sides[position] else whole
+            )

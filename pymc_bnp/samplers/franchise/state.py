@@ -138,7 +138,7 @@ def join_table(franchise: Franchise, labels: Array, row: int, slot: int, others:
 
 
 @jitable
-def _sorted_by(keys: Array, rows: Array, starts: Array) -> Array:
+def sorted_by(keys: Array, rows: Array, starts: Array) -> Array:
     """Sort rows stably by small keys, and write where each key's start."""
     for key in range(len(starts)):
         starts[key] = 0
@@ -156,8 +156,8 @@ def _sorted_by(keys: Array, rows: Array, starts: Array) -> Array:
 @jitable
 def in_runs(franchise: Franchise, labels: Array, rows: Array, n_slots: int) -> Array:
     """Bring together the rows of each restaurant, and of each cluster in it, in their order."""
-    by_label = _sorted_by(labels, rows, np.empty(n_slots, np.int64))
-    return _sorted_by(franchise.rows.restaurant, by_label, np.empty_like(franchise.starts))
+    by_label = sorted_by(labels, rows, np.empty(n_slots, np.int64))
+    return sorted_by(franchise.rows.restaurant, by_label, np.empty_like(franchise.starts))
 
 
 @jit
@@ -166,7 +166,7 @@ def list_members(franchise: Franchise) -> None:
     for row in range(len(everyone)):
         everyone[row] = row
     for position, row in enumerate(
-        _sorted_by(franchise.rows.restaurant, everyone, franchise.starts)
+        sorted_by(franchise.rows.restaurant, everyone, franchise.starts)
     ):
         franchise.members[position] = row
 

@@ -16,18 +16,18 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp._numba.jit import inlined, jit, jitable
-from pymc_bnp._numba.numerics import log_gamma_draw
+from pymc_bnp._numba.numerics import log_gamma_draw, reflect_log_gamma
 from pymc_bnp.samplers.franchise.rows import enter
 from pymc_bnp.samplers.franchise.state import (
     Franchise,
     borrowed,
     count_tables,
     draw,
-    in_runs,
     is_first_at_table,
     log_v,
     members_of,
     seat,
+    sorted_by,
 )
 
 Array = np.ndarray
@@ -122,7 +122,8 @@ def choose_openers(
 def reseat(franchise: Franchise, labels: Array, n_slots: int) -> None:
     """Draw all tables given the labels and the shared weights, if `is_conjugate`."""
     franchise = borrowed(franchise)
-    runs = in_runs(franchise, labels, franchise.members, n_slots)
+    # A Dirichlet restaurant's runs are independent, and so need not follow one another.
+    runs = sorted_by(labels, franchise.members, np.empty(n_slots, np.int64))
     choose_openers(franchise, labels, runs, False)
     seat(franchise, labels, runs)
 
@@ -184,6 +185,7 @@ def draw_own_weights(
     members: Array,
     occupied: Array,
     log_weights: Array,
+    kept: Array,
     rng: Any,
 ) -> float:
     """Fill in those of the occupied slots, and return the log weight of the rest."""
@@ -194,7 +196,12 @@ def draw_own_weights(
         slots[labels[row]].rows_here += 1
     for slot in occupied:
         shape = slots[slot].rows_here + now.concentration * math.exp(slots[slot].log_weight)
-        log_weights[slot] = log_gamma_draw(shape, rng)
+        if slot < len(kept) and kept[slot, 0] == slots[slot].log_weight:
+            log_weights[slot] = reflect_log_gamma(kept[slot, 1], shape, rng)
+        else:
+            log_weights[slot] = log_gamma_draw(shape, rng)
+        if slot < len(kept):
+            kept[slot, 0], kept[slot, 1] = slots[slot].log_weight, log_weights[slot]
     return log_gamma_draw(now.concentration * math.exp(now.log_rest), rng)
 
 
