@@ -2,7 +2,7 @@ import pymc as pm
 import pytest
 
 import pymc_bnp as bnp
-from tests.posterior.fits import CASE, KERNEL, NAMES, sample
+from tests.posterior.fits import CASE, KERNEL, NAMES, TABLE, TABLE_KERNEL, TABLE_PRIOR, sample
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +23,22 @@ def idata(nine_points_fit):
 @pytest.fixture
 def short(idata):
     return idata.sel(draw=slice(None, None, 25))
+
+
+@pytest.fixture(scope="session")
+def table_fit():
+    with pm.Model() as model:
+        bnp.Mixture("t", TABLE_PRIOR, TABLE_KERNEL, observed=TABLE)
+        return model, sample(500, chains=2)
+
+
+@pytest.fixture
+def table_idata(table_fit):
+    model, idata = table_fit
+    with model:
+        yield idata
+
+
+@pytest.fixture
+def few(table_idata):
+    return table_idata.sel(draw=slice(0, None, 100))

@@ -11,47 +11,7 @@ from scipy import integrate, stats
 import pymc_bnp as bnp
 from pymc_bnp import kernels
 from tests.monte_carlo import assert_mean
-from tests.posterior.fits import sample
-
-TABLE = pd.DataFrame(
-    {
-        "a": [-1.2, -0.8, 0.1, 1.9, 2.4],
-        "visits": [0, 1, 1, 6, 4],
-        "b": [-0.9, -1.1, 0.6, 2.2, 1.5],
-        "ward": pd.Categorical(["east", "east", "west", "west", "north"]),
-        "c": [0.3, 0.1, -0.4, 1.0, 0.7],
-    },
-    index=pd.Index(list("vwxyz"), name="patient"),
-)
-MU, KAPPA, NU = np.array([0.5, 0.0, 0.2]), 0.3, 9.0
-PSI = 3 * np.array([[1, 0.6, 0.2], [0.6, 1, -0.3], [0.2, -0.3, 1]])
-KERNEL = kernels.Product(
-    {
-        ("a", "b", "c"): kernels.MvNormal(MU, KAPPA, NU, PSI),
-        "ward": kernels.Categorical(0.7),
-        "visits": kernels.Poisson(2.0, 1.0),
-    }
-)
-PRIOR = bnp.PitmanYor(1.0, 0.2)
-
-
-@pytest.fixture(scope="module")
-def table_fit():
-    with pm.Model() as model:
-        bnp.Mixture("t", PRIOR, KERNEL, observed=TABLE)
-        return model, sample(500, chains=2)
-
-
-@pytest.fixture
-def fit(table_fit):
-    model, idata = table_fit
-    with model:
-        yield idata
-
-
-@pytest.fixture
-def few(fit):
-    return fit.sel(draw=slice(0, None, 100))
+from tests.posterior.fits import KAPPA, MU, NU, PSI, TABLE, TABLE_KERNEL, TABLE_PRIOR
 
 
 def cluster_predictive(members, row):
@@ -74,7 +34,7 @@ def cluster_predictive(members, row):
 @pytest.fixture(scope="module")
 def predictive():
     """Sums over the 52 partitions, as a weight for each set of rows that a new one may join."""
-    exact, weights = bnp.exact_mixture(PRIOR, KERNEL, TABLE), {}
+    exact, weights = bnp.exact_mixture(TABLE_PRIOR, TABLE_KERNEL, TABLE), {}
     for labels, chance in zip(exact.partitions, exact.probabilities, strict=True):
         blocks = [tuple(np.flatnonzero(labels == k)) for k in np.unique(labels)]
         for block in [*blocks, ()]:
@@ -87,8 +47,8 @@ def predictive():
 @pytest.mark.parametrize(
     "row", [{"b": 0.4}, {"c": 0.5, "a": 9.0}, {"visits": 3}, {"ward": "west", "b": 2.0}], ids=str
 )
-def test_some_columns_have_their_exact_marginal(fit, predictive, row):
-    assert_mean(bnp.density(fit, row), predictive(**row))
+def test_some_columns_have_their_exact_marginal(table_idata, predictive, row):
+    assert_mean(bnp.density(table_idata, row), predictive(**row))
 
 
 @pytest.mark.parametrize(
@@ -100,11 +60,13 @@ def test_some_columns_have_their_exact_marginal(fit, predictive, row):
     ],
     ids=str,
 )
-def test_a_conditional_density_is_exact(fit, predictive, asked, known):
+def test_a_conditional_density_is_exact(table_idata, predictive, asked, known):
     """Each draw's conditional, times its own density of what is given, is its joint density."""
-    joint = bnp.density(fit, asked, given=known).values * bnp.density(fit, known).values
+    joint = (
+        bnp.density(table_idata, asked, given=known).values * bnp.density(table_idata, known).values
+    )
     assert_mean(joint, predictive(**asked, **known))
-    np.testing.assert_allclose(joint, bnp.density(fit, asked | known))
+    np.testing.assert_allclose(joint, bnp.density(table_idata, asked | known))
 
 
 GRID = np.sinh(np.linspace(-6, 6, 3001))
@@ -202,29 +164,29 @@ def test_a_summary_of_one_column_asks_which(few):
 
 
 @pytest.mark.parametrize("a", [1.5, 40.0])
-def test_new_rows_are_completed_from_their_conditional_law(fit, a):
+def test_new_rows_are_completed_from_their_conditional_law(table_idata, a):
     rows = pd.DataFrame({"a": np.full(20, a), "c": [0.5, np.nan] * 10})
-    drawn = bnp.impute(fit, rows)
+    drawn = bnp.impute(table_idata, rows)
     assert drawn["c_row"].values.tolist() == list(range(1, 20, 2))
     for first in 0, 1:
         known, own = rows.iloc[first].dropna().to_dict(), slice(first, None, 2)
         for cut in 0.3 * a, 0.8 * a:
-            below = bnp.cdf(fit, cut, column="b", given=known).values
+            below = bnp.cdf(table_idata, cut, column="b", given=known).values
             assert_mean(((drawn["b"].values[..., own] <= cut) - below).mean(-1), 0)
-        chance = bnp.density(fit, "west", column="ward", given=known).values
+        chance = bnp.density(table_idata, "west", column="ward", given=known).values
         assert_mean(((drawn["ward"].values[..., own] == "west") - chance).mean(-1), 0)
 
 
-def test_completed_frames_look_like_the_data(fit):
+def test_completed_frames_look_like_the_data(table_idata):
     rows = TABLE.drop(columns="visits").assign(note="kept")
     rows.loc["w", ["ward", "b"]] = np.nan
-    frames = bnp.complete(fit, rows, n=3)
+    frames = bnp.complete(table_idata, rows, n=3)
     assert len({frame.loc["w", "b"] for frame in frames}) == 3
     for frame in frames:
         assert frame.notna().all(axis=None)
         assert frame[TABLE.columns].dtypes.equals(TABLE.dtypes)
         pd.testing.assert_frame_equal(frame[rows.columns].drop("w"), rows.drop("w"))
-    pd.testing.assert_frame_equal(bnp.complete(fit)[0], TABLE)
+    pd.testing.assert_frame_equal(bnp.complete(table_idata)[0], TABLE)
 
 
 def test_predictive_draws_keep_their_names(few):
@@ -319,7 +281,7 @@ def test_the_second_column_s_law_matches_its_draws(kernel):
 
 def test_a_moment_that_does_not_exist_is_infinite():
     with pm.Model():
-        bnp.Mixture("y", PRIOR, kernels.Exponential(1.5, 1.0), observed=[0.5, 1, 4])
+        bnp.Mixture("y", TABLE_PRIOR, kernels.Exponential(1.5, 1.0), observed=[0.5, 1, 4])
         prior = pm.sample_prior_predictive(10, random_seed=1)
         assert np.isfinite(bnp.mean(prior, prior=True)).all()
         with pytest.warns(UserWarning, match="variance does not exist in 100% of the draws"):

@@ -183,7 +183,7 @@ class MixtureFit(Fit):
 
     @property
     def covariate_data(self) -> dict[Any, Any]:
-        if not self.result.covariates:  # which also checks that they are those of the fit
+        if not self.result.row_data or not self.result.spec.n_covariates:  # the first checks them
             return {}
         if self._data_by_row:
             return {name: values for name, values in self._data_by_row.items() if values.ndim == 1}
