@@ -19,6 +19,7 @@ from pymc_bnp.plots.style import (
     dots,
     legend,
     name_axes,
+    name_levels,
     next_color,
     own_label,
     percent,
@@ -31,7 +32,6 @@ GRID_SIZE = 70
 CONTOUR_DRAWS = 100
 ROWS_FOR_LEVELS = 2000
 USUAL_COLUMNS, MAX_COLUMNS = 6, 15
-MAX_NAMED_CATEGORIES = 12
 
 
 def plot_contours(
@@ -188,9 +188,9 @@ def plot_pairs(
             panel.set_yticks([])
         else:
             _scatter(panel, jittered[c], jittered[r], groups)
-            _name_levels(panel.yaxis, levels[r])
+            name_levels(panel.yaxis, levels[r])
             panel.sharex(grid[c, c])
-        _name_levels(panel.xaxis, levels[c])
+        name_levels(panel.xaxis, levels[c])
         panel.tick_params(labelbottom=r == d - 1, labelleft=c == 0, labelsize="small")
         name_axes(panel, names[chosen[c]] if r == d - 1 else "", "" if c else names[chosen[r]])
     handles = [
@@ -242,10 +242,3 @@ def _histograms(ax: Axes, values: np.ndarray, groups: np.ndarray, levels: Any) -
         counts, color = np.histogram(values[groups == k], edges)[0], cluster_style(k)["color"]
         ax.stairs(counts, edges, color=color, fill=True, alpha=0.3, linewidth=0)
         ax.stairs(counts, edges, color=color)
-
-
-def _name_levels(axis: Any, levels: pd.Index | None) -> None:
-    if levels is not None:
-        shown = levels if len(levels) <= MAX_NAMED_CATEGORIES else []
-        slant = {"rotation": 90} if axis.axis_name == "x" else {}
-        axis.set_ticks(range(len(shown)), list(map(str, shown)), parse_math=False, **slant)

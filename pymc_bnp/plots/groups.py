@@ -8,12 +8,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from pymc import Model
 
-from pymc_bnp.plots.densities import Bands, largest_groups
+from pymc_bnp.plots.curves import Bands, largest_groups
 from pymc_bnp.plots.style import (
     MAX_NAMED_CLUSTERS,
     NEUTRAL,
     axes,
     cluster_style,
+    legend,
     name_axes,
     percent,
 )
@@ -68,13 +69,17 @@ def plot_groups(
     if ax is not None and np.size(ax) < len(names):
         raise ValueError(f"ax must hold {len(names)} Axes, one for each group, not {np.size(ax)}.")
     bands = Bands.of(fit, kind, at, estimator, ci_prob, ci_kind, simultaneous)
+    if len(bands.curves) > len(names):
+        raise ValueError("This plot takes one row of given or covariates.")
 
     panels = _panels(len(names), note) if ax is None else np.atleast_1d(ax)
-    for panel, name, edges in zip(panels.flat, names, bands.edges, strict=False):
-        bands.show(panel, fit.about(group=name), edges, bins)
-        panel.set_title(str(name), fontsize="medium", parse_math=False)
+    for panel, curve in zip(panels.flat, bands.curves, strict=False):
+        bands.show_data(panel, curve.fit, bins)
+        bands.show(panel, curve)
+        panel.set_title(curve.name, fontsize="medium", parse_math=False)
     for panel in panels.flat[: len(names)]:  # afterwards, since a limit freezes a shared axis
-        bands.finish(panel, legend=panel is panels.flat[0])
+        bands.finish(panel)
+    legend(panels.flat[0])
     if ax is None:
         _tidy(panels, len(names))
     return panels

@@ -8,6 +8,15 @@ import xarray as xr
 from matplotlib.axes import Axes
 from pymc import Model
 
+from pymc_bnp.plots.curves import by_group, largest_groups
+from pymc_bnp.plots.stated import (
+    argument_of,
+    matching,
+    predictor_label,
+    predictors,
+    restated,
+    stated,
+)
 from pymc_bnp.plots.style import (
     NEUTRAL,
     axes,
@@ -25,9 +34,9 @@ from pymc_bnp.posterior.densities import Estimator
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.quantiles import quantiles
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
-from pymc_bnp.posterior.readers.rows import by_name
 
 GRID_SIZE = 60
+MAX_GROUPS = 4
 DASHES = "--", ":", "-."
 
 
@@ -74,60 +83,29 @@ def plot_quantiles(
     ...     idata = pm.sample(200, tune=200, chains=2, progressbar=False, random_seed=1)
     ...     ax = bnp.plot_quantiles(idata, column="waiting", x="eruptions")
     """
-    fit = find_fit(idata, model, var_name, **context)
+    fit, note = largest_groups(find_fit(idata, model, var_name, **context), MAX_GROUPS)
     fit, x, grid = _along(fit, x)
     draws = quantiles(fit, q, estimator, progressbar=True)
     draws = draws.assign_coords(point=grid).sortby("point")
 
     ax = axes(ax)
-    for name, own in _by_group(fit, draws):
+    for name, question, own in by_group(fit, draws):
         shade = next_color(ax, color)
-        _show_data(ax, fit, x, name, shade)
+        _show_data(ax, question, x, shade)
         prefix = "".join(f"{each}: " for each in (label, name) if each is not None)
         _show_curves(ax, band(own, ci_prob, ci_kind=ci_kind), shade, prefix)
-    legend(ax)
+    legend(ax, title=note, title_fontsize="small")
     data = fit.asked_data
     y = fit.asked[0] if data is None else column_names(data, fit.name)[0]
-    return name_axes(ax, x if isinstance(x, str) else f"{_argument(fit, x)}[{x}]", y)
-
-
-def _predictors(fit: Fit) -> dict[Any, pd.Series]:
-    """Return the observed values of the covariates, and of the columns that may be given."""
-    columns = {} if fit.data is None else dict(fit.data.items())
-    others = {name: x.array for name, x in columns.items() if len(fit.column_names) > 1}
-    return {name: pd.Series(values) for name, values in (fit.covariate_data | others).items()}
-
-
-def _argument(fit: Fit, name: Any) -> str:
-    return "given" if len(fit.column_names) > 1 and name in fit.column_names else "covariates"
-
-
-def _stated(fit: Fit) -> dict[Any, Any]:
-    """Return the values that the context gives to the predictors, by name."""
-    covariates = fit.context.get("covariates", {})
-    if (named := by_name(covariates)) is None:
-        table, names = pd.DataFrame(np.atleast_1d(covariates)), list(fit.covariate_data)
-        if table.shape[1] != len(names):
-            raise ValueError(f"This plot needs covariates as a dict or a data frame, of {names}.")
-        named = dict(table.set_axis(names, axis="columns").items())
-    return named | fit.given
-
-
-def _in_categories(fit: Fit) -> np.ndarray:
-    """Mark the observations that have the stated categories."""
-    known, marks = _predictors(fit), np.ones(len(fit.items), bool)
-    for name, values in _stated(fit).items():
-        if name in known and isinstance(known[name].dtype, pd.CategoricalDtype):
-            marks &= known[name].isin(np.ravel(values)).to_numpy()
-    return marks
+    return name_axes(ax, predictor_label(fit, x), y)
 
 
 def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
     """Return the question with a row for each value of x, the name of x, and those values."""
-    known, stated = _predictors(fit), _stated(fit)
-    varying = [name for name, values in stated.items() if len(pd.unique(np.ravel(values))) > 1]
+    known, held = predictors(fit), stated(fit)
+    varying = [name for name, values in held.items() if len(pd.unique(np.ravel(values))) > 1]
     asked = fit.asked if "column" in fit.context else []
-    options = varying or [name for name in known if name not in stated and name not in asked]
+    options = varying or [name for name in known if name not in held and name not in asked]
     if not options:
         raise ValueError("Quantile curves need a covariate or another column that is free to vary.")
     if x is None and len(options) == 1:
@@ -135,44 +113,32 @@ def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
     if x not in options:
         advice = " Name the response with column=." if len(fit.asked) > 1 else ""
         raise ValueError(f"x must be one of {options}, not {x!r}.{advice}")
-    values = np.ravel(stated[x] if varying else known[x][_in_categories(fit)].dropna())
+    values = np.ravel(held[x] if varying else known[x][matching(fit)[0]].dropna())
     if not len(values):
-        raise ValueError(f"No such row has {x!r}. Put its values in {_argument(fit, x)}.")
+        raise ValueError(f"No such row has {x!r}. Put its values in {argument_of(fit, x)}.")
     if values.dtype.kind not in "iuf":
         raise ValueError(f"x must hold numbers, but {x!r} holds categories.")
     if varying:
         return fit, x, values
     grid = np.linspace(values.min(), values.max(), GRID_SIZE)
     grid = np.unique(grid.round()) if _takes_whole_numbers(fit, x, values) else grid
-    argument = _argument(fit, x)
-    held = {
-        name: np.ravel(each)[0] for name, each in stated.items() if _argument(fit, name) == argument
-    }
-    context: Any = {argument: held | {x: grid}}
-    return fit.about(**context), x, grid
+    held = {name: np.ravel(each)[0] for name, each in held.items()}
+    return restated(fit, held | {x: grid}), x, grid
 
 
 def _takes_whole_numbers(fit: Fit, x: Any, values: np.ndarray) -> bool:
     return (
-        fit.about(column=x).discrete if _argument(fit, x) == "given" else values.dtype.kind != "f"
+        fit.about(column=x).discrete if argument_of(fit, x) == "given" else values.dtype.kind != "f"
     )
 
 
-def _by_group(fit: Fit, draws: xr.DataArray) -> list[tuple[Any, xr.DataArray]]:
-    if "group" in draws.dims:
-        return [(name, draws.isel(group=j)) for j, name in enumerate(draws["group"].values)]
-    group = fit.context.get("group")
-    return [(None if np.ndim(group) else group, draws)]
-
-
-def _show_data(ax: Axes, fit: Fit, x: Any, group: Any, color: Any) -> None:
+def _show_data(ax: Axes, fit: Fit, x: Any, color: Any) -> None:
     """Scatter the rows of the group and of the stated categories: in colour, unless that is all."""
-    known, data = _predictors(fit), fit.asked_data
+    known, data = predictors(fit), fit.asked_data
     if x not in known or data is None or fit.context.get("prior"):
         return
-    shown = _in_categories(fit)
-    if group is not None and fit.groups is not None:
-        shown &= np.isin(fit.groups.codes, fit.groups.levels.get_indexer([group]))
+    others = {name: values for name, values in stated(fit).items() if name != x}
+    shown = matching(restated(fit.about(given=None, covariates=None), others))[0]
     style = {"color": NEUTRAL, "label": once(ax, "data")} if shown.all() else {"color": color}
     points = known[x].to_numpy(float)[shown], data.iloc[:, 0].to_numpy(float)[shown]
     ax.plot(*points, marker="o", alpha=0.6, zorder=1, **dots(len(data)), **style)

@@ -12,8 +12,11 @@ from matplotlib.patches import StepPatch
 MANY_POINTS = 5000
 MAX_BINS = 120
 MAX_NAMED_CLUSTERS = 10
+MAX_NAMED_CATEGORIES = 12
 MARKERS = "osD^v"
 NEUTRAL = "0.55"
+SHARED_ENTRIES = "pointwise band", "simultaneous band", "data", "Kaplan–Meier", "single draws"
+"""They follow the curves' own in a legend."""
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -32,6 +35,14 @@ def column_names(frame: pd.DataFrame, name: str) -> list[Any]:
     if list(frame.columns) != list(range(frame.shape[1])):
         return list(frame.columns)
     return [name] if frame.shape[1] == 1 else [f"{name}[{column}]" for column in frame.columns]
+
+
+def name_levels(axis: Any, levels: Any, slant: bool = True) -> None:
+    """Name the categories along an axis, if there are any, and few enough to read."""
+    if levels is not None:
+        shown = levels if len(levels) <= MAX_NAMED_CATEGORIES else []
+        turn = {"rotation": 90} if slant and axis.axis_name == "x" else {}
+        axis.set_ticks(range(len(shown)), list(map(str, shown)), parse_math=False, **turn)
 
 
 def percent(share: float) -> str:
@@ -62,7 +73,10 @@ def own_label(ax: Axes, label: Any) -> str:
 
 def legend(ax: Axes, **options: Any) -> None:
     """Show a legend whose text shows as typed."""
-    for text in ax.legend(fontsize="small", **options).get_texts():
+    handles, labels = ax.get_legend_handles_labels()
+    order = sorted(range(len(labels)), key=lambda j: labels[j].endswith(SHARED_ENTRIES))
+    entries = [handles[j] for j in order], [labels[j] for j in order]
+    for text in ax.legend(*entries, fontsize="small", **options).get_texts():
         text.set_parse_math(False)
 
 
@@ -77,19 +91,20 @@ def band_curve(
     *,
     color: Any = None,
     label: Any = None,
-    band_label: str = "",
+    band_label: str | None = None,
     discrete: bool = False,
     **line: Any,
 ) -> Any:
-    """Draw the mean and the edges that `band` gives, and return their colour."""
+    """Draw the mean that `band` gives, and its edges if they have a label. Return the colour."""
     color, label = next_color(ax, color), None if label is None else own_label(ax, label)
-    shade = {"color": color, "label": once(ax, band_label)}
-    if discrete:
-        ax.plot(x, edges["mean"], "o", color=color, markersize=4, label=label, **line)
-        ax.vlines(x, edges["lower"], edges["upper"], alpha=0.5, **shade)
-    else:
-        ax.plot(x, edges["mean"], color=color, label=label, **line)
-        ax.fill_between(x, edges["lower"], edges["upper"], alpha=0.25, linewidth=0, **shade)
+    line |= {"marker": "o", "markersize": 4, "linestyle": ""} if discrete else {}
+    ax.plot(x, edges["mean"], color=color, label=label, **line)
+    if band_label is not None:
+        shade = {"color": color, "label": once(ax, band_label)}
+        if discrete:
+            ax.vlines(x, edges["lower"], edges["upper"], alpha=0.5, **shade)
+        else:
+            ax.fill_between(x, edges["lower"], edges["upper"], alpha=0.25, linewidth=0, **shade)
     return color
 
 
@@ -114,13 +129,19 @@ def dots(n: int, scale: float = 1.0) -> dict[str, Any]:
     return {"linestyle": "", "markersize": size, "markeredgewidth": 0, "rasterized": is_many}
 
 
-def histogram(ax: Axes, values: np.ndarray, bins: Any, discrete: bool) -> None:
+def histogram(
+    ax: Axes, values: np.ndarray, bins: Any, discrete: bool, color: Any = NEUTRAL
+) -> None:
     """Draw the data on the scale of a density."""
     edges = _bin_edges(values, discrete) if bins is None else np.histogram_bin_edges(values, bins)
     heights = np.histogram(values, edges)[0] / (len(values) * np.diff(edges))
     drawn = (each.get_data().values for each in ax.patches if isinstance(each, StepPatch))
     if not any(np.array_equal(heights, each) for each in drawn):
-        style: dict[str, Any] = {"color": NEUTRAL, "alpha": 0.3, "linewidth": 0}
+        style: dict[str, Any] = {
+            "color": color,
+            "alpha": 0.3 if color is NEUTRAL else 0.15,
+            "linewidth": 0,
+        }
         ax.stairs(heights, edges, fill=True, label=once(ax, "data"), **style)
 
 

@@ -176,11 +176,11 @@ def checked(estimator: Estimator) -> Estimator:
     return estimator
 
 
-def default_grid(fit: Fit, size: int = GRID_SIZE) -> np.ndarray:
-    """Cover the data with a margin, which does not cross zero when the data do not."""
+def default_grid(fit: Fit, size: int = GRID_SIZE, values: np.ndarray | None = None) -> np.ndarray:
+    """Cover values, by default the data, with a margin that does not cross zero if they do not."""
     if (levels := fit.categories) is not None:
         return levels.to_numpy()
-    if (values := fit.column) is None:
+    if (values := fit.column if values is None else values) is None:
         raise ValueError("at is needed: there is a default only for one column, as with column=.")
     low, high = values.min(), values.max()
     margin = 0.1 * (high - low) or 0.1 * abs(high) or 1.0

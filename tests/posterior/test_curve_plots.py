@@ -94,7 +94,7 @@ def test_prior_draws_of_a_mixture_without_data(ax):
         x, y = line(ax, "prior mean").get_data()
         np.testing.assert_allclose(y, averaged(bnp.density(draws, x, prior=True)))
     assert len(ax.lines) == 4
-    assert x[0] < -1.5 and x[-1] > 1.5
+    assert x[0] < -1.5 < 1.5 < x[-1]
 
 
 def test_quantile_curves_of_a_category(few, ax):

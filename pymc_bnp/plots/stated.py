@@ -1,0 +1,88 @@
+"""The values that a question states for other columns and covariates, and the data that fit it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_bnp.posterior.readers import Fit
+from pymc_bnp.posterior.readers.rows import by_name
+
+FEW_VALUES = 5
+"""Numbers with no more distinct values, such as the arms of a trial, divide the data."""
+
+
+def predictors(fit: Fit) -> dict[Any, pd.Series]:
+    """Return the observed values of the covariates, and of the columns that may be given."""
+    columns = {} if fit.data is None else dict(fit.data.items())
+    others = {name: x.array for name, x in columns.items() if len(fit.column_names) > 1}
+    return {name: pd.Series(values) for name, values in (fit.covariate_data | others).items()}
+
+
+def argument_of(fit: Fit, name: Any) -> str:
+    return "given" if len(fit.column_names) > 1 and name in fit.column_names else "covariates"
+
+
+def stated(fit: Fit) -> dict[Any, Any]:
+    """Return the values that the context gives to the predictors, by name."""
+    covariates = fit.context.get("covariates", {})
+    if (named := by_name(covariates)) is None:
+        table, names = pd.DataFrame(np.atleast_1d(covariates)), list(fit.covariate_data)
+        if np.shape(covariates) == (len(names),):
+            table = table.T
+        if table.shape[1] != len(names):
+            raise ValueError(f"This plot needs covariates as a dict or a data frame, of {names}.")
+        named = dict(table.set_axis(names, axis="columns").items())
+    return named | fit.given
+
+
+def restated(fit: Fit, values: dict[Any, Any]) -> Fit:
+    """Return the question with these values of the predictors in place of its own."""
+    context: Any = {}
+    for name, value in values.items():
+        context.setdefault(argument_of(fit, name), {})[name] = value
+    return fit.about(**context)
+
+
+def each_row(fit: Fit, n: int) -> list[tuple[str, Fit]]:
+    """Split a question about n rows into one for each, named by what differs between them."""
+    rows = {name: np.atleast_1d(np.asarray(x, object)) for name, x in stated(fit).items()}
+    varying = [name for name, x in rows.items() if x.shape == (n,) and len(pd.unique(x)) > 1]
+    questions = []
+    for j in range(n):
+        own = {name: (x[[j]] if len(x) == n else x).tolist() for name, x in rows.items()}
+        text = ", ".join(_equation(fit, name, rows[name][j]) for name in varying)
+        questions.append((text or f"row {j}", restated(fit, own)))
+    return questions
+
+
+def _equation(fit: Fit, name: Any, value: Any) -> str:
+    shown = "any" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else value
+    return f"{predictor_label(fit, name)} = {shown}"
+
+
+def predictor_label(fit: Fit, name: Any) -> str:
+    return name if isinstance(name, str) else f"{argument_of(fit, name)}[{name}]"
+
+
+def matching(fit: Fit) -> tuple[np.ndarray, bool]:
+    """Mark the observations of the stated groups and categories. Say if nothing else is stated."""
+    marks, is_all = np.ones(len(fit.items), bool), True
+    if fit.groups is not None and (codes := fit.selection.codes) is not None:
+        marks = np.isin(fit.groups.codes, codes)
+    if not fit.context.keys() & {"given", "covariates"}:
+        return marks, is_all
+    known = predictors(fit)
+    for name, values in stated(fit).items():
+        if len(values := pd.Series(np.ravel(values)).dropna()):
+            if name in known and _divides(known[name], values):
+                marks &= known[name].isin(values).to_numpy()
+            else:
+                is_all = False
+    return marks, is_all
+
+
+def _divides(column: pd.Series, values: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return True
+    return column.nunique() <= min(FEW_VALUES, len(column) / 2) and values.isin(column).all()
