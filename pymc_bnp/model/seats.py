@@ -93,21 +93,18 @@ class SeatingAccess:
         self._labels, self._tables = partition.name, tables.name
         self._blocks = blocks.name if self.prior.across else None
 
-    def read(self, point: Mapping[str, Array]) -> Seating:
+    def seats(self, point: Mapping[str, Array]) -> tuple[Array, Array]:
+        """Return each row's table and each group's block."""
         blocks = point[self._blocks] if self._blocks else np.arange(len(self.prior.levels))
-        return Seating.of_rows(self.prior.codes, blocks, point[self._tables], point[self._labels])
+        return point[self._tables], blocks
 
-    def write(self, point: PointType, seating: Seating, rng: np.random.Generator) -> None:
-        """Seat the rows at random among the tables of their restaurant and cluster.
+    def read(self, point: Mapping[str, Array]) -> Seating:
+        tables, blocks = self.seats(point)
+        return Seating.of_rows(self.prior.codes, blocks, tables, point[self._labels])
 
-        The point must already hold the seating's labels.
-        """
-        restaurants, labels = seating.blocks[self.prior.codes], point[self._labels]
-        rows, tables = rng.permutation(len(labels)), np.empty(len(labels), np.int64)
-        rows = rows[np.lexsort((labels[rows], restaurants[rows]))]
-        order = np.lexsort((seating.clusters, seating.restaurants))
-        tables[rows] = order.repeat(seating.sizes[order])
-        for name, values in (self._tables, tables), (self._blocks, seating.blocks):
+    def write(self, point: PointType, tables: Array, blocks: Array) -> None:
+        """Set the `seats`, which may be numbered in any way."""
+        for name, values in (self._tables, tables), (self._blocks, blocks):
             if name:
                 point[name] = pd.factorize(values)[0].astype(point[name].dtype)
 

@@ -237,6 +237,8 @@ def _build_updaters(
             updaters.append(MixtureUpdater(variable, model, point, options, compile_kwargs, shared))
         elif _updater_kind(variable) == "partition":
             from pymc_bnp.steps.partition_updater import PartitionUpdater
+            from pymc_bnp.steps.seated_updater import SeatedUpdater
 
-            updaters.append(PartitionUpdater(variable, model, point, options, compile_kwargs))
+            kind = SeatedUpdater if variable.owner.op.seats(variable.owner) else PartitionUpdater
+            updaters.append(kind(variable, model, point, options, compile_kwargs))
     return updaters

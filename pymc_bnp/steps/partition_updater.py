@@ -21,6 +21,7 @@ from pymc_bnp.model.partition import unset_label
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.autocorrelation import slowest_time
+from pymc_bnp.samplers.franchise.state import Franchise
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump, slice_hyperparameters
 from pymc_bnp.samplers.general.density import State
 from pymc_bnp.samplers.options import Options
@@ -52,6 +53,8 @@ class ChainState:
 
 class PartitionUpdater:
     """The `Updater` of one Partition."""
+
+    _franchise: Franchise | None = None
 
     def __init__(
         self,
@@ -112,7 +115,16 @@ class PartitionUpdater:
             chain.effort, chain.tuning = _effort(np.array(chain.tuning)), []
         moves, shared = self._moves(chain, allocation), self._load_shared(point)
         report = advance(
-            density, allocation, state, chain.atoms, moves, draw_base, rng, tune, shared
+            density,
+            allocation,
+            state,
+            chain.atoms,
+            moves,
+            draw_base,
+            rng,
+            tune,
+            shared,
+            self._franchise,
         )
         if shared is not None:
             point.update(self.shared.unpack(shared[:, None]))
@@ -149,7 +161,7 @@ class PartitionUpdater:
             sweeps = split_merges = 2  # each sweep comes with further moves
         if options.algorithm == "neal8":
             sweeps, split_merges, scans = 1, 0, 1
-        elif self.law.n >= MANY_ITEMS and may_jump and allocation.profile is None:
+        elif self.law.n >= MANY_ITEMS and may_jump and not (allocation.profile or self._franchise):
             # Sweeps are left with the smallest clusters, whose number the auxiliary atoms follow.
             sweeps, split_merges, jumps = min(round(chain.atoms.auxiliaries / 2), sweeps), 1, 4
         elif options.sweeps is None:

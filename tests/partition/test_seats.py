@@ -9,6 +9,7 @@ import pytest
 
 import pymc_bnp as bnp
 from pymc_bnp.model.seats import SeatingAccess
+from pymc_bnp.priors.seating import Seating
 from tests.monte_carlo import assert_mean
 
 DP = bnp.DirichletProcess
@@ -60,9 +61,10 @@ def test_a_seating_comes_back_from_a_point():
     prior = bnp.Hierarchical(np.arange(60) % 7, DP(2), DP(3), DP(2))
     with pm.Model():
         access = SeatingAccess(bnp.Partition("z", prior))
-    labels, seating = prior.sample_seating(1)
+    [blocks], [tables], [labels] = prior.sample_rows(1, np.random.default_rng(1))
+    seating = Seating.of_rows(prior.codes, blocks, tables, labels)
     point = {"z": labels, "z_tables": np.int16(0), "z_groups": np.int16(0)}
-    access.write(point, seating, np.random.default_rng(1))
+    access.write(point, 59 - tables, 6 - blocks)
     found = access.read(point)
     assert sorted(zip(*found[:3], strict=True)) == sorted(zip(*seating[:3], strict=True))
     np.testing.assert_array_equal(found.blocks, seating.blocks)

@@ -14,6 +14,7 @@ from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.numerics import exp
 from pymc_bnp.samplers.franchise.state import (
     Franchise,
+    borrowed,
     draw,
     in_runs,
     is_first_at_table,
@@ -94,6 +95,16 @@ def log_odds_dealt(franchise: Franchise, k: int) -> float:
     """Return the log prior odds of the split so far, against k clusters with the two merged."""
     now = franchise.now[0]
     return now.log_odds + math.log(now.odds) + log_new_cluster(franchise, k)
+
+
+@jitable
+def log_odds_of_sides(franchise: Franchise, k: int, rows: Array, sides: Array) -> float:
+    """Deal all the members, founders first, to the given sides, and return `log_odds_dealt`."""
+    franchise = borrowed(franchise)
+    start_dealing(franchise, rows[0], rows[1])
+    for i in range(2, len(rows)):
+        deal(franchise, rows[i], sides[i], side_weights(franchise, rows[i])[sides[i]])
+    return log_odds_dealt(franchise, k)
 
 
 @jitable

@@ -10,6 +10,7 @@ from scipy.linalg import solve_triangular
 
 from pymc_bnp._numba.jit import direct
 from pymc_bnp.samplers.allocation import Allocation
+from pymc_bnp.samplers.franchise.state import Franchise
 from pymc_bnp.samplers.general.atoms import BRACKET, Geometry
 from pymc_bnp.samplers.general.components import Components
 from pymc_bnp.samplers.general.density import Density, State, evaluate, new_stream
@@ -119,11 +120,13 @@ def advance(
     rng: np.random.Generator,
     tune: bool,
     shared: np.ndarray | None = None,
+    franchise: Franchise | None = None,
 ) -> Report:
     """Make one draw, in place.
 
     ``draw_base(count)`` returns at least that many draws of the base measure, as a contiguous
     (coordinate, draw) array. ``shared`` holds other parameters that the density reads, to be moved.
+    Grouped items have a ``franchise``, whose weights replace the allocation's. They cannot jump.
     """
     sweeps, split_merges, launched, scans, in_order, jumps, exchanges, singletons = moves
     n_slots, has_density = len(state.sizes), np.count_nonzero(memory.spread) == len(memory.spread)
@@ -133,15 +136,15 @@ def advance(
     )
     accepted = _jump(density, allocation, state, memory, jumps, draw_base, rng) if jumps else 0
     geometry = Geometry(memory.directions, memory.reach)
-    fixed = density, allocation, geometry, schedule, state
+    fixed = density, allocation, franchise, geometry, schedule, state
     tally, stream = np.array([0, memory.used, 0, accepted, 0]), new_stream(rng)
     drift = np.zeros(state.atoms.shape)
     if exchanges and has_density and _is_full(allocation, state):
-        exchange(density, allocation, geometry, state, exchanges, stream)
+        exchange(density, allocation, franchise, geometry, state, exchanges, stream)
     last = max(sweeps, 1)
     for until in range(1 if memory.ridge or memory.singletons else last, last + 1):
         if memory.singletons:
-            memory.singletons.sweep(density, allocation, state, rng)
+            memory.singletons.sweep(density, allocation, franchise, state, rng)
         if memory.ridge and shared is not None:
             slice_shared(density, memory.ridge, state, shared, rng)
         while not run(*fixed, memory.base_draws, tally, drift, stream, until):

@@ -6,6 +6,8 @@ it. Each empty slot is offered with probability p. Given the slots on offer, a l
 clusters among S slots has probability proportional to its posterior times p^(-K) (S - K)! / S!,
 so each empty slot has the urn's weight for a new cluster divided by p (S - K). A cluster that
 empties stays on offer with its atom, and none needs replacing.
+
+Grouped items take their weights from the franchise, and its tables move too.
 """
 
 import math
@@ -22,7 +24,10 @@ from pymc_bnp.samplers.allocation import (
     log_new,
     remove,
 )
+from pymc_bnp.samplers.franchise.rows import join_weight, leave, new_table_weights, sit
+from pymc_bnp.samplers.franchise.state import Franchise, borrowed
 from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw, score_items
+from pymc_bnp.samplers.general.tables import move_tables
 from pymc_bnp.samplers.profile import affinities, affinity, draw_atoms, fill_gaps, renew_affinities
 
 
@@ -74,6 +79,7 @@ def join_weights(allocation: Allocation, n_items: int) -> np.ndarray:
 def sweep_labels(
     density: Density,
     allocation: Allocation,
+    franchise: Franchise | None,
     weights: np.ndarray,
     state: State,
     offered: np.ndarray,
@@ -83,20 +89,31 @@ def sweep_labels(
 ) -> int:
     """Redraw each label among the slots on offer, and return the most clusters met on the way."""
     labels, sizes = state.labels, state.sizes
-    ratios = score_items(density, state, offered)
+    ratios, most_clusters = score_items(density, state, offered), 0
+    if franchise is not None:
+        seats, most_clusters = (
+            borrowed(franchise),
+            move_tables(franchise, state, offered, ratios, chance),
+        )
     _to_likelihood_ratios(ratios)
     draw_atoms(allocation.profile, labels, sizes)
     by_covariates = affinities(allocation.profile, sizes, offered)
     cumulative, n_clusters = np.empty(len(offered)), 0
     for slot in offered:
         n_clusters += sizes[slot] > 0
-    most_clusters, known, new_weight = n_clusters, -1, 0.0
-    item = -1
+    most_clusters, known, new_weight = max(most_clusters, n_clusters), -1, 0.0
+    position = -1
     for _ in range(scans * len(labels)):
-        item = item + 1 if item + 1 < len(labels) else 0
+        item = position = position + 1 if position + 1 < len(labels) else 0
+        if franchise is not None:
+            item = seats.members[position]
+            leave(seats, labels, item)
         chosen = labels[item]
         n_clusters -= remove(allocation, labels, sizes, item)
-        if known != n_clusters < len(sizes):
+        if franchise is not None:
+            new_weight, factor = new_table_weights(seats, n_clusters)
+            new_weight /= chance * (len(sizes) - n_clusters)
+        elif known != n_clusters < len(sizes):
             known = n_clusters
             share = weights[0] / (chance * (len(sizes) - n_clusters))
             new_weight = math.exp(log_new(allocation, n_clusters)) * share
@@ -104,7 +121,9 @@ def sweep_labels(
         for row in range(len(offered)):
             slot = offered[row]
             weight = weights[sizes[slot]] if sizes[slot] else new_weight
-            if allocation.by_members:
+            if franchise is not None:
+                weight = join_weight(seats, slot, factor) if sizes[slot] else new_weight
+            elif allocation.by_members:
                 weight *= math.exp(log_join(allocation, labels, item, slot, sizes[slot]))
             total += weight * ratios[row, item] * affinity(by_covariates, row, item, sizes[slot])
             cumulative[row] = total
@@ -118,5 +137,7 @@ def sweep_labels(
             n_clusters += 1
             most_clusters = max(most_clusters, n_clusters)
             renew_affinities(allocation.profile, by_covariates, offered, chosen)
+        if franchise is not None:
+            sit(seats, labels, item, chosen, factor)
     fill_gaps(allocation.profile, labels)
     return most_clusters

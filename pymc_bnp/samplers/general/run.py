@@ -7,6 +7,7 @@ import numpy as np
 
 from pymc_bnp._numba.jit import jit, subroutine
 from pymc_bnp.samplers.allocation import Allocation
+from pymc_bnp.samplers.franchise.state import Franchise
 from pymc_bnp.samplers.general.atoms import Geometry, propose_from_base, slice_atoms
 from pymc_bnp.samplers.general.density import Density, State, copy_atom, draw, occupied
 from pymc_bnp.samplers.general.labels import join_weights, offer_slots, sweep_labels
@@ -56,6 +57,7 @@ def _put_in_order(state: State) -> None:
 def run(
     density: Density,
     allocation: Allocation,
+    franchise: Franchise | None,
     geometry: Geometry,
     schedule: Schedule,
     state: State,
@@ -84,7 +86,7 @@ def run(
             scans = LAUNCH_SCANS if draw(stream) < schedule.launched else 0
             level, either = math.log(1 - draw(stream)), np.int64(0)
             made = split_or_merge(
-                density, allocation, geometry, state, scans, level, either, stream
+                density, allocation, franchise, geometry, state, scans, level, either, stream
             )
             tally[ACCEPTED] += made > -np.inf
         if schedule.sweeps:
@@ -92,6 +94,7 @@ def run(
             met = sweep_labels(
                 density,
                 allocation,
+                franchise,
                 weights,
                 state,
                 offered,

@@ -16,6 +16,8 @@ import numpy as np
 from pymc_bnp._numba.jit import jit
 from pymc_bnp._numba.numerics import draw_index
 from pymc_bnp.samplers.allocation import Allocation, add, remove
+from pymc_bnp.samplers.franchise.rows import join_weight, leave, new_table_weights, sit
+from pymc_bnp.samplers.franchise.state import Franchise, borrowed, count_tables
 from pymc_bnp.samplers.general.atoms import Geometry, slice_atoms
 from pymc_bnp.samplers.general.density import (
     Density,
@@ -70,7 +72,12 @@ class Singletons:
             self.inverses = np.linalg.inv(self.factors)
 
     def sweep(
-        self, density: Density, allocation: Allocation, state: State, rng: np.random.Generator
+        self,
+        density: Density,
+        allocation: Allocation,
+        franchise: Franchise | None,
+        state: State,
+        rng: np.random.Generator,
     ) -> None:
         n_items, own = len(state.labels), state.atoms.T[state.labels]
         # Item by item, the standardised values of its cluster's atom and of a new one.
@@ -83,7 +90,7 @@ class Singletons:
             for items, (labels, atoms, _) in batches:
                 terms = evaluate(density, labels, atoms)
                 log_weights[row, items] += terms[items] + terms[n_items + labels[items]]
-        _reseat(density, allocation, state, fresh.T.copy(), log_weights, new_stream(rng))
+        _reseat(density, allocation, franchise, state, fresh.T.copy(), log_weights, new_stream(rng))
 
 
 def _each_alone(density: Density, atoms: np.ndarray) -> list[tuple[np.ndarray, State]]:
@@ -112,6 +119,7 @@ def _slice_alone(
 def _reseat(
     density: Density,
     allocation: Allocation,
+    franchise: Franchise | None,
     state: State,
     fresh: np.ndarray,
     log_weights: np.ndarray,
@@ -123,17 +131,31 @@ def _reseat(
     table = score_items(density, state, slots)
     draw_atoms(allocation.profile, labels, sizes)
     by_covariates = affinities(allocation.profile, sizes, slots)
-    for item in range(len(labels)):
+    n_clusters = len(slots)
+    if franchise is not None:
+        seats = borrowed(franchise)
+        count_tables(seats, labels, len(sizes))
+    for position in range(len(labels)):
+        item = position
+        if franchise is not None:
+            item = seats.members[position]
+            leave(seats, labels, item)
         slot = labels[item]
-        is_alone, n_clusters = remove(allocation, labels, sizes, item), 0
+        is_alone = remove(allocation, labels, sizes, item)
+        n_clusters -= is_alone
+        if franchise is not None:
+            new_weight, factor = new_table_weights(seats, n_clusters)
         for row in range(len(slots)):
             size = sizes[slots[row]]
-            logs[row] = math.log(size - allocation.discount) + table[row, item] if size else -np.inf
+            weight = size - allocation.discount
+            if franchise is not None:
+                weight = join_weight(seats, slots[row], factor)
+            logs[row] = math.log(weight) + table[row, item] if size else -np.inf
             logs[row] += math.log(affinity(by_covariates, row, item, size))
-            n_clusters += size > 0
         logs[len(slots)] = -np.inf
         if n_clusters < len(sizes):
-            logs[len(slots)] = allocation.log_new[n_clusters] + log_weights[1 - is_alone, item]
+            log_new = allocation.log_new[n_clusters] if franchise is None else math.log(new_weight)
+            logs[len(slots)] = log_new + log_weights[1 - is_alone, item]
             logs[len(slots)] += math.log(affinity(by_covariates, 0, item, 0))
         row = draw_index(logs[: len(slots) + 1], draw(stream))
         if row < len(slots):
@@ -149,4 +171,7 @@ def _reseat(
             slots = occupied(sizes)
             table = score_items(density, state, slots)
             by_covariates = affinities(allocation.profile, sizes, slots)
+        n_clusters += sizes[labels[item]] == 1
+        if franchise is not None:
+            sit(seats, labels, item, labels[item], factor)
     fill_gaps(allocation.profile, labels)

@@ -5,6 +5,8 @@ merge. Items are allocated one at a time given a pair of launch atoms (Dahl, 200
 Neal then draw each coordinate of an atom from its conditional, this fits a logistic law to that
 conditional by finite differences. Every proposal can also replay a given outcome, to return its
 density.
+
+Grouped items are dealt with the prior weights of `franchise.dealing`.
 """
 
 import math
@@ -13,6 +15,8 @@ import numpy as np
 
 from pymc_bnp._numba.jit import jit, subroutine
 from pymc_bnp.samplers.allocation import Allocation, log_split
+from pymc_bnp.samplers.franchise import dealing
+from pymc_bnp.samplers.franchise.state import Franchise, borrowed
 from pymc_bnp.samplers.general.atoms import Geometry, shift_atom, slice_atoms
 from pymc_bnp.samplers.general.density import (
     Density,
@@ -87,6 +91,7 @@ def _propose_atoms(
 def _allocate(
     density: Density,
     allocation: Allocation,
+    franchise: Franchise | None,
     state: State,
     shuffled: np.ndarray,
     pair: np.ndarray,
@@ -97,13 +102,21 @@ def _allocate(
     """Share out the members after the first two, and return the log probability of the result."""
     table, halves = score_items(density, state, pair), new_halves(allocation.profile)
     first, second, log_probability, probability = 1, 1, 0.0, 1.0
+    if franchise is not None:
+        seats = borrowed(franchise)
+        dealing.start_dealing(seats, shuffled[0], shuffled[1])
     for position, item in enumerate(shuffled[2:], 2):
+        weights = float(first), float(second)
+        if franchise is not None:
+            weights = dealing.side_weights(seats, item)
         leaning = log_leaning(allocation.profile, halves, shuffled, state.labels, position)
-        odds = second / first * math.exp(table[1, item] - table[0, item] + leaning)
+        odds = weights[1] / weights[0] * math.exp(table[1, item] - table[0, item] + leaning)
         chance = 1 / (1 + odds) if odds >= 0 else 0.5
         stays = outcome.labels[item] == pair[0] if replay else draw(stream) < chance
         state.labels[item] = pair[0] if stays else pair[1]
         first, second = first + stays, second + 1 - stays
+        if franchise is not None:
+            dealing.deal(seats, item, 1 - stays, weights[1 - stays])
         probability *= chance if stays else 1 - chance
         if probability < 1e-100:
             log_probability, probability = log_probability + math.log(probability), 1.0
@@ -134,17 +147,23 @@ def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
 def _log_split_odds(
     density: Density,
     allocation: Allocation,
+    franchise: Franchise | None,
     k: int,
     apart: State,
     merged: State,
     members: np.ndarray,
+    shuffled: np.ndarray,
     pair: np.ndarray,
 ) -> float:
     """Return the log posterior odds of the split against the merged state, which has k clusters."""
     sides, scores = np.empty(len(members), np.int64), np.empty(len(apart.sizes))
-    for position, item in enumerate(members):
+    for position, item in enumerate(members if franchise is None else shuffled):
         sides[position] = apart.labels[item] == pair[1]
-    log_odds = log_split(allocation, k, apart.sizes[pair[0]], apart.sizes[pair[1]], members, sides)
+    if franchise is None:
+        size_0, size_1 = apart.sizes[pair[0]], apart.sizes[pair[1]]
+        log_odds = log_split(allocation, k, size_0, size_1, members, sides)
+    else:
+        log_odds = dealing.log_odds_of_sides(franchise, k, shuffled, sides)
     score_clusters(density, apart, members, scores)
     log_odds += scores[pair[0]] + scores[pair[1]]
     return log_odds - score_clusters(density, merged, members, scores)[pair[0]]
@@ -180,6 +199,7 @@ def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, .
 def split_or_merge(
     density: Density,
     allocation: Allocation,
+    franchise: Franchise | None,
     geometry: Geometry,
     state: State,
     scans: int,
@@ -198,6 +218,11 @@ def split_or_merge(
     members, shuffled, pair = _pick(state, len(state.sizes) - n_clusters, stream)
     merging = state.sizes[pair[1]] > 0
     if pair[0] == pair[1] or change == (1 if merging else -1):
+        return -np.inf
+    if (
+        franchise is not None
+        and franchise.rows[members[0]].table == franchise.rows[members[1]].table
+    ):
         return -np.inf
     k, log_ratio = n_clusters - merging, 0.0
     anchors = np.empty(2 * EMPHASIS if draw(stream) < 0.5 else 2, np.int64)
@@ -218,7 +243,7 @@ def split_or_merge(
             if splits:
                 forced, fitted = replay and scan == rounds - 1, members
                 log_density = _allocate(
-                    density, allocation, moved, shuffled, pair, state, forced, stream
+                    density, allocation, franchise, moved, shuffled, pair, state, forced, stream
                 )
         log_density += _propose_atoms(
             density, geometry, moved, members, slots, state, replay, stream
@@ -227,7 +252,9 @@ def split_or_merge(
         if not replay:
             proposed = origin = moved
             apart, merged = (state, moved) if merging else (moved, state)
-            log_odds = _log_split_odds(density, allocation, k, apart, merged, members, pair)
+            log_odds = _log_split_odds(
+                density, allocation, franchise, k, apart, merged, members, shuffled, pair
+            )
             log_ratio += -log_odds if merging else log_odds
             # Most merges fail whatever the density of the split, which is costly to replay.
             if merging and not threshold < log_ratio + 2 * _log_peak(geometry, len(members)):
@@ -239,6 +266,8 @@ def split_or_merge(
     for slot in pair:
         state.sizes[slot] = proposed.sizes[slot]
         copy_atom(proposed.atoms, slot, state.atoms, slot)
+    if franchise is not None:
+        dealing.seat_dealt(franchise, state.labels, shuffled, len(state.sizes))
     return log_ratio
 
 
@@ -246,6 +275,7 @@ def split_or_merge(
 def exchange(
     density: Density,
     allocation: Allocation,
+    franchise: Franchise | None,
     geometry: Geometry,
     state: State,
     count: int,
@@ -259,12 +289,17 @@ def exchange(
     for _ in range(count):
         trial = State(state.labels.copy(), state.atoms.copy(), state.sizes.copy())
         level, log_ratio, scans = math.log(1 - draw(stream)), 0.0, np.int64(LAUNCH_SCANS)
+        if franchise is not None:
+            rows, tables = franchise.rows.copy(), franchise.tables.copy()
         for change in range(-1, 2, 2):
             threshold = level - log_ratio if change > 0 else -np.inf
             log_ratio = split_or_merge(
-                density, allocation, geometry, trial, scans, threshold, change, stream
+                density, allocation, franchise, geometry, trial, scans, threshold, change, stream
             )
             if log_ratio == -np.inf:
+                if franchise is not None:  # a merge has seated the rows anew
+                    for item in range(len(rows)):
+                        franchise.rows[item], franchise.tables[item] = rows[item], tables[item]
                 break
         else:
             for item in range(len(state.labels)):
