@@ -27,6 +27,7 @@ from .plots import plot_measure as plot_measure
 from .plots import plot_measure_cdf as plot_measure_cdf
 from .plots import plot_n_clusters as plot_n_clusters
 from .plots import plot_pairs as plot_pairs
+from .plots import plot_profile as plot_profile
 from .plots import plot_quantiles as plot_quantiles
 from .plots import plot_similarity as plot_similarity
 from .plots import plot_trace as plot_trace

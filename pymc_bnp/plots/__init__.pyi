@@ -11,5 +11,6 @@ from .groups import plot_group_weights as plot_group_weights
 from .groups import plot_groups as plot_groups
 from .measures import plot_measure as plot_measure
 from .measures import plot_measure_cdf as plot_measure_cdf
+from .profile import plot_profile as plot_profile
 from .quantiles import plot_quantiles as plot_quantiles
 from .traces import plot_trace as plot_trace

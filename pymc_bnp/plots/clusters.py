@@ -16,7 +16,6 @@ from pymc_bnp.plots.style import (
     axes,
     cluster_groups,
     cluster_style,
-    column_names,
     dots,
     legend,
     name_axes,
@@ -26,11 +25,11 @@ from pymc_bnp.plots.style import (
 )
 from pymc_bnp.posterior.clustering import cluster
 from pymc_bnp.posterior.counts import cluster_counts
+from pymc_bnp.posterior.described import data_of
 from pymc_bnp.posterior.estimate import Clustering
-from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.posterior.readers import find_fit
 from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.workload import evenly
-from pymc_bnp.tables import as_pandas
 
 MAX_SHOWN_ITEMS = 1000
 MAX_NAMED_ITEMS = 30
@@ -132,8 +131,7 @@ def plot_similarity(
     _, starts, sizes = np.unique(labels[shown], return_index=True, return_counts=True)
     for corner, size in zip(starts - 0.5, sizes, strict=True):
         ax.add_patch(Rectangle((corner, corner), size, size, fill=False, color="C1", linewidth=1))
-    items = clustering.labels.get_index(clustering.labels.dims[0])
-    names = [str(item) for item in items[shown]] if n <= MAX_NAMED_ITEMS else []
+    names = [str(item) for item in clustering.items[shown]] if n <= MAX_NAMED_ITEMS else []
     ax.set_xticks(range(len(names)), names, parse_math=False, rotation=90, fontsize="small")
     ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
     ax.grid(False)
@@ -223,19 +221,9 @@ def clustering_of(
     return clustering
 
 
-def data_of(fit: Fit | None, data: Any, n: int) -> tuple[pd.DataFrame, list[Any]]:
-    """Return the n rows to plot, by default the observed ones, and their columns' titles."""
-    data = fit.data if data is None and fit is not None else as_pandas(data, "data")
-    if data is None:
-        raise ValueError("data is needed, with one row for each thing clustered.")
-    if len(frame := pd.DataFrame(data)) != n:
-        raise ValueError(f"data has {len(frame)} rows, for {n} labels.")
-    return frame, column_names(frame, "data" if fit is None else fit.name)
-
-
 def _columns(clustering: Clustering, data: Any, columns: Any) -> pd.DataFrame:
     """Return the one or two columns to plot."""
-    frame, names = data_of(clustering.fit, data, clustering.labels.size)
+    frame, names = data_of(clustering.fit, data, clustering.items)
     numeric = list(frame.select_dtypes(["number", "bool"]).columns)
     chosen = numeric[:2] if columns is None else columns
     chosen = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from pymc import Model
 
-from pymc_bnp.plots.clusters import clustering_of, data_of
+from pymc_bnp.plots.clusters import clustering_of
 from pymc_bnp.plots.style import (
     NEUTRAL,
     axes,
@@ -24,6 +24,7 @@ from pymc_bnp.plots.style import (
     own_label,
     percent,
 )
+from pymc_bnp.posterior.described import data_of, positions_of
 from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.workload import evenly
@@ -77,7 +78,7 @@ def plot_contours(
     if not len(shares) or not all(0 < share < 1 for share in shares):
         raise ValueError(f"shares must lie between 0 and 1, not {shares}.")
     fit = find_fit(idata, model, var_name, **context).pooled()
-    frame, labels = data_of(fit, None, len(fit.items))
+    frame, labels = data_of(fit, None, fit.items)
     columns = fit.context.get("column", columns)
     pair = _positions(frame, columns) if columns is not None else _measured(fit, frame)[:2]
     if len(pair) != 2 or not set(pair) <= set(_measured(fit, frame)):
@@ -167,7 +168,7 @@ def plot_pairs(
     (2, 2)
     """
     clustering = clustering_of(idata, clustering, model, var_name)
-    frame, names = data_of(clustering.fit, data, clustering.labels.size)
+    frame, names = data_of(clustering.fit, data, clustering.items)
     chosen = _positions(frame, columns)
     groups, entries = cluster_groups(clustering.labels.values)
     places, levels = zip(*(_places(frame.iloc[:, j]) for j in chosen), strict=True)
@@ -201,13 +202,11 @@ def plot_pairs(
 
 
 def _positions(frame: pd.DataFrame, columns: Sequence[Any] | None) -> list[int]:
-    names = frame.columns.tolist()
     if columns is None:
-        return list(range(min(len(names), USUAL_COLUMNS)))
-    wanted = list(columns) if pd.api.types.is_list_like(columns) else [columns]
-    if not 0 < len(wanted) <= MAX_COLUMNS or any(name not in names for name in wanted):
-        raise ValueError(f"columns must be 1 to {MAX_COLUMNS} of {names}, not {columns!r}.")
-    return [names.index(name) for name in wanted]
+        return list(range(min(frame.shape[1], USUAL_COLUMNS)))
+    if len(positions := positions_of(frame, columns)) > MAX_COLUMNS:
+        raise ValueError(f"columns must be 1 to {MAX_COLUMNS} names, not {len(positions)}.")
+    return positions
 
 
 def _places(column: pd.Series) -> tuple[np.ndarray, pd.Index | None]:

@@ -16,7 +16,6 @@ from pymc_bnp.plots.style import (
     NEUTRAL,
     band_curve,
     band_label,
-    column_names,
     histogram,
     name_axes,
     name_levels,
@@ -24,6 +23,7 @@ from pymc_bnp.plots.style import (
     once,
 )
 from pymc_bnp.posterior.densities import Estimator, curves, default_grid
+from pymc_bnp.posterior.described import column_names
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.points import context_rows
 from pymc_bnp.posterior.quantiles import invert

@@ -4,7 +4,6 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import StepPatch
@@ -28,13 +27,6 @@ def name_axes(ax: Axes, x: Any, y: Any) -> Axes:
     ax.set_xlabel(str(x), parse_math=False)
     ax.set_ylabel(str(y), parse_math=False)
     return ax
-
-
-def column_names(frame: pd.DataFrame, name: str) -> list[Any]:
-    """Return the user's names for the columns, or else ones made from that of the variable."""
-    if list(frame.columns) != list(range(frame.shape[1])):
-        return list(frame.columns)
-    return [name] if frame.shape[1] == 1 else [f"{name}[{column}]" for column in frame.columns]
 
 
 def name_levels(axis: Any, levels: Any, slant: bool = True) -> None:

@@ -1,6 +1,5 @@
 """Whether the chains can be trusted, judged by quantities that ignore the order of labels."""
 
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +19,7 @@ from pymc_bnp.posterior.angles import angle_names, unwrapped
 from pymc_bnp.posterior.clustering import search
 from pymc_bnp.posterior.densities import curves
 from pymc_bnp.posterior.partitions import Items, Partitions
+from pymc_bnp.posterior.printing import Printable
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.search.losses import LOSSES
@@ -39,7 +39,7 @@ BATCHES_PER_CHAIN = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis:
+class Diagnosis(Printable):
     """The result of `diagnose`. Printed, it gives the table and says what to do."""
 
     table: pd.DataFrame
@@ -55,17 +55,17 @@ class Diagnosis:
         """Whether no problem was found."""
         return not self.problems
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | pd.DataFrame]:
         formats = {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}
         formatters = {name: formats.get(name, "{:.4g}").format for name in self.table}
-        lines = [self.table.to_string(formatters=formatters, na_rep="-"), ""]
+        text = {name: self.table[name].map(formatters[name], "ignore") for name in self.table}
+        parts: list[str | pd.DataFrame] = [pd.DataFrame(text, dtype=object).fillna("-")]
         if len(self.chain_distances) > 1:
-            lines.append(
+            parts.append(
                 f"The chains' own clusterings are at most {self.chain_distances.max(axis=None):.2f}"
                 f" bits apart, and the R-hat of the partition is {self.partition_r_hat:.3f}."
             )
-        advice = (textwrap.fill(text, 100) for text in self.problems or ["No problem found."])
-        return "\n".join([*lines, *advice])
+        return [*parts, *(self.problems or ["No problem found."])]
 
 
 def diagnose(

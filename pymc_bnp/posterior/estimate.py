@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,20 @@ import xarray as xr
 
 from pymc_bnp.arguments import as_credibility
 from pymc_bnp.posterior.angles import angle_names, circular_mean, unwrapped
+from pymc_bnp.posterior.described import data_of, positions_of
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.printing import Printable
+from pymc_bnp.posterior.profile import Profile, Statistic, profile_of
 from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
-from pymc_bnp.posterior.search.membership import certainty, membership
+from pymc_bnp.posterior.search.membership import certainty, membership, wholeness
 from pymc_bnp.posterior.workload import check_fits, evenly
 from pymc_bnp.results.weights import draw_weights, with_values
 
 SUMMARY_DRAWS = 1000
+SHOWN_CLUSTERS = 15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,8 +51,8 @@ class CredibleBall:
         )
 
 
-class Clustering:
-    """The result of `cluster`.
+class Clustering(Printable):
+    """The result of `cluster`. Printed, it gives each cluster's size, and how sure it is.
 
     Attributes
     ----------
@@ -62,7 +67,7 @@ class Clustering:
     """
 
     def __init__(self, labels: np.ndarray, loss: str, draws: Draws, source: Partitions) -> None:
-        self.draws, self._items, self.fit = draws, source.items, source.fit
+        self.draws, self.items, self.fit = draws, source.items, source.fit
         self.labels = xr.DataArray(labels, [source.items], name="cluster")
         self.n_clusters = int(labels.max()) + 1
         self.loss = loss
@@ -73,16 +78,40 @@ class Clustering:
         losses = self._distances > 0 if loss == "zero-one" else self._distances
         self.expected_loss = float(losses.mean())
 
-    def __repr__(self) -> str:
+    def _parts(self) -> list[str | pd.DataFrame]:
         used = f"{self.n_draws:,}"
         if self.n_draws < self.total_draws:
             used += f" evenly spaced of {self.total_draws:,}"
-        items = "groups" if self._items.name == "group" else "observations"
-        return (
-            f"Clustering({len(self._items):,} {items} in {self.n_clusters} "
-            f"cluster{'s' * (self.n_clusters > 1)}, expected {self.loss} loss "
+        items = "groups" if self.items.name == "group" else "observations"
+        title = (
+            f"{len(self.items):,} {items} in {self.n_clusters} "
+            f"cluster{'s' * (self.n_clusters > 1)} (expected {self.loss} loss "
             f"{self.expected_loss:.4g}, from {used} draws)"
         )
+        shown, rest = self._overview[:SHOWN_CLUSTERS], self._overview["size"][SHOWN_CLUSTERS:]
+        text = shown.map("{:.2f}".format).assign(size=shown["size"].map("{:,}".format))
+        text.insert(1, "share", (shown["size"] / len(self.items)).map("{:.1%}".format))
+        more = [f"{len(rest):,} more hold {rest.sum():,} in all: see .summary()."] * (len(rest) > 0)
+        return [title, text.rename_axis(index=None, columns="cluster"), *more, *self._notes]
+
+    @cached_property
+    def _overview(self) -> pd.DataFrame:
+        sizes = np.bincount(labels := self.labels.values)
+        cohesion, split = wholeness(self.draws, labels)
+        mean_certainty = np.bincount(labels, self.certainty.values) / sizes
+        table = {"size": sizes, "certainty": mean_certainty, "cohesion": cohesion, "split": split}
+        return pd.DataFrame(table).rename_axis("cluster")
+
+    @property
+    def _notes(self) -> list[str]:
+        """Point out the clusters that most draws split."""
+        split = self._overview[:SHOWN_CLUSTERS].query("split > 0.5")
+        notes = [
+            f"Cluster {k} is a union of smaller ones in {row['split']:.0%} of the draws; on "
+            f"average the largest holds {row['cohesion']:.0%} of it."
+            for k, row in split.iterrows()
+        ]
+        return [" ".join([*notes, "bnp.plot_similarity shows the parts."])] if notes else []
 
     @cached_property
     def membership(self) -> xr.DataArray:
@@ -92,17 +121,17 @@ class Clustering:
         its companions. Where it has none it is in a "new" cluster, unless the estimate leaves it
         alone too.
         """
-        shape = (len(self._items), self.n_clusters + 1)
+        shape = (len(self.items), self.n_clusters + 1)
         check_fits("The membership", shape, "Use the certainty instead.")
         shares = membership(self.draws, self.labels.values)
         clusters = with_new(np.arange(self.n_clusters))
-        return xr.DataArray(shares, [self._items, clusters], name="membership")
+        return xr.DataArray(shares, [self.items, clusters], name="membership")
 
     @cached_property
     def certainty(self) -> xr.DataArray:
         """Each observation's `membership` of its own cluster."""
         shares = certainty(self.draws, self.labels.values)
-        return xr.DataArray(shares, [self._items], name="certainty")
+        return xr.DataArray(shares, [self.items], name="certainty")
 
     def credible_ball(self, ci_prob: float | None = None) -> CredibleBall:
         """Return the smallest ball around the estimate that holds ``ci_prob`` of the draws.
@@ -121,7 +150,12 @@ class Clustering:
         return CredibleBall(float(radius), len(inside) / self.n_draws, self._metric, *bounds)
 
     def summary(self, ci_prob: float | None = None, ci_kind: str | None = None) -> pd.DataFrame:
-        """Return a table of each cluster's size, mean certainty, weight and parameters.
+        """Return a table of each cluster's size, how sure it is, its weight and its parameters.
+
+        ``certainty`` is the mean of its observations'. ``cohesion`` is the mean share of them that
+        a draw keeps together. ``split`` is the share of the draws in which a fifth of them, or
+        more, form clusters of their own. Where that is high, the cluster is a union of several,
+        and its weight and parameters are those of the union.
 
         The weight and the parameters are posterior means given this partition. The columns that
         end in ``_lower`` and ``_upper`` hold their intervals, with the defaults of `band`. For an
@@ -131,15 +165,13 @@ class Clustering:
         Only a `Mixture` gives the exact law of the parameters. For the other forms, a cluster
         takes in each draw the atom that holds the most of its observations.
 
+        For many columns, `profile` is easier to read.
+
         An angle has its mean direction, and an interval around that, whose ends may pass ±π.
         """
-        ci_prob, labels = as_credibility(ci_prob), self.labels.values
-        sizes = np.bincount(labels)
-        table = {
-            "size": sizes,
-            "certainty": np.bincount(labels, self.certainty.values) / sizes,
-            "weight": sizes / len(labels),
-        }
+        ci_prob = as_credibility(ci_prob)
+        table = {name: column.to_numpy() for name, column in self._overview.items()}
+        table["weight"] = table["size"] / len(self.items)
         angles = set() if self.fit is None else angle_names(self.fit.result.model)
         for name, values in self._parameter_draws.items():
             if name.partition("[")[0] in angles:
@@ -149,6 +181,42 @@ class Clustering:
             table[f"{name}_lower"], table[f"{name}_upper"] = interval(values, ci_prob, ci_kind)
         return pd.DataFrame(table).rename_axis("cluster")
 
+    def profile(
+        self, data: Any = None, *, columns: Any = None, statistic: Statistic = "mean"
+    ) -> Profile:
+        """Describe the observations of each cluster, column by column.
+
+        Measurements get their mean and standard deviation, and categories their shares. Missing
+        values are left out. These describe the rows as `labels` assigns them, and are not
+        estimates with an error: for those, see `summary`.
+
+        Parameters
+        ----------
+        data : array_like or DataFrame, optional
+            One row for each thing clustered. By default, the observed data. It may have columns
+            that the model never saw, such as an outcome.
+        columns : name or list of names, optional
+            By default all, with those that differ most between clusters first.
+        statistic : {"mean", "median"}
+            "median" shows the median and quartiles, which suit skewed columns.
+
+        Examples
+        --------
+        >>> import pymc_bnp as bnp
+        >>> rows = {"age": [23, 31, 64, 70], "smokes": [True, True, False, True]}
+        >>> bnp.cluster([[0, 0, 1, 1]]).profile(rows).to_frame()
+                        cluster 0   cluster 1          all explained
+        size                    2           2            4
+        age            27.0 (5.7)  67.0 (4.2)  47.0 (23.5)       97%
+        smokes = True        100%         50%          75%       33%
+        """
+        frame, names = data_of(self.fit, data, self.items)
+        if columns is not None:
+            positions = positions_of(frame, columns)
+            frame, names = frame.iloc[:, positions], [names[j] for j in positions]
+        frame = frame.set_axis(pd.Index(names, tupleize_cols=False), axis="columns")
+        return profile_of(frame, self.labels.values, statistic, self._notes, sort=columns is None)
+
     @cached_property
     def _parameter_draws(self) -> dict[str, np.ndarray]:
         """(draw, cluster) values of every scalar that describes a cluster."""
@@ -157,7 +225,7 @@ class Clustering:
         labels, chosen = self.labels.values, evenly(self.total_draws, SUMMARY_DRAWS)
         scalars = _weights(self.fit, np.bincount(labels), chosen)
         for name, values in self.fit.cluster_parameters(labels, chosen).items():
-            if name in ("size", "certainty", "weight"):
+            if name in (*self._overview, "weight"):
                 name += "_parameter"
             for index in np.ndindex(values.shape[2:]):
                 suffix = f"[{', '.join(map(str, index))}]" if index else ""

@@ -6,6 +6,9 @@ from scipy import sparse
 from pymc_bnp.posterior.search import loops
 from pymc_bnp.posterior.search.draws import Draws, members
 
+SPLIT_SHARE = 0.2
+"""How much of a cluster must lie in smaller pieces for a draw to split it."""
+
 
 def membership(draws: Draws, labels: np.ndarray) -> np.ndarray:
     """Return the (item, cluster + 1) shares of the draws. The last column is for lying alone."""
@@ -15,6 +18,26 @@ def membership(draws: Draws, labels: np.ndarray) -> np.ndarray:
 def certainty(draws: Draws, labels: np.ndarray) -> np.ndarray:
     """Return the share of the draws in which each item lies with its own cluster."""
     return _tally(draws, labels, own_only=True)[:, 1]
+
+
+def wholeness(draws: Draws, labels: np.ndarray) -> np.ndarray:
+    """Return each cluster's cohesion and its chance of being split, as a (2, cluster) array.
+
+    The cohesion is the mean share of its items in the largest piece that a draw leaves of it. Items
+    that stray to other clusters do not split it: only pieces that it leads do.
+    """
+    overlaps = draws.overlaps(labels)
+    leader, _ = leaders(overlaps.tocoo())
+    draw_of = np.arange(draws.n_draws).repeat(draws.n_clusters)
+    found = []
+    for k, size in enumerate(np.bincount(labels)):
+        row = slice(*overlaps.indptr[k : k + 2])
+        blocks, counts = overlaps.indices[row], overlaps.data[row]
+        largest, own = np.zeros(draws.n_draws, counts.dtype), counts * (leader[blocks] == k)
+        np.maximum.at(largest, draw_of[blocks], counts)
+        apart = np.bincount(draw_of[blocks], own) - largest
+        found.append((largest.mean() / size, np.mean(apart >= SPLIT_SHARE * size)))
+    return np.transpose(found)
 
 
 def leaders(overlaps: sparse.coo_array) -> tuple[np.ndarray, np.ndarray]:
