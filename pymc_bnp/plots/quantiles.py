@@ -22,7 +22,6 @@ from pymc_bnp.plots.style import (
     axes,
     band_curve,
     band_label,
-    column_names,
     dots,
     legend,
     name_axes,
@@ -31,6 +30,7 @@ from pymc_bnp.plots.style import (
     percent,
 )
 from pymc_bnp.posterior.densities import Estimator
+from pymc_bnp.posterior.described import column_names
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.quantiles import quantiles
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
