@@ -136,7 +136,7 @@ def plot_similarity(
     ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
     ax.grid(False)
     count = f"{n:,}" if len(shown) == n else f"{len(shown):,} of {n:,}"
-    kind = "groups" if items.name == "group" else "observations"
+    kind = "groups" if clustering.items.name == "group" else "observations"
     return name_axes(ax, f"{count} {kind}", "ordered by cluster")
 
 

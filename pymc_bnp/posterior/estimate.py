@@ -108,7 +108,8 @@ class Clustering(Printable):
         split = self._overview[:SHOWN_CLUSTERS].query("split > 0.5")
         notes = [
             f"Cluster {k} is a union of smaller ones in {row['split']:.0%} of the draws; on "
-            f"average the largest holds {row['cohesion']:.0%} of it."
+            f"average the largest holds {row['cohesion']:.0%} of it, or "
+            f"{row['cohesion'] * row['size'] / len(self.items):.0%} of the whole."
             for k, row in split.iterrows()
         ]
         return [" ".join([*notes, "bnp.plot_similarity shows the parts."])] if notes else []
@@ -215,7 +216,10 @@ class Clustering(Printable):
             positions = positions_of(frame, columns)
             frame, names = frame.iloc[:, positions], [names[j] for j in positions]
         frame = frame.set_axis(pd.Index(names, tupleize_cols=False), axis="columns")
-        return profile_of(frame, self.labels.values, statistic, self._notes, sort=columns is None)
+        notes = self._notes
+        if data is None and self.fit is not None and self.fit.bounds is not None:
+            notes.append("Censored values count as if they had been observed at their bounds.")
+        return profile_of(frame, self.labels.values, statistic, notes, sort=columns is None)
 
     @cached_property
     def _parameter_draws(self) -> dict[str, np.ndarray]:

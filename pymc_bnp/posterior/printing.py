@@ -1,12 +1,15 @@
 """Results made of sentences and tables, as a terminal and a notebook show them."""
 
 import html
+import shutil
 import textwrap
 from abc import ABC, abstractmethod
 
 import pandas as pd
 
 LINE_WIDTH = 100
+TABLE_WIDTH = 120
+"""Where there is no terminal to ask."""
 
 
 class Printable(ABC):
@@ -26,9 +29,10 @@ class Printable(ABC):
 
 
 def _as_text(part: str | pd.DataFrame) -> str:
+    width = shutil.get_terminal_size((TABLE_WIDTH, 24)).columns
     if isinstance(part, str):
-        return textwrap.fill(part, LINE_WIDTH, break_on_hyphens=False)
-    return part.to_string(line_width=LINE_WIDTH)
+        return textwrap.fill(part, min(width, LINE_WIDTH), break_on_hyphens=False)
+    return "\n".join(line.rstrip(" \\") for line in part.to_string(line_width=width).split("\n"))
 
 
 def _as_html(part: str | pd.DataFrame) -> str:

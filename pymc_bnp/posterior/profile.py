@@ -137,6 +137,7 @@ def lines_of(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     for column, own in table.groupby("column", sort=False):
         for start in range(width if len(own) == 2 * width else 0, len(own), width):
             level = own["level"].iloc[start]
+            level = int(level) if isinstance(level, float) and level.is_integer() else level
             yield f"{column}" if pd.isna(level) else f"{column} = {level}", own[start:][:width]
 
 
