@@ -27,6 +27,7 @@ from pymc_bnp.posterior.clustering import cluster
 from pymc_bnp.posterior.counts import cluster_counts
 from pymc_bnp.posterior.described import data_of
 from pymc_bnp.posterior.estimate import Clustering
+from pymc_bnp.posterior.partitions import By
 from pymc_bnp.posterior.readers import find_fit
 from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.workload import evenly
@@ -38,6 +39,7 @@ MAX_NAMED_ITEMS = 30
 def plot_n_clusters(
     idata: Any,
     *,
+    by: By = "components",
     prior: bool = True,
     color: Any = None,
     label: str | None = None,
@@ -51,8 +53,11 @@ def plot_n_clusters(
     ----------
     idata, model, var_name
         As in `pymc_bnp.density`.
+    by : {"components", "modes"}
+        As in `pymc_bnp.cluster`.
     prior : bool
-        Whether to show the prior, which is averaged over that of any learned parameter.
+        Whether to show the prior, which is averaged over that of any learned parameter. That of
+        the number of modes is not known, and is never shown.
     color, label : optional
         As in `plot_density`.
     ax : Axes, optional
@@ -67,7 +72,7 @@ def plot_n_clusters(
     ...     ax = bnp.plots.plot_n_clusters(idata)
     """
     fit = find_fit(idata, model, var_name)
-    counts = cluster_counts(fit)
+    counts = cluster_counts(fit, by)
     k, frequency = np.unique(counts, return_counts=True)
     last = k[-1]
 
@@ -75,7 +80,7 @@ def plot_n_clusters(
     earlier, color = ax.get_xlim()[1] if ax.has_data() else 0, next_color(ax, color)
     text = own_label(ax, label or "posterior")
     ax.bar(k, frequency / len(counts), color=color, alpha=0.5, label=text)
-    if prior:
+    if prior and by == "components":
         try:
             pmf = fit.prior_n_clusters(3 * last)
         except ValueError as error:
@@ -90,7 +95,7 @@ def plot_n_clusters(
     ax.set_xlim(0.4, max(last + 0.6, earlier))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     legend(ax)
-    return name_axes(ax, "number of clusters", "probability")
+    return name_axes(ax, f"number of {'modes' if by == 'modes' else 'clusters'}", "probability")
 
 
 def plot_similarity(

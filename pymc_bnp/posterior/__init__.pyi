@@ -25,7 +25,7 @@ from .moments import variance as variance
 from .pointwise import pointwise_log_likelihood as pointwise_log_likelihood
 from .prediction import predict as predict
 from .prediction import sample_new_rows as sample_new_rows
-from .profile import Profile as Profile
+from .profile import ClusterProfile as ClusterProfile
 from .quantiles import quantile as quantile
 from .relevance import relevance as relevance
 from .shapes import n_modes as n_modes

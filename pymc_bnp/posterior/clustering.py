@@ -10,7 +10,7 @@ from pymc import Model
 
 from pymc_bnp.arguments import as_count
 from pymc_bnp.posterior.estimate import Clustering
-from pymc_bnp.posterior.partitions import Items, Partitions
+from pymc_bnp.posterior.partitions import By, Items, Partitions
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
 from pymc_bnp.posterior.search.membership import membership
@@ -26,6 +26,7 @@ def cluster(
     loss: Literal["vi", "binder", "zero-one"] = "vi",
     *,
     of: Items = "observations",
+    by: By = "components",
     max_clusters: int | None = None,
     max_draws: int | None = None,
     effort: float = 1.0,
@@ -56,6 +57,11 @@ def cluster(
     of : {"observations", "groups"}
         What is clustered. "groups" needs a `Hierarchical` prior with ``across``. Two groups then
         share a cluster when they have the very same distribution.
+    by : {"components", "modes"}
+        What counts as one cluster in a draw: a component of the mixture, or all the components
+        that form one hill of its density. "modes" suits groups that are skewed, curved or
+        heavy-tailed, and joins groups that have no clear valley between them. It needs a fit to
+        measurements, with no covariates. The certainty, `predict` and the plots then follow it.
     max_clusters : int, optional
         The most clusters that the estimate may have.
     max_draws : int, optional
@@ -84,7 +90,7 @@ def cluster(
     max_clusters = optional_count(max_clusters, "max_clusters")
     if not 0 < effort < np.inf:
         raise ValueError(f"effort must be a positive number, not {effort}.")
-    source = Partitions.of(idata, model, var_name, of)
+    source = Partitions.of(idata, model, var_name, of, by)
     draws = source.read(source.choose(max_draws), progressbar)
     if loss == "zero-one":
         labels = _most_frequent(draws, max_clusters)
@@ -146,6 +152,7 @@ def frequent_partitions(
     top: int = 10,
     *,
     of: Items = "observations",
+    by: By = "components",
     model: Model | None = None,
     var_name: str | None = None,
 ) -> xr.Dataset:
@@ -153,7 +160,7 @@ def frequent_partitions(
 
     Parameters
     ----------
-    idata, of, model, var_name
+    idata, of, by, model, var_name
         As in `cluster`.
     top : int
         How many partitions to list.
@@ -164,7 +171,7 @@ def frequent_partitions(
     array([0.75, 0.25])
     """
     top = as_count(top, "top")
-    source = Partitions.of(idata, model, var_name, of)
+    source = Partitions.of(idata, model, var_name, of, by)
     draws = source.read(source.choose(None), progressbar=False)
     first, counts = draws.frequencies()
     labels = np.array([by_size(draws.codes[:, s]) for s in first[:top]])
@@ -182,6 +189,7 @@ def similarity(
     idata: Any,
     *,
     of: Items = "observations",
+    by: By = "components",
     observations: Any = None,
     max_draws: int | None = None,
     model: Model | None = None,
@@ -196,7 +204,7 @@ def similarity(
 
     Parameters
     ----------
-    idata, of, max_draws, model, var_name, progressbar
+    idata, of, by, max_draws, model, var_name, progressbar
         As in `cluster`.
     observations : array_like or slice, optional
         The positions of the observations to include, or a boolean mask.
@@ -214,7 +222,7 @@ def similarity(
            [0.5, 1. , 0.5],
            [0. , 0.5, 1. ]])
     """
-    source = Partitions.of(idata, model, var_name, of)
+    source = Partitions.of(idata, model, var_name, of, by)
     positions = _positions(observations, len(source.items))
     check_fits(
         "The similarity matrix",

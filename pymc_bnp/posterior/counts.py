@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.posterior.partitions import Items, Partitions
+from pymc_bnp.posterior.partitions import By, Items, Partitions
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.priors.finite import FiniteMixture
 from pymc_bnp.results.weights import with_values
@@ -18,6 +18,7 @@ def labels(
     idata: Any,
     *,
     of: Items = "observations",
+    by: By = "components",
     model: Model | None = None,
     var_name: str | None = None,
 ) -> xr.DataArray:
@@ -30,7 +31,7 @@ def labels(
     ----------
     idata : DataTree or InferenceData
         The result of ``pm.sample``.
-    of : {"observations", "groups"}
+    of, by
         As in `cluster`.
     model : Model, optional
     var_name : str, optional
@@ -42,7 +43,7 @@ def labels(
         With dimensions (chain, draw, observation), or (chain, draw, group).
     """
     fit = find_fit(idata, model, var_name)
-    source = Partitions.of_fit(fit, of)
+    source = Partitions.of_fit(fit, of, by)
     if (count := fit.n_draws * len(source.items)) > MAX_LABELS:
         raise MemoryError(
             f"That would be {count:,} labels, over the limit of {MAX_LABELS:,}. Thin the draws, "
@@ -53,17 +54,22 @@ def labels(
 
 
 def n_clusters(
-    idata: Any, *, model: Model | None = None, var_name: str | None = None
+    idata: Any, *, by: By = "components", model: Model | None = None, var_name: str | None = None
 ) -> xr.DataArray:
     """Return (chain, draw) counts of the occupied clusters, for a model of any form.
 
-    The arguments are those of `density`.
+    The arguments are those of `cluster`.
     """
     fit = find_fit(idata, model, var_name)
-    return fit.labelled(cluster_counts(fit), {}, "n_clusters")
+    return fit.labelled(cluster_counts(fit, by), {}, "n_clusters")
 
 
-def cluster_counts(fit: Fit) -> np.ndarray:
+def cluster_counts(fit: Fit, by: By = "components") -> np.ndarray:
+    if by != "components":
+        source = Partitions.of_fit(fit, by=by)
+        return np.concatenate([source.labels(own).max(axis=1) for own in fit.batches()]) + np.int64(
+            1
+        )
     if (stored := f"{fit.name}_n_clusters") in fit.result.posterior:
         return fit.result.flat(stored).astype(np.int64)
     return np.concatenate([np.count_nonzero(sizes, axis=1) for sizes in fit.sizes()])

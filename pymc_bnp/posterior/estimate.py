@@ -14,7 +14,7 @@ from pymc_bnp.posterior.described import data_of, positions_of
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.printing import Printable
-from pymc_bnp.posterior.profile import Profile, Statistic, profile_of
+from pymc_bnp.posterior.profile import ClusterProfile, Statistic, profile_of
 from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.search.draws import Draws, by_size
 from pymc_bnp.posterior.search.losses import LOSSES
@@ -59,6 +59,7 @@ class Clustering(Printable):
     labels : DataArray
         Each observation's cluster. Clusters are numbered from 0, the largest first.
     n_clusters : int
+    by : {"components", "modes"}
     loss : str
     expected_loss : float
         The mean loss over the draws.
@@ -70,6 +71,7 @@ class Clustering(Printable):
         self.draws, self.items, self.fit = draws, source.items, source.fit
         self.labels = xr.DataArray(labels, [source.items], name="cluster")
         self.n_clusters = int(labels.max()) + 1
+        self.by = "components" if source.hills is None else "modes"
         self.loss = loss
         self.n_draws, self.total_draws = draws.n_draws, source.total
         self._metric = "vi" if loss == "vi" else "binder"
@@ -85,8 +87,8 @@ class Clustering(Printable):
         items = "groups" if self.items.name == "group" else "observations"
         title = (
             f"{len(self.items):,} {items} in {self.n_clusters} "
-            f"cluster{'s' * (self.n_clusters > 1)} (expected {self.loss} loss "
-            f"{self.expected_loss:.4g}, from {used} draws)"
+            f"cluster{'s' * (self.n_clusters > 1)}{' by modes' * (self.by == 'modes')} "
+            f"(expected {self.loss} loss {self.expected_loss:.4g}, from {used} draws)"
         )
         shown, rest = self._overview[:SHOWN_CLUSTERS], self._overview["size"][SHOWN_CLUSTERS:]
         text = shown.map("{:.2f}".format).assign(size=shown["size"].map("{:,}".format))
@@ -166,7 +168,8 @@ class Clustering(Printable):
         Only a `Mixture` gives the exact law of the parameters. For the other forms, a cluster
         takes in each draw the atom that holds the most of its observations.
 
-        For many columns, `profile` is easier to read.
+        For many columns, `profile` is easier to read. A cluster by modes is made of several
+        components, so it has a weight but no parameters: `profile` describes it.
 
         An angle has its mean direction, and an interval around that, whose ends may pass ±π.
         """
@@ -184,7 +187,7 @@ class Clustering(Printable):
 
     def profile(
         self, data: Any = None, *, columns: Any = None, statistic: Statistic = "mean"
-    ) -> Profile:
+    ) -> ClusterProfile:
         """Describe the observations of each cluster, column by column.
 
         Measurements get their mean and standard deviation, and categories their shares. Missing
@@ -205,7 +208,8 @@ class Clustering(Printable):
         --------
         >>> import pymc_bnp as bnp
         >>> rows = {"age": [23, 31, 64, 70], "smokes": [True, True, False, True]}
-        >>> bnp.cluster([[0, 0, 1, 1]]).profile(rows).to_frame()
+        >>> clustering = bnp.cluster([[0, 0, 1, 1]])
+        >>> clustering.profile(rows).to_frame()  # doctest: +NORMALIZE_WHITESPACE
                         cluster 0   cluster 1          all explained
         size                    2           2            4
         age            27.0 (5.7)  67.0 (4.2)  47.0 (23.5)       97%
@@ -228,6 +232,8 @@ class Clustering(Printable):
             return {}
         labels, chosen = self.labels.values, evenly(self.total_draws, SUMMARY_DRAWS)
         scalars = _weights(self.fit, np.bincount(labels), chosen)
+        if self.by == "modes":
+            return scalars
         for name, values in self.fit.cluster_parameters(labels, chosen).items():
             if name in (*self._overview, "weight"):
                 name += "_parameter"

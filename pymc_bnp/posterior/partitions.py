@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
+from pymc_bnp.posterior.modes import Hills
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.workload import evenly, optional_count, tracked
@@ -18,8 +19,11 @@ MAX_LABELS = 250_000_000
 """How many labels to draw from a fit by default. Each takes one byte, or two past 256 clusters."""
 MIN_DRAWS = 50
 SLOW_LABELS = 20_000_000
+HILL_COST = 8
+"""About how many times longer labels take when their components are joined."""
 
 Items = Literal["observations", "groups"]
+By = Literal["components", "modes"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +34,25 @@ class Partitions:
     array: np.ndarray | None
     items: pd.Index
     total: int
+    hills: Hills | None = None
 
     @classmethod
     def of(
-        cls, source: Any, model: Model | None, var_name: str | None, of: Items = "observations"
+        cls,
+        source: Any,
+        model: Model | None,
+        var_name: str | None,
+        of: Items = "observations",
+        by: By = "components",
     ) -> Self:
         """Take the result of ``pm.sample``, or an array of labels."""
         source = as_pandas(source, "The label draws")
         if not isinstance(source, np.ndarray | list | tuple | pd.DataFrame | xr.DataArray):
-            return cls.of_fit(find_fit(source, model, var_name), of)
+            return cls.of_fit(find_fit(source, model, var_name), of, by)
         if of != "observations":
             raise ValueError(f"of={of!r} needs the result of pm.sample, not an array of labels.")
+        if _joins(by):
+            raise ValueError('by="modes" needs the result of pm.sample, not an array of labels.')
         if isinstance(source, xr.DataArray):
             source = source.transpose("chain", "draw", ..., missing_dims="ignore")
         array = integer_labels(source, "The label draws")
@@ -53,11 +65,13 @@ class Partitions:
         return cls(None, array, _items_of(source, array.shape[1]), len(array))
 
     @classmethod
-    def of_fit(cls, fit: Fit, of: Items = "observations") -> Self:
+    def of_fit(cls, fit: Fit, of: Items = "observations", by: By = "components") -> Self:
         if of == "observations":
-            return cls(fit, None, fit.items, fit.n_draws)
+            return cls(fit, None, fit.items, fit.n_draws, Hills(fit) if _joins(by) else None)
         if of != "groups":
             raise ValueError(f'of must be "observations" or "groups", not {of!r}.')
+        if _joins(by):
+            raise ValueError('by="modes" clusters observations, so it cannot go with of="groups".')
         if not isinstance(fit.prior, Hierarchical) or fit.prior.across is None:
             raise ValueError(
                 f'of="groups": the prior of {fit.name!r} never gives two groups the very same '
@@ -80,9 +94,10 @@ class Partitions:
 
     def read(self, chosen: np.ndarray, progressbar: bool, items: np.ndarray | None = None) -> Draws:
         """Return the chosen draws, of all the items or of those at some positions."""
-        step = max(CHUNK_SIZE // len(self.items), 1)
+        work = len(self.items) * (1 if self.hills is None else HILL_COST)
+        step = max(CHUNK_SIZE // work, 1)
         parts = [chosen[start : start + step] for start in range(0, len(chosen), step)]
-        slow = progressbar and len(chosen) * len(self.items) > SLOW_LABELS
+        slow = progressbar and len(chosen) * work > SLOW_LABELS
         columns = slice(None) if items is None else items
         chunks = (self.labels(part)[:, columns] for part in tracked(parts, "Labels", slow))
         return Draws.from_chunks(chunks, len(chosen), len(self.items[columns]))
@@ -91,7 +106,13 @@ class Partitions:
         if self.array is not None:
             return self.array[draws]
         assert self.fit is not None
-        return self.fit.labels(draws)
+        return (self.hills or self.fit).labels(draws)
+
+
+def _joins(by: By) -> bool:
+    if by not in ("components", "modes"):
+        raise ValueError(f'by must be "components" or "modes", not {by!r}.')
+    return by == "modes"
 
 
 def integer_labels(labels: Any, name: str) -> np.ndarray:

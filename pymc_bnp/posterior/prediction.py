@@ -13,6 +13,7 @@ from pymc_bnp.posterior.estimate import Clustering, with_new
 from pymc_bnp.posterior.partitions import Partitions, integer_labels
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
+from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, optional_count
 from pymc_bnp.results.measure import Measures
 
@@ -43,6 +44,7 @@ def predict(
         Rows like the observed ones. Each is predicted on its own.
     clustering : Clustering or array_like, optional
         The result of `cluster`, which is the default, or one integer label for each observation.
+        If it was found by modes, an atom stands for the cluster that holds the most of its hill.
     covariates : optional
         As in `density`.
     max_draws, model, var_name, progressbar
@@ -87,7 +89,12 @@ def cluster_densities(
         given = search(draws, progressbar=progressbar)
     names, labels = np.unique(given, return_inverse=True)
     check_fits("The prediction", (len(rows), len(names) + 1), "Predict fewer rows at a time.")
-    overlaps, offsets = draws.overlaps(labels).tocsc(), np.append(draws.offsets, draws.n_blocks)
+    if isinstance(clustering, Clustering) and clustering.by == "modes":
+        hills = _hills(fit, clustering, chosen, progressbar)
+        overlaps = hills.overlaps(labels).tocsc()[:, draws.blocks_in(hills)]
+    else:
+        overlaps = draws.overlaps(labels).tocsc()
+    offsets = np.append(draws.offsets, draws.n_blocks)
 
     totals = np.full((len(names) + 1, len(rows)), -np.inf)
     for (batch, own), measures in fit.measures(rows, "pooled", chosen, progressbar):
@@ -101,6 +108,15 @@ def cluster_densities(
         coords,
         attrs={"n_draws": len(chosen), "total_draws": source.total},
     )
+
+
+def _hills(fit: Fit, clustering: Clustering, chosen: np.ndarray, progressbar: bool) -> Draws:
+    """Return the chosen draws by modes: those that the clustering holds, if they are the same."""
+    own = clustering.fit
+    is_like = own is not None and (own.name, clustering.n_draws) == (fit.name, len(chosen))
+    if own is not None and is_like and own.result.posterior.equals(fit.result.posterior):
+        return clustering.draws
+    return Partitions.of_fit(fit, by="modes").read(chosen, progressbar)
 
 
 def labels_of(clustering: Any, n: int) -> np.ndarray:

@@ -18,7 +18,7 @@ QUARTILES = {"q25": 0.25, "median": 0.5, "q75": 0.75}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Profile(Printable):
+class ClusterProfile(Printable):
     """The result of `Clustering.profile`. Printed, it gives the top of `to_frame`."""
 
     table: pd.DataFrame
@@ -74,7 +74,7 @@ class Profile(Printable):
 
 def profile_of(
     frame: pd.DataFrame, labels: np.ndarray, statistic: Statistic, notes: list[str], sort: bool
-) -> Profile:
+) -> ClusterProfile:
     """Describe the rows of ``frame`` in each cluster. ``sort`` puts the telling columns first."""
     if statistic not in STATISTICS:
         raise ValueError(f'statistic must be "mean" or "median", not {statistic!r}.')
@@ -88,7 +88,9 @@ def profile_of(
         order = np.argsort(-np.array(shares), kind="stable")
     table = pd.concat([tables[j] for j in order], ignore_index=True)
     sizes = pd.Series(dict(enumerate(np.bincount(labels))) | {ALL: len(labels)}, name="size")
-    return Profile(table, explained.iloc[order].rename("explained"), sizes, statistic, tuple(notes))
+    return ClusterProfile(
+        table, explained.iloc[order].rename("explained"), sizes, statistic, tuple(notes)
+    )
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -132,7 +134,7 @@ def _describe(column: pd.Series, labels: np.ndarray) -> tuple[pd.DataFrame, floa
 
 
 def lines_of(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Split a part of `Profile.table` into named lines. Of two levels, the second tells all."""
+    """Split a part of a profile's table into named lines. Of two levels, the second tells all."""
     width = table["cluster"].nunique()
     for column, own in table.groupby("column", sort=False):
         for start in range(width if len(own) == 2 * width else 0, len(own), width):

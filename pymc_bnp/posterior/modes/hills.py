@@ -1,10 +1,10 @@
-"""Which valleys between components are real. docs/modes.md gives the rule in words."""
+"""Which valleys between components are real. docs/clustering.md gives the rule in words."""
 
 import numpy as np
 from scipy.special import entr, ndtri
 
 from pymc_bnp.kernels.defaults.choice import MOST_CORRELATED_COLUMNS
-from pymc_bnp.posterior.modes.ridges import STEPS, Components, Pairs
+from pymc_bnp.posterior.modes.ridges import STEPS, ComponentRows, Pairs
 from pymc_bnp.posterior.modes.terrain import Terrain
 from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.search.draws import renumber
@@ -41,11 +41,11 @@ class Hills:
         for start in range(0, len(draws), step):
             own = slice(start, start + step)
             flat = labels[own] + (counts[own].cumsum() - counts[own])[:, None]
-            components = Components(self._rows, flat, counts[own], np.bincount(flat.ravel()))
+            components = ComponentRows(self._rows, flat, counts[own], np.bincount(flat.ravel()))
             labels[own] = renumber(self._join(draws[own], components)[flat])[0]
         return labels
 
-    def _join(self, draws: Array, components: Components) -> Array:
+    def _join(self, draws: Array, components: ComponentRows) -> Array:
         """Return the hill of each component."""
         pairs, sizes = Pairs.among(components), components.sizes
         if not pairs.ends.size:
@@ -77,7 +77,7 @@ class Hills:
         return ends.T, passes, np.nan_to_num(passes - straight, posinf=DEEPEST_SEAM)
 
 
-def _critical_values(components: Components) -> Array:
+def _critical_values(components: ComponentRows) -> Array:
     """Share `LEVEL` among the valleys of each component's draw. Tiny components hardly count."""
     entropies = np.bincount(components.draws, entr(components.sizes / len(components.rows)))
     return ndtri(1 - LEVEL / np.maximum(np.exp(entropies) - 1, 1))[components.draws]

@@ -21,7 +21,7 @@ A component is followed as `FAR` only to the nearest larger one, in whose tail i
 
 
 @dataclass(frozen=True, eq=False)
-class Components:
+class ComponentRows:
     """The components of a batch of draws, one draw after another."""
 
     rows: Array
@@ -63,12 +63,12 @@ class Components:
 class Pairs:
     """Neighbouring components of the same draw, in order of the draws. The first is the smaller."""
 
-    components: Components
+    components: ComponentRows
     ends: Array
     """(2, pair)."""
 
     @classmethod
-    def among(cls, components: Components) -> Self:
+    def among(cls, components: ComponentRows) -> Self:
         starts, sizes = components.counts.cumsum() - components.counts, components.sizes
         parts = zip(starts, components.counts, strict=True)
         ends = np.hstack([start + np.array(np.triu_indices(count, 1)) for start, count in parts])

@@ -20,7 +20,7 @@ class Terrain:
     """The measurements of a fit, its other columns, and the density of the former."""
 
     def __init__(self, fit: Fit) -> None:
-        self._fit, frame = _about_measurements(fit)
+        self._fit, frame = _about_measurements(fit.about(**dict.fromkeys(fit.context)))
         assert fit.data is not None
         self.values = np.ascontiguousarray(frame.to_numpy(float, na_value=np.nan))
         self.traits = [_coded(own) for name, own in fit.data.items() if name not in frame.columns]
@@ -28,7 +28,9 @@ class Terrain:
         try:
             self._example = self._fit.rows(frame.fillna(frame.median())[:1])
         except ValueError as error:
-            raise _refusal(fit, "has none: the law of its rows depends on covariates") from error
+            if "covariates" not in str(error):
+                raise
+            raise _refusal(fit, "has another density for each value of its covariates") from error
 
     def heights(self, draws: Array, counts: Array, owners: Array, points: Array) -> Array:
         """Return the log density at (path, step, column) points, each path under its own draw.
@@ -60,6 +62,8 @@ class Terrain:
 
 
 def _about_measurements(fit: Fit) -> tuple[Fit, pd.DataFrame]:
+    if fit.bounds is not None:
+        raise _refusal(fit, "has censored values, whose places are not known")
     names = [name for name in fit.column_names if fit.data is not None]
     if any(fit.about(column=[name]).discrete for name in names if names.count(name) == 1):
         names = [name for name in names if not fit.about(column=[name]).discrete]

@@ -98,6 +98,14 @@ class Draws:
         parts = loops.count_overlaps(self.codes, self.offsets, items, sizes, self.n_blocks)
         return sparse.csr_array(parts, shape=(len(sizes), self.n_blocks))
 
+    def blocks_in(self, coarser: "Draws") -> np.ndarray:
+        """Return the block of ``coarser`` that holds each block. Its draws join those of these."""
+        holders, step = np.empty(self.n_blocks, np.int64), max(CHUNK_SIZE // self.n_draws, 1)
+        for start in range(0, self.n_items, step):
+            own = slice(start, start + step)
+            holders[self.codes[own] + self.offsets] = coarser.codes[own] + coarser.offsets
+        return holders
+
     def sum_by_draw(self, values: np.ndarray) -> np.ndarray:
         """Sum a (..., block) array over each draw's blocks."""
         return np.add.reduceat(values, self.offsets.astype(np.intp), axis=-1)
