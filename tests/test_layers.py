@@ -27,9 +27,19 @@ HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
 PARTS = {path.stem for path in ROOT.iterdir() if not path.name.startswith(("__", "py."))}
 
 
+@cache
+def tree_of(path):
+    return ast.parse(path.read_text(encoding="utf-8"))
+
+
+@cache
+def nodes_of(tree):
+    return list(ast.walk(tree))
+
+
 def imports(part):
     for path in [*ROOT.glob(f"{part}.py"), *ROOT.glob(f"{part}/**/*.py")]:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in nodes_of(tree_of(path)):
             if isinstance(node, ast.ImportFrom):
                 yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
             elif isinstance(node, ast.Import):
@@ -58,7 +68,10 @@ def is_private(name):
 
 @cache
 def private_names_of(kind):
-    return set(filter(is_private, re.findall(r"\w+", inspect.getsource(kind))))
+    """Those that a class defines, and those that its methods use."""
+    methods = filter(inspect.isfunction, vars(kind).values())
+    names = [*vars(kind), *(name for method in methods for name in method.__code__.co_names)]
+    return set(filter(is_private, names))
 
 
 def test_private_attributes_of_other_libraries_stay_in_compat():
@@ -66,7 +79,7 @@ def test_private_attributes_of_other_libraries_stay_in_compat():
     trees = {name: tree for name, tree in modules() if not re.search(r"\.(compat|_numba)", name)}
     ours, used = {"_replace", "_fields", "_asdict"}, set()
     for module, tree in trees.items():
-        for node in ast.walk(tree):
+        for node in nodes_of(tree):
             if isinstance(node, ast.Attribute):
                 is_own = ast.unparse(node.value) == "self" and isinstance(node.ctx, ast.Store)
                 (ours if is_own else used).add(node.attr)
@@ -78,7 +91,8 @@ def test_private_attributes_of_other_libraries_stay_in_compat():
             bases = getattr(importlib.import_module(module), node.name).__mro__
             foreign = [b for b in bases if re.match(r"(pymc|pytensor|numba)\.", b.__module__)]
             inherited = set().union(*map(private_names_of, foreign))
-            assert not inherited & set(re.findall(r"\w+", ast.unparse(node))), node.name
+            if inherited:
+                assert not inherited & set(re.findall(r"\w+", ast.unparse(node))), node.name
     assert not set(filter(is_private, used - ours))
 
 
@@ -89,14 +103,16 @@ def test_every_public_name_loads():
 def modules():
     for path in ROOT.rglob("*.py"):
         name = ".".join(path.relative_to(ROOT.parent).with_suffix("").parts)
-        yield name, ast.parse(path.read_text(encoding="utf-8"))
+        yield name, tree_of(path)
 
 
 def imported_at_run_time(node):
     if isinstance(node, ast.ImportFrom):
         yield from (f"{node.module}.{alias.name}" for alias in node.names)
         yield node.module
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+    elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        return
+    elif not isinstance(node, ast.expr):
         for child in ast.iter_child_nodes(node):
             yield from imported_at_run_time(child)
 
@@ -109,7 +125,7 @@ def test_modules_import_each_other_in_no_circle():
 
 
 def names_used(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes_of(tree_of(path)):
         yield getattr(node, "id", None) or getattr(node, "attr", None)
         if isinstance(node, ast.Import | ast.ImportFrom):
             yield from (alias.name for alias in node.names)
@@ -123,6 +139,6 @@ def test_unsafe_code_stays_in_one_folder():
 
 
 def test_no_two_classes_share_a_name():
-    nodes = (node for _, tree in modules() for node in ast.walk(tree))
+    nodes = (node for _, tree in modules() for node in nodes_of(tree))
     counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert not [name for name, count in counts.items() if count > 1]
