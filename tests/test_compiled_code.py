@@ -10,8 +10,11 @@ import pymc as pm
 import pytest
 
 from pymc_bnp import DirichletProcess, Mixture
-from pymc_bnp._numba.jit import jit, subroutine
+from pymc_bnp._numba.jit import jit
+from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, scratch
+from pymc_bnp._numba.numerics import random_bits
+from pymc_bnp._numba.odds import draw_uniforms
 from pymc_bnp._numba.snapshot import fingerprint, snapshot
 from pymc_bnp.kernels import Kernel, Poisson, Product, Routines, jitable
 
@@ -179,16 +182,17 @@ def test_sampling_says_what_may_be_too_short():
             pm.sample(5, tune=5, chains=1, progressbar=False)
 
 
-def test_a_subroutine_is_compiled_only_into_its_callers():
-    @subroutine
-    def halves(count):
-        if count < 0:
-            raise ValueError("negative")
-        return np.full(count, 0.5)
-
-    caller = numba.njit(lambda count: halves(count).sum())
-    assert caller(5) == 2.5
-    with pytest.raises(ValueError, match="negative"):
-        caller(-1)
-    [compiled] = halves.overloads.values()
+def test_a_helper_is_compiled_once_and_only_into_its_callers(cache_folder):
+    key = np.uint32(1)  # a type for which no other test has compiled it
+    with numba.core.event.install_recorder("numba:compile") as recorder:
+        jit(lambda key, position: random_bits(key, position))(key, 0)
+        jit(lambda key, out: draw_uniforms(key, 0, out))(key, np.empty(WIDTH, np.float32))
+    dispatchers = {each.data["dispatcher"] for _, each in recorder.buffer}
+    [helper] = [each for each in dispatchers if each.py_func is random_bits]
+    [compiled] = helper.overloads.values()
     assert not compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def test_a_user_s_routine_can_print(cache_folder, capsys):
+    compiled(lambda x: print("x is", x))(1.5)
+    assert capsys.readouterr().out == "x is 1.5\n"

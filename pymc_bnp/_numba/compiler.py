@@ -1,25 +1,41 @@
-"""Compilation of functions that only compiled code calls.
+"""Compile an entry point and all that it calls as one piece.
 
 Numba optimises each function together with copies of all that it calls, and makes machine code of
-the whole. A helper three calls deep is thus worked on four times. Here it stays as LLVM's text, to
-be optimised once, as part of its entry point.
+the whole, so a helper three calls deep is worked on four times. It also compiles a helper anew for
+each set of options among its callers. Here a helper is compiled once, and only as far as LLVM's
+text. It gets its machine code as part of each entry point.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
+from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.targetconfig import ConfigStack
+
+_OWN_OPTIONS = "release_gil", "no_cpython_wrapper", "no_cfunc_wrapper", "forceinline"
+"""Those of a function that its helpers need not know."""
 
 
-class _Library(JITCodeLibrary):
+class _EntryLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba would build a pass manager for each function, even for mere declarations."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration and "NRT_" not in function.name:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+
+class _HelperLibrary(_EntryLibrary):
     @property
     def codegen(self) -> Any:
-        # Without machine code there is no environment to set. Only object mode would read it.
+        # Without machine code there is no environment to set.
         return SimpleNamespace(set_env=lambda name, environment: None)
-
-    def _optimize_functions(self, module: Any) -> None:
-        pass
 
     def _optimize_final_module(self) -> None:
         pass
@@ -28,9 +44,55 @@ class _Library(JITCodeLibrary):
         self._finalized = True
 
 
-class DeferredCompiler(Compiler):
+class _SharingCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        for option in _OWN_OPTIONS:  # helpers are kept under this copy of their caller's options
+            ConfigStack().top().discard(option)
+        return super().define_pipelines()
+
+
+class _HelperCompiler(_SharingCompiler):
+    def compile_extra(self, function: Any) -> Any:
+        # A function with an objmode block goes on through `compile_ir`, and gets machine code.
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.flags.no_cfunc_wrapper = True
+        return super().compile_extra(function)
+
+
+class _HelperFinder(event.Listener):
+    """Hands the helpers, numba's own included, to `_HelperCompiler`."""
+
+    def on_start(self, started: event.Event) -> None:
+        function = started.data["dispatcher"]
+        options = getattr(function, "targetoptions", {})  # an objmode block has none
+        # Users' code, which checks bounds, may need an environment: to print, for one.
+        if not options.get("no_cpython_wrapper") or options.get("boundscheck"):
+            return
+        is_known = str(function.py_func.__module__).split(".")[0] in ("numba", "pymc_bnp")
+        if is_known and function._compiler.pipeline_class is Compiler:
+            function._compiler.pipeline_class = _HelperCompiler
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+class EntryCompiler(_SharingCompiler):
     """A ``pipeline_class`` for numba."""
 
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+        self.state.library = _EntryLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        with event.install_listener("numba:compile", _HelperFinder()), collector_paused():
+            return super().compile_extra(function)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage takes an eighth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

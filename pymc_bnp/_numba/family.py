@@ -141,7 +141,8 @@ def _compile(routines: Routines) -> Family:
 @cache  # which keeps alive what a family points to
 def _compiled_loops(routines: Routines) -> list[Any]:
     # Unlike C callbacks, these hand an exception on to their caller.
-    loops = {name: jit(f, no_cpython_wrapper=True) for name, f in _over_many(routines).items()}
+    as_pointer = {"no_cpython_wrapper": True, "no_cfunc_wrapper": False}
+    loops = {name: jit(f, **as_pointer) for name, f in _over_many(routines).items()}
     loops.setdefault("reflect_atoms", loops["draw_atoms"])
     for name, signature in _SIGNATURES.items():
         loops[name].compile(signature)

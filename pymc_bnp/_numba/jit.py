@@ -1,9 +1,8 @@
 """The decorators of compiled code, and its cache on disk."""
 
-import gc
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -11,7 +10,7 @@ import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.extending import register_jitable
 
-from pymc_bnp._numba.deferred import DeferredCompiler
+from pymc_bnp._numba.compiler import EntryCompiler
 from pymc_bnp._numba.snapshot import OPTIONS, fingerprint
 
 
@@ -61,9 +60,10 @@ def _report_unwritable() -> None:
     )
 
 
-def jit(function: Callable[..., Any], **options: bool) -> Any:
+def jit(function: Callable[..., Any], **options: Any) -> Any:
     """Compile an entry point at its first call, and cache it on disk."""
-    compiled = numba.njit(**{"nogil": True, **OPTIONS, **options})(function)
+    options = {"nogil": True, "no_cfunc_wrapper": True, **OPTIONS, **options}
+    compiled = numba.njit(pipeline_class=EntryCompiler, **options)(function)
     compiled._cache = _Cache(function)
     return compiled
 
@@ -84,24 +84,3 @@ def jitable(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `jitable`, for a part of a hot loop: it is always compiled into its caller."""
     return register_jitable(forceinline=True, **OPTIONS)(function)
-
-
-def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function once for all compiled callers, where `jitable` would for each kind.
-
-    It gets no machine code of its own, so it cannot itself hold an ``objmode`` block.
-    """
-    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(pipeline_class=DeferredCompiler, **unwrapped, **OPTIONS)(function)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Compiling makes so many objects that looking for garbage takes an eighth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -30,7 +30,7 @@ def _reinterpret(context: Any, value: Any) -> Any:
     return result(value), generate
 
 
-@jitable
+@inlined
 def polynomial(terms: tuple[float, ...], x: float) -> float:
     """Horner's rule on an even number of terms, in two chains that the processor can overlap."""
     odd, even, square = terms[0], terms[1], x * x
@@ -39,7 +39,7 @@ def polynomial(terms: tuple[float, ...], x: float) -> float:
     return odd * x + even
 
 
-@jitable
+@inlined
 def exp(x: float) -> float:
     """Return e^x to a relative 1e-13. It is 0 below -708 and stops growing at 709.
 
@@ -53,7 +53,7 @@ def exp(x: float) -> float:
     return polynomial(_EXP_TERMS, clipped - power * LOG_2) * scale if x > -708.0 else 0.0
 
 
-@jitable
+@inlined
 def log(x: float) -> float:
     """Return the logarithm of a positive, normal, finite number, to a relative 1e-15.
 

@@ -9,7 +9,7 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp._numba.jit import collector_paused
+from pymc_bnp._numba.compiler import collector_paused
 from pymc_bnp.kernels import Kernel
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.model.mixture_spec import MixtureSpec

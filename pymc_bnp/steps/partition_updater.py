@@ -12,7 +12,7 @@ from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
 from scipy.special import xlogy
 
-from pymc_bnp._numba.jit import collector_paused
+from pymc_bnp._numba.compiler import collector_paused
 from pymc_bnp.model.dependent_law import DependentLaw, covariates_stat
 from pymc_bnp.model.likelihood.base_measure import BaseMeasure
 from pymc_bnp.model.likelihood.coordinates import Coordinates

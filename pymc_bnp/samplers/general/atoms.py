@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp._numba.jit import subroutine
+from pymc_bnp._numba.jit import jitable
 from pymc_bnp.samplers.general.density import (
     Density,
     State,
@@ -35,7 +35,7 @@ class Geometry(NamedTuple):
     reach: np.ndarray
 
 
-@subroutine
+@jitable
 def shift_atom(
     atoms: np.ndarray, slot: int, origin: np.ndarray, line: np.ndarray, step: float
 ) -> None:
@@ -44,7 +44,7 @@ def shift_atom(
         atoms[coordinate, slot] = origin[coordinate, slot] + step * line[coordinate]
 
 
-@subroutine
+@jitable
 def slice_atoms(
     density: Density,
     geometry: Geometry,
@@ -95,12 +95,12 @@ def slice_atoms(
         score_clusters(density, state, items, scores)
 
 
-@subroutine
+@jitable
 def _rows(length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     return np.empty(length), np.empty(length), np.empty(length), np.empty(length)
 
 
-@subroutine
+@jitable
 def propose_from_base(
     density: Density,
     state: State,

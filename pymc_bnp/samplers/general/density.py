@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp._numba.jit import jit, subroutine
+from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.linking import Density, add_terms
 from pymc_bnp._numba.numerics import uniform
 
@@ -26,7 +26,7 @@ def new_stream(rng: np.random.Generator) -> np.ndarray:
     return np.array([rng.random() * 2.0**53, 0], np.int64)
 
 
-@subroutine
+@jitable
 def draw(stream: np.ndarray) -> float:
     """Return the next number in [0, 1)."""
     stream[1] += 1
@@ -49,7 +49,7 @@ def evaluate(density: Density, labels: np.ndarray, atoms: np.ndarray) -> np.ndar
     return terms
 
 
-@subroutine
+@jitable
 def score_clusters(
     density: Density, state: State, items: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
@@ -63,7 +63,7 @@ def score_clusters(
     return scores
 
 
-@subroutine
+@jitable
 def score_items(density: Density, state: State, slots: np.ndarray) -> np.ndarray:
     """Return the (slot, item) log likelihood of every item in each of ``slots``."""
     n_items = len(state.labels)
@@ -88,14 +88,14 @@ def score_labelings(density: Density, labelings: np.ndarray, atoms: np.ndarray) 
     return table
 
 
-@subroutine
+@jitable
 def copy_atom(source: np.ndarray, column: int, atoms: np.ndarray, slot: int) -> None:
     """Copy one column of coordinates."""
     for coordinate in range(len(atoms)):
         atoms[coordinate, slot] = source[coordinate, column]
 
 
-@subroutine
+@jitable
 def occupied(sizes: np.ndarray) -> np.ndarray:
     """Return the slots that hold a cluster."""
     slots, count = np.empty(len(sizes), np.int64), 0

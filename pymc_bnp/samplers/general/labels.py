@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from pymc_bnp._numba.jit import subroutine
+from pymc_bnp._numba.jit import jitable
 from pymc_bnp._numba.numerics import exp
 from pymc_bnp.samplers.allocation import (
     Allocation,
@@ -31,7 +31,7 @@ from pymc_bnp.samplers.general.tables import move_tables
 from pymc_bnp.samplers.profile import affinities, affinity, draw_atoms, fill_gaps, renew_affinities
 
 
-@subroutine
+@jitable
 def offer_slots(
     state: State, chance: float, base_draws: np.ndarray, used: np.ndarray, stream: np.ndarray
 ) -> np.ndarray:
@@ -49,7 +49,7 @@ def offer_slots(
     return offered[:count]
 
 
-@subroutine
+@jitable
 def _to_likelihood_ratios(table: np.ndarray) -> None:
     """Turn log likelihoods into ratios to each item's largest."""
     n_slots, n_items = table.shape
@@ -64,7 +64,7 @@ def _to_likelihood_ratios(table: np.ndarray) -> None:
             table[row, item] = exp(table[row, item] - top[item])
 
 
-@subroutine
+@jitable
 def join_weights(allocation: Allocation, n_items: int) -> np.ndarray:
     """Tabulate the weight of joining m others, or 1 if that depends on who they are."""
     weights = np.empty(n_items)
@@ -75,7 +75,7 @@ def join_weights(allocation: Allocation, n_items: int) -> np.ndarray:
     return weights
 
 
-@subroutine
+@jitable
 def sweep_labels(
     density: Density,
     allocation: Allocation,

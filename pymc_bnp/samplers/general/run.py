@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp._numba.jit import jit, subroutine
+from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.franchise.state import Franchise
 from pymc_bnp.samplers.general.atoms import Geometry, propose_from_base, slice_atoms
@@ -38,7 +38,7 @@ class Schedule(NamedTuple):
 ROUNDS, BASE_DRAWS, MOST_CLUSTERS, ACCEPTED, CLUSTERS = range(5)
 
 
-@subroutine
+@jitable
 def _put_in_order(state: State) -> None:
     labels, atoms, sizes = state
     before, new_slots, n_clusters = atoms.copy(), np.empty(len(sizes), np.int64), 0

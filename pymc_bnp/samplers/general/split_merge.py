@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from pymc_bnp._numba.jit import jit, subroutine
+from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp.samplers.allocation import Allocation, log_split
 from pymc_bnp.samplers.franchise import dealing
 from pymc_bnp.samplers.franchise.state import Franchise, borrowed
@@ -40,7 +40,7 @@ NARROWEST = 1e-3
 """The least scale of a proposal, in lengths of its direction."""
 
 
-@subroutine
+@jitable
 def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tuple[float, float]:
     """Return a location and a scale, from three evenly spaced values of a log density."""
     curvature = 2 * at - below - above
@@ -50,7 +50,7 @@ def _fit_logistic(below: float, at: float, above: float, spacing: float) -> tupl
     return spacing * (above - below) / (2 * curvature), max(scale, NARROWEST * spacing)
 
 
-@subroutine
+@jitable
 def _propose_atoms(
     density: Density,
     geometry: Geometry,
@@ -87,7 +87,7 @@ def _propose_atoms(
     return log_density
 
 
-@subroutine
+@jitable
 def _allocate(
     density: Density,
     allocation: Allocation,
@@ -124,7 +124,7 @@ def _allocate(
     return log_probability + math.log(probability)
 
 
-@subroutine
+@jitable
 def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
     """Return a copy with the pair merged at their mean atom, or with the two anchors set apart."""
     labels, atoms, sizes = before.labels.copy(), before.atoms.copy(), before.sizes.copy()
@@ -143,7 +143,7 @@ def _start(before: State, members: np.ndarray, pair: np.ndarray) -> State:
     return State(labels, atoms, sizes)
 
 
-@subroutine
+@jitable
 def _log_split_odds(
     density: Density,
     allocation: Allocation,
@@ -169,7 +169,7 @@ def _log_split_odds(
     return log_odds - score_clusters(density, merged, members, scores)[pair[0]]
 
 
-@subroutine
+@jitable
 def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, ...]:
     """Pick two items. Return them and their clusters' others, the same shuffled, and two slots.
 
@@ -195,7 +195,7 @@ def _pick(state: State, n_empty: int, stream: np.ndarray) -> tuple[np.ndarray, .
     return members[:count], shuffled[:count], pair
 
 
-@subroutine
+@jitable
 def split_or_merge(
     density: Density,
     allocation: Allocation,
@@ -309,7 +309,7 @@ def exchange(
                 copy_atom(trial.atoms, slot, state.atoms, slot)
 
 
-@subroutine
+@jitable
 def _log_peak(geometry: Geometry, size: int) -> float:
     """Return a bound on the log density of proposing the atom of a cluster of at most this size."""
     bound = 0.0

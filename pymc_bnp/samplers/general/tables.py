@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from pymc_bnp._numba.jit import subroutine
+from pymc_bnp._numba.jit import jitable
 from pymc_bnp._numba.numerics import draw_index
 from pymc_bnp.samplers.franchise.state import (
     Franchise,
@@ -22,7 +22,7 @@ from pymc_bnp.samplers.general.density import State
 Array = np.ndarray
 
 
-@subroutine
+@jitable
 def move_tables(
     franchise: Franchise, state: State, offered: Array, scores: Array, chance: float
 ) -> int:
@@ -60,7 +60,7 @@ def move_tables(
     return most_clusters
 
 
-@subroutine
+@jitable
 def _add_by_table(franchise: Franchise, scores: Array) -> tuple[Array, Array, Array]:
     """Number the tables in order. Return the numbers, their first rows, and their total scores."""
     now, count = franchise.now[0], 0
