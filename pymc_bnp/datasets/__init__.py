@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-__all__ = ["faithful", "galaxies", "penguins", "tabasco"]
+__all__ = ["colon", "faithful", "galaxies", "penguins", "sleep", "tabasco"]
 
 
 def _read(name: str) -> pd.DataFrame:
@@ -44,3 +44,23 @@ def tabasco() -> pd.DataFrame:
     From the Servicio Meteorológico Nacional (CONAGUA), as tabulated by Román Padilla (2021).
     """
     return _read("tabasco")
+
+
+def colon() -> pd.DataFrame:
+    """Return the ``days`` until colon cancer recurred, or follow-up ended, for 619 patients.
+
+    After surgery each was randomised to an ``arm``: "observation", or "treatment" with levamisole
+    and fluorouracil. ``recurred`` is False where the time is censored. ``age`` is in years, and
+    ``nodes``, the number of lymph nodes with cancer, has gaps. From Laurie and others (1989) and
+    Moertel and others (1990), as in R's survival, without the arm of levamisole alone.
+    """
+    return _read("colon")
+
+
+def sleep() -> pd.DataFrame:
+    """Return the mean ``reaction`` time in ms of each ``subject``, on ``days`` 0 to 9 of a study.
+
+    After day 2, these 18 subjects had three hours in bed a night. From Belenky and others (2003),
+    as in ``sleepstudy`` of R's lme4.
+    """
+    return _read("sleep")

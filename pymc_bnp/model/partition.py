@@ -32,6 +32,7 @@ from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
 from pymc_bnp.model.optimizers import refuse_unless
+from pymc_bnp.model.resizing import watch_data
 from pymc_bnp.model.seated_law import SeatedLaw
 from pymc_bnp.model.seats import add_seats
 from pymc_bnp.model.slot_sizes import SizeSummaries, SlotSizes
@@ -167,6 +168,7 @@ class Partition(Discrete):
         if observed is None:
             claim_hyperparameters(list(law.prior.symbolic.values()), model)
             _add_summaries(name, labels, law)
+            watch_data(model, labels)
         return labels
 
     @classmethod

@@ -60,6 +60,9 @@ def plot_contours(
     shares : sequence of float
         The share of the data that each contour encloses. Under ``given``, ``covariates``, ``group``
         or ``prior``, it is a share of the probability in view.
+    column : optional
+        Two random effects of a `Partition`, as in `pymc_bnp.density`. The points are then the
+        items' posterior means, and the shares are of the probability in view.
     given, covariates, group, prior : optional
         As in `pymc_bnp.density`, but one row or one group.
     color, label : optional
@@ -79,7 +82,7 @@ def plot_contours(
         raise ValueError(f"shares must lie between 0 and 1, not {shares}.")
     fit = find_fit(idata, model, var_name, **context).pooled()
     frame, labels = data_of(fit, None, fit.items)
-    columns = fit.context.get("column", columns)
+    columns = None if fit.is_latent else fit.context.get("column", columns)
     pair = _positions(frame, columns) if columns is not None else _measured(fit, frame)[:2]
     if len(pair) != 2 or not set(pair) <= set(_measured(fit, frame)):
         allowed = frame.columns[_measured(fit, frame)].tolist()
@@ -87,12 +90,12 @@ def plot_contours(
     seen = frame.iloc[:, pair].dropna().to_numpy(float)
     if not len(seen):
         raise ValueError("columns: no row has both of them.")
-    x, y = np.meshgrid(*map(_span, seen.T))
+    x, y = np.meshgrid(*(_span(each, fit.is_latent) for each in seen.T))
     grid = np.column_stack([x.ravel(), y.ravel()])
     at = np.vstack([grid, seen[evenly(len(seen), ROWS_FOR_LEVELS)]])
     heights, of_data = np.split(_marginal_density(fit, frame, pair, at), [len(grid)])
     rest = 1 - np.array(shares)
-    if fit.is_conditional or fit.context.get("prior"):
+    if fit.is_conditional or fit.is_latent or fit.context.get("prior"):
         levels = np.quantile(heights, rest, weights=heights, method="inverted_cdf")
     else:
         levels = np.quantile(of_data, rest)
@@ -116,8 +119,8 @@ def _measured(fit: Fit, frame: pd.DataFrame) -> list[int]:
     return [j for j in numeric if j not in discrete and frame.columns[j] not in given]
 
 
-def _span(values: np.ndarray) -> np.ndarray:
-    margin = 0.12 * np.ptp(values) or 1.0
+def _span(values: np.ndarray, are_shrunk: bool) -> np.ndarray:
+    margin = (0.6 if are_shrunk else 0.12) * np.ptp(values) or 1.0
     return np.linspace(values.min() - margin, values.max() + margin, GRID_SIZE)
 
 

@@ -181,7 +181,7 @@ def grid_of(fit: Fit, at: Any) -> np.ndarray:
 
 def shown_rows(fit: Fit) -> np.ndarray:
     """Mark the observations that have the law in question: none, given a measurement."""
-    if fit.asked_data is not None and fit.result.model.observed_RVs:
+    if fit.asked_data is not None and fit.result.model.observed_RVs and not fit.is_latent:
         with suppress(ValueError):  # covariates that have no names
             marks, is_all = matching(fit)
             return marks & is_all

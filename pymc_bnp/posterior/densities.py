@@ -47,7 +47,9 @@ def density(
         new cluster, so its tails are too light and its bands too narrow.
     column : name or list of names, optional
         The columns of a table whose density is wanted. By default, those that ``at`` names, or
-        else all that are not given. The other columns are integrated out.
+        else all that are not given. The other columns are integrated out. Under a `Partition`, it
+        names any variable with a value for each item, such as a random effect or an `Atoms`, or
+        one element of it, as in ``"effect[slope]"``.
     given : dict or DataFrame, optional
         Values of other columns, to condition on: one row, or one for each point. Each draw is
         then that draw's own conditional density. A missing value conditions on nothing.

@@ -1,24 +1,29 @@
 """The log likelihood of each item of a Partition, with its label summed out."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from pymc import Model
+from pymc import Model, modelcontext
 from scipy.special import logsumexp
 
-from pymc_bnp.model.likelihood.compiled import CompiledDensity
-from pymc_bnp.model.likelihood.graphs import dependents
-from pymc_bnp.model.likelihood.new_rows import is_imputed, public_name
+from pymc_bnp.compat import group
+from pymc_bnp.model.likelihood.latents import ItemReading
+from pymc_bnp.model.partition import Partition
+from pymc_bnp.posterior.item_scores import ItemScores
 from pymc_bnp.posterior.left_out import grouped_mixture_scores, log_cluster_chances
-from pymc_bnp.posterior.readers import find_fit
+from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.readers.covariates import DependentFit
 from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
+from pymc_bnp.priors import DirichletProcess
+from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import with_values
 from pymc_bnp.samplers.allocation import allocation_of, log_joins
-from pymc_bnp.samplers.general.density import score_labelings
 
 AUXILIARY_ATOMS = 30
 """The most that stand for the base measure in a pointwise likelihood."""
@@ -29,6 +34,7 @@ def pointwise_log_likelihood(
     *,
     model: Model | None = None,
     var_name: str | None = None,
+    dim: str | None = None,
     extend_inferencedata: bool = True,
     progressbar: bool = True,
 ) -> Any:
@@ -38,7 +44,8 @@ def pointwise_log_likelihood(
 
     ``pm.compute_log_likelihood`` conditions on the item's own label, which the item largely
     decides, so that importance sampling cannot leave it out. Here :math:`y_i` is all that depends
-    on item i: every row of a subject, every observed variable and any potential.
+    on item i: every row of a subject, every observed variable and any potential. The item's own
+    continuous latent variables, such as random effects, are integrated out too.
 
     It also serves a `Mixture` with a `Hierarchical` prior, of up to 4,096 rows. There it sums out
     the groups' weights too, which a small group's own rows largely decide.
@@ -52,52 +59,70 @@ def pointwise_log_likelihood(
     model : Model, optional
     var_name : str, optional
         The Partition, if the model has several clustered variables.
+    dim : str, optional
+        For a model without clusters, such as one with Gaussian random effects: the dimension of
+        its subjects. Its free variables along it are integrated out, so that ``az.compare`` can set
+        it beside a Partition of the same subjects.
     extend_inferencedata : bool
         Whether to set the ``log_likelihood`` group of ``idata`` and return ``idata``, or to return
         the group alone.
     progressbar : bool
     """
-    fit = find_fit(idata, model, var_name)
-    check_fits("The log likelihood", (fit.n_draws, len(fit.items)), f"Use {FEWER_DRAWS}")
-    if isinstance(fit, PartitionFit):
-        result = _partition_scores(fit, progressbar).to_dataset()
-    elif isinstance(fit, MixtureFit) and fit.groups is not None:
-        result = grouped_mixture_scores(fit, progressbar).to_dataset()
+    if dim is None:
+        result = _clustered_scores(find_fit(idata, model, var_name), progressbar).to_dataset()
     else:
-        raise TypeError(f"{fit.name} is not a Partition. pm.compute_log_likelihood serves for it.")
+        result = _subject_scores(idata, modelcontext(model).root, dim, progressbar).to_dataset()
     if not extend_inferencedata:
         return result
     idata["log_likelihood"] = result
     return idata
 
 
-def _partition_scores(fit: PartitionFit, progressbar: bool) -> xr.DataArray:
-    factors = _observed_factors(fit)
-    reading, shape = fit.reading, (fit.n_draws, len(fit.items))
-    terms, _ = reading.own_terms({factor: reading.logps[factor] for factor in factors})
-    compiled = CompiledDensity(terms, reading.labels, reading.coordinates, reading.point)
-    values = np.empty(shape)
-    for draw in tracked(range(shape[0]), "Log likelihood", progressbar):
-        values[draw] = _with_labels_summed_out(fit, compiled, draw)
-    has_data = np.isin(np.arange(len(fit.items)), np.concatenate([t.owners.ravel() for t in terms]))
-    name = public_name(factors[0], fit.model) if len(factors) == 1 else fit.name
-    return fit.labelled(values[:, has_data], {fit.items.name: fit.items[has_data]}, name)
+def _clustered_scores(fit: Fit, progressbar: bool) -> xr.DataArray:
+    if isinstance(fit, PartitionFit):
+        scores = ItemScores(fit.reading, cache(fit.result.flat))
+        of_draw = partial(_with_labels_summed_out, fit, scores)
+        return _gathered(fit.result, fit.items, scores, of_draw, progressbar)
+    if isinstance(fit, MixtureFit) and fit.groups is not None:
+        check_fits("The log likelihood", (fit.n_draws, len(fit.items)), f"Use {FEWER_DRAWS}")
+        return grouped_mixture_scores(fit, progressbar)
+    raise TypeError(f"{fit.name} is not a Partition. pm.compute_log_likelihood serves for it.")
 
 
-def _observed_factors(fit: PartitionFit) -> list[Any]:
-    reading, model = fit.reading, fit.model
-    factors = [rv for rv in reading.logps if rv not in model.free_RVs]
-    for latent in reading.descendants():
-        if latent in model.free_RVs and not is_imputed(latent, model):
-            below = dependents([reading.logps[rv] for rv in factors], [reading.inputs[latent]])
-            if any(reading.logps[rv] in below for rv in factors):
-                raise ValueError(
-                    f"The data depend on {fit.name} through the latent {latent.name}, which would "
-                    "have to be integrated out too. Use K-fold cross-validation."
-                )
-    if not (factors := [rv for rv in reading.children() if rv in factors]):
-        raise ValueError(f"Nothing observed depends on {fit.name}.")
-    return factors
+def _subject_scores(idata: Any, model: Model, dim: str, progressbar: bool) -> xr.DataArray:
+    if any(getattr(rv.owner.op, "sampled_by_maceachern", False) for rv in model.free_RVs):
+        raise ValueError("dim is for a model without clusters. A Partition knows its items.")
+    if dim not in (posterior := group(idata, "posterior")).dims or dim not in model.dim_lengths:
+        raise ValueError(f"dim must be one of the model's {list(model.dim_lengths)}, not {dim!r}.")
+    items = posterior.get_index(dim)
+    together = Partition.dist(DirichletProcess(1), len(items), max_clusters=1)
+    together.name = dim
+    result = Result(idata, model, together)
+    result.attach()
+    draws_of = cache(result.flat)
+
+    def point(draw: int) -> dict[str, np.ndarray]:
+        return {rv.name: draws_of(rv.name)[draw] for rv in model.free_RVs}
+
+    reading = ItemReading(model, together, point(-1), False, result.fitted_data)
+    reading.declare(dim)
+    scores, slots = ItemScores(reading, draws_of), np.zeros(1, int)
+    return _gathered(result, items, scores, lambda d: scores(point(d), slots, d)[0], progressbar)
+
+
+def _gathered(
+    result: Result,
+    items: pd.Index,
+    scores: ItemScores,
+    of_draw: Callable[[int], np.ndarray],
+    progressbar: bool,
+) -> xr.DataArray:
+    check_fits("The log likelihood", (len(result), len(items)), f"Use {FEWER_DRAWS}")
+    values = np.empty((len(result), scores.has_data.sum()))
+    for draw in tracked(range(len(result)), "Log likelihood", progressbar):
+        values[draw] = of_draw(draw)[scores.has_data]
+    name = scores.name or (result.name if result.name != items.name else "data")
+    return result.labelled(values, {items.name: items[scores.has_data]}, name)
 
 
 def _log_gains(fit: PartitionFit, draw: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> Any:
@@ -116,7 +141,7 @@ def _log_gains(fit: PartitionFit, draw: np.ndarray, labels: np.ndarray, sizes: n
     return gains
 
 
-def _with_labels_summed_out(fit: PartitionFit, compiled: CompiledDensity, draw: int) -> np.ndarray:
+def _with_labels_summed_out(fit: PartitionFit, scores: ItemScores, draw: int) -> np.ndarray:
     """Sum over the clusters of the other items, and over auxiliary atoms for a new one.
 
     An item that is alone counts its own atom among the auxiliary ones, as in Neal's algorithm 8.
@@ -138,7 +163,5 @@ def _with_labels_summed_out(fit: PartitionFit, compiled: CompiledDensity, draw: 
     # An infinite gain means that the item's block is impossible without it.
     log_weights = np.minimum(log_weights - np.minimum(log_weights.max(axis=0), 1e300), 0)
 
-    labelings = slots.repeat(len(labels)).reshape(len(slots), -1)
-    atoms = fit.reading.coordinates.pack(point, None)
-    table = score_labelings(compiled.at(point), labelings, atoms)
+    table = scores(point, slots, fit.keys[draw])
     return logsumexp(log_weights + table, axis=0) - np.log(np.exp(log_weights).sum(axis=0))

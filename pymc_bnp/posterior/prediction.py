@@ -14,6 +14,7 @@ from pymc_bnp.posterior.partitions import Partitions, integer_labels
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.search.draws import Draws
+from pymc_bnp.posterior.subjects import rows_by_subject
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, optional_count
 from pymc_bnp.results.measure import Measures
 
@@ -23,6 +24,7 @@ def predict(
     new_data: Any,
     clustering: Any = None,
     *,
+    subjects: Any = None,
     max_draws: int | None = None,
     model: Model | None = None,
     var_name: str | None = None,
@@ -41,10 +43,12 @@ def predict(
     ----------
     idata : result of ``pm.sample``
     new_data : array_like or DataFrame
-        Rows like the observed ones. Each is predicted on its own.
+        Rows like the observed ones. Each is predicted on its own, unless they have subjects.
     clustering : Clustering or array_like, optional
         The result of `cluster`, which is the default, or one integer label for each observation.
         If it was found by modes, an atom stands for the cluster that holds the most of its hill.
+    subjects : label or array_like, optional
+        As in `sample_new_rows`. All the rows of a subject then decide its cluster together.
     covariates : optional
         As in `density`.
     max_draws, model, var_name, progressbar
@@ -53,7 +57,7 @@ def predict(
     Returns
     -------
     DataArray
-        (row, cluster) probabilities. The last cluster is "new".
+        (row, cluster) probabilities, or (subject, cluster). The last cluster is "new".
 
     Examples
     --------
@@ -66,13 +70,18 @@ def predict(
     >>> chances.argmax("cluster").values
     array([0, 1])
     """
-    fit = find_fit(idata, model, var_name, **context).about_points(new_data)
-    rows = fit.rows(new_data, "new_data")
+    fit = find_fit(idata, model, var_name, **context).about_data(new_data)
+    rows, whose = rows_by_subject(fit, new_data, subjects)
     parts = cluster_densities(fit, rows, clustering, max_draws, progressbar)
+    if whose is not None:
+        parts = parts.rename(row="subject").assign_coords(subject=whose.cat.categories.to_numpy())
     if len(impossible := np.argwhere(~np.isfinite(parts.values.max(axis=-1)))):
-        raise ValueError(f"new_data: row {impossible[0, -1]} has no density under any cluster.")
+        dim = parts.dims[-2]
+        which = parts[dim].values[impossible[0, -1]]
+        raise ValueError(f"new_data: {dim} {which} has no density under any cluster.")
     chances = parts.copy(data=softmax(parts.values, axis=-1)).rename("membership")
-    if isinstance(new_data, pd.Series | pd.DataFrame) and len(new_data) == fit.n_points(rows):
+    has_index = whose is None and isinstance(new_data, pd.Series | pd.DataFrame)
+    if has_index and len(new_data) == fit.n_points(rows):
         return chances.assign_coords(row=new_data.index.to_flat_index().rename("row"))
     return chances
 
@@ -148,6 +157,7 @@ def sample_new_rows(
     idata: Any,
     n: int | None = None,
     *,
+    subjects: Any = None,
     model: Model | None = None,
     var_name: str | None = None,
     random_seed: Any = None,
@@ -165,6 +175,11 @@ def sample_new_rows(
     idata : result of ``pm.sample``
     n : int, optional
         The number of rows, unless ``given`` or ``covariates`` sets it. The default is 1.
+    subjects : label or array_like, optional
+        Where the items of a `Partition` have several rows each, whose the new rows are: one label
+        for all, or one for each. A subject's rows share its cluster and its random effects. All are
+        new subjects, whatever their labels. The model's subject index among ``covariates`` does
+        the same.
     column, given, covariates, model, var_name, progressbar
         As in `density`.
     random_seed : int or Generator, optional
@@ -172,26 +187,30 @@ def sample_new_rows(
     Returns
     -------
     Dataset
-        With dimensions (chain, draw, row, ...). Within a draw, rows are independent given its
+        With dimensions (chain, draw, row, ...). Within a draw, new items are independent given its
         density. A table's columns are named. Categories come as codes, which `to_frame` names.
     """
     fit, rng = find_fit(idata, model, var_name, **context), np.random.default_rng(random_seed)
-    rows = fit.rows(None, count=optional_count(n, "n"))
+    rows, whose = rows_by_subject(fit, None, subjects, optional_count(n, "n"))
+    n_rows = len(rows.members.rows if rows.members else rows)
     values: dict[str, np.ndarray] = {}
-    for cells, measures in fit.measures(rows, progressbar=progressbar):
-        batch = measures.sample(len(rows[cells[1]]), rng)
+    for (draws, own), measures in fit.measures(rows, progressbar=progressbar):
+        batch = measures.sample(len(some := rows[own]), rng)
         for name, drawn in zip(fit.sampled_names, batch, strict=True):
             if name not in values:
-                shape = fit.n_draws, len(rows), *drawn.shape[2:]
+                shape = fit.n_draws, n_rows, *drawn.shape[2:]
                 check_fits(f"The draws of {name}", shape, f"Ask for fewer rows, or {FEWER_DRAWS}")
                 values[name] = np.empty(shape, drawn.dtype)
-            values[name][cells] = drawn
-    return fit.as_asked({name: _labelled(fit, name, array) for name, array in values.items()})
+            values[name][draws, some.members.places if some.members else own] = drawn
+    found = fit.as_asked({name: _labelled(fit, name, array) for name, array in values.items()})
+    return found if whose is None else found.assign_coords(subject=("row", np.asarray(whose)))
 
 
 def _labelled(fit: Fit, name: str, values: np.ndarray) -> xr.DataArray:
     model, coords = fit.result.model, {"row": np.arange(values.shape[1] // fit.selection.copies)}
     dims = model.named_vars_to_dims.get(name) or [None] * (values.ndim - 1)
+    if fit.items.name in dims[1:]:
+        dims = [None, *(dim for dim in dims if dim != fit.items.name)]
     for axis, (dim, length) in enumerate(zip(dims[1:], values.shape[2:], strict=False), 1):
         coords[dim or f"{name}_dim_{axis}"] = np.array(model.coords.get(dim) or range(length))
     return fit.labelled_rows(values, coords, name)

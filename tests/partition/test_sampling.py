@@ -144,7 +144,10 @@ def test_pymc_s_predictive_keeps_the_labels_or_fails(cauchy):
         return drawn.posterior_predictive["y"].median(("chain", "draw")).values
 
     np.testing.assert_allclose(predict(range(9))[[2, 7]], [-1.2, 0.55], atol=0.25)
-    with pytest.raises(ValueError, match=r"(?i)shape|size"):
+    with (
+        pytest.warns(UserWarning, match="sample_new_rows"),
+        pytest.raises(ValueError, match=r"(?i)shape|size"),
+    ):
         predict(range(5))
 
 
@@ -297,7 +300,8 @@ def test_subjects(subjects):
     assert_mean(bnp.density(idata, {"y": new["y"]}, covariates=covariates, model=model), expected)
 
     few = idata.isel(draw=slice(200))
-    rows = sample_new_rows(few, covariates={"dose": [0.0, 50.0]}, model=model, random_seed=1)
+    covariates = {"dose": [0.0, 50.0]}
+    rows = sample_new_rows(few, covariates=covariates, subjects=[0, 1], model=model, random_seed=1)
     assert_mean(rows["y"].diff("row")[..., 0] - 50 * few.posterior["slope"], 0.0)
     assert rows["visits"].dtype.kind == "i"
     pointwise = pointwise_log_likelihood(few, model=model, extend_inferencedata=False)
@@ -332,17 +336,22 @@ def test_two_partitions_an_ordinary_vector_and_a_latent_child():
     partitions, log_priors = log_joint(DP, 3, lambda block: 0.0)
     labelings = np.array(list(np.ndindex(3, 3, 3)))
     logs = np.empty((len(partitions), len(labelings)))
+    given_others = np.empty((*logs.shape, 3))
     for i, j in np.ndindex(logs.shape):
         z, w = partitions[i], labelings[j]
         covariance = (z[:, None] == z) + 0.25 * (w[:, None] == w) + 0.5 * np.eye(3)
         logs[i, j] = log_priors[i] + DP.log_prob(w) + gammaln(4 - len(set(w)))
         logs[i, j] += normal_marginal(y - offsets[w], covariance)
+        precision = np.linalg.inv(covariance)
+        scale = np.diag(precision) ** -0.5
+        given_others[i, j] = stats.norm.logpdf(precision @ (y - offsets[w]) * scale**2, 0, scale)
     joint = softmax(logs)
     assert_partitions(idata.posterior["z"], summarize(partitions, joint.sum(axis=1)))
     expected = np.tensordot(joint.sum(axis=0), labelings[..., None] == np.arange(3), 1)
     assert_mean(idata.posterior["w"].values[..., None] == np.arange(3), expected)
-    with pytest.raises(ValueError, match="through the latent effect"):
-        pointwise_log_likelihood(idata, model=model, var_name="z")
+    found = pointwise_log_likelihood(idata, model=model, var_name="z").log_likelihood["y"]
+    # The posterior mean of 1 / p(y_i | all else) is 1 / p(y_i | the other rows).
+    assert_mean(np.exp(-found), np.tensordot(joint, np.exp(-given_others), 2))
 
 
 def test_a_user_s_cap_gives_the_capped_posterior_and_a_warning_from_workers(caplog):

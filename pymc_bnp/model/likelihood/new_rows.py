@@ -4,12 +4,13 @@ The graph keeps the shapes that it was written with. Each new row takes the plac
 all the rows that the item has, so no graph needs to be resized.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.distributions.distribution import PartialObservedRV
 from pytensor.graph import Variable, ancestors
 from pytensor.tensor import TensorVariable
@@ -17,27 +18,17 @@ from pytensor.tensor import TensorVariable
 from pymc_bnp.model.likelihood.compiled import CompiledDensity, Term
 from pymc_bnp.model.likelihood.graphs import (
     Interpreted,
-    Simulator,
     input_like,
     rebuild,
     with_dims_of,
 )
+from pymc_bnp.model.likelihood.latents import ItemReading, public_name
+from pymc_bnp.model.likelihood.lifetimes import uncensored
 from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
 from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.model.likelihood.terms import without_checks
+from pymc_bnp.parameters import without_dims
 from pymc_bnp.samplers.general.density import score_labelings
-
-
-def public_name(rv: TensorVariable, model: pm.Model) -> str:
-    """Return the name that the user gave a variable, which imputation changes."""
-    name = rv.name.removesuffix("_observed")
-    return name if f"{name}_unobserved" in model.named_vars else rv.name
-
-
-def is_imputed(rv: TensorVariable, model: pm.Model) -> bool:
-    """Tell whether a variable holds the missing values of another."""
-    name = rv.name.removesuffix("_unobserved")
-    return name != rv.name and f"{name}_observed" in model.named_vars
 
 
 def _whole(rv: TensorVariable) -> TensorVariable:
@@ -57,42 +48,82 @@ def example_of(reading: Reading, rv: TensorVariable) -> np.ndarray:
 
 
 class NewRows:
-    """The joint law of ``variables`` in a new item, given new values of some ``pm.Data``."""
+    """The joint law of ``variables`` in a new item, given new values of some ``pm.Data``.
+
+    ``variables`` has parents first. ``derived`` are functions of them, such as a non-centred
+    effect. Those named in ``lifetimes`` lose their censoring, unless new limits are given.
+    """
 
     def __init__(
-        self, reading: Reading, variables: Sequence[TensorVariable], covariates: Sequence[str]
+        self,
+        reading: ItemReading,
+        variables: Sequence[TensorVariable],
+        covariates: Sequence[str],
+        lifetimes: Collection[str] = (),
+        derived: Mapping[str, TensorVariable] | None = None,
     ) -> None:
         self.reading, model = reading, reading.model
         self.variables = {public_name(rv, model): rv for rv in variables}
+        self.derived = dict(derived or {})
+        self.laws = {
+            name: uncensored(_whole(rv), covariates) if name in lifetimes else _whole(rv)
+            for name, rv in self.variables.items()
+        }
         self.examples: dict[str, np.ndarray] = {}
-        """For each variable and covariate, an array like the one that the model was fitted to."""
+        """For each variable and covariate, an array like that of the fit, with its rows first."""
+        self.inputs: dict[str, TensorVariable] = {}
+        self.data: dict[Variable, Variable] = {}
         self._owners: dict[str, np.ndarray] = {}
         self._row_maps = [np.arange(reading.law.n)]
-        self._inputs: dict[str, TensorVariable] = {}
-        self._data: dict[Variable, Variable] = {}
         for name, rv in self.variables.items():
             self._add_variable(name, rv)
+        for name, graph in self.derived.items():
+            self._add_owners(name, self._restated(graph))
         for name in covariates:
             self._add_covariate(name)
-        counts = [self._counts(name) for name in self.variables]
-        self.items = np.flatnonzero(np.all(counts, axis=0))
+        names = [*self.variables, *self.derived]
+        self.items = np.flatnonzero(np.all([self._counts(name) for name in names], axis=0))
         """Those whose place a new row can take."""
         if not len(self.items):
-            raise ValueError(f"No item has all of {list(self.variables)}.")
+            raise ValueError(f"No item has all of {names}.")
         self._terms(pm.logp)
+        for name, graph in self.derived.items():
+            self._check_nothing_else_varies(name, self._ownership(self._restated(graph))[0])
         self._compiled = cache(self._compile)
 
+    def axis(self, name: str) -> int:
+        """Return the axis of a variable that runs over its rows."""
+        along = self.reading.latents.get(self.variables[name])
+        return along.axis if along else 0
+
+    def value(self, name: str) -> TensorVariable:
+        """Return a variable's input, laid out as the variable is."""
+        return pt.moveaxis(self.inputs[name], 0, self.axis(name))
+
+    def is_per_item(self, name: str) -> bool:
+        """Tell whether an item has one value of a variable or covariate, however many rows."""
+        return bool(self._counts(name).max() == 1)
+
     def _add_variable(self, name: str, rv: TensorVariable) -> None:
+        self.examples[name] = np.moveaxis(example_of(self.reading, rv), self.axis(name), 0)
+        self.inputs[name] = input_like(f"new {name}", self.examples[name], rv.dtype)
+        if along := self.reading.latents.get(rv):
+            self._owners[name] = along.owners
+            self._row_maps.append(along.owners)
+        else:
+            self._add_owners(name, without_checks(self._factor(name, pm.logp))[0])
+
+    def _ownership(self, graph: TensorVariable) -> tuple[Ownership, np.ndarray]:
         reading = self.reading
-        self.examples[name] = example_of(reading, rv)
-        self._inputs[name] = input_like(f"new {name}", self.examples[name], rv.dtype)
-        logp, _ = without_checks(self._factor(name, pm.logp))
         sources = {**reading.slots(), **self._sources()}
-        ownership = Ownership([logp], reading.labels, reading.law.n_slots, sources, self._point)
-        owners = ownership[logp]
+        ownership = Ownership([graph], reading.labels, reading.law.n_slots, sources, self._point)
+        return ownership, ownership[graph]
+
+    def _add_owners(self, name: str, graph: TensorVariable) -> None:
+        ownership, owners = self._ownership(graph)
         self._row_maps += ownership.row_maps()
         rows = owners.reshape(len(owners), -1) if owners.ndim else np.empty((0, 1))
-        if not rows.size or np.any(rows != rows[:, :1]):
+        if not rows.size or np.any(rows != rows[:, :1]) or rows.max() >= self.reading.law.n:
             raise ValueError(f"The first axis of {name} must run over rows, each of one item.")
         self._owners[name] = rows[:, 0]
 
@@ -101,37 +132,49 @@ class NewRows:
         example = np.asarray(self.reading.data.get(name, data.get_value()), data.dtype)
         choices = [*self._owners.values(), *self._row_maps]
         if not (fitting := [rows for rows in choices if rows.shape == example.shape[:1]]):
-            raise ValueError(f"covariates: the first axis of {name!r} does not run over the rows.")
+            raise ValueError(
+                f"covariates: the first axis of {name!r} does not run over the rows of "
+                f"{', '.join(self.derived or self.variables)}. To ask about another variable, name "
+                "it with column=."
+            )
         self.examples[name], self._owners[name] = example, fitting[0]
-        self._inputs[name] = self._data[data] = input_like(f"new {name}", example, data.dtype)
+        self.inputs[name] = self.data[data] = input_like(f"new {name}", example, data.dtype)
 
     def _counts(self, name: str) -> np.ndarray:
         return np.bincount(self._owners[name] + 1, minlength=self.reading.law.n + 1)[1:]
 
     def _sources(self) -> dict[Variable, np.ndarray]:
-        inputs = self._inputs
+        inputs = self.inputs
         return {
             inputs[name]: rows.reshape((-1,) + (1,) * (inputs[name].ndim - 1))
             for name, rows in self._owners.items()
+            if name in inputs
         }
 
     @property
     def _point(self) -> dict[str, Any]:
-        examples = {self._inputs[name].name: value for name, value in self.examples.items()}
+        examples = {self.inputs[name].name: value for name, value in self.examples.items()}
         return {**self.reading.point, **examples}
+
+    def _values(self, but: str = "") -> dict[Variable, Variable]:
+        return {
+            rv: with_dims_of(rv, self.value(name))
+            for name, rv in self.variables.items()
+            if name != but and name in self.inputs and _whole(rv) is rv
+        }
+
+    def _restated(self, graph: TensorVariable) -> TensorVariable:
+        reading = self.reading
+        return reading.on_inputs(reading.in_values([graph], self._values()), self.data)[0]
 
     def _factor(self, name: str, function: Callable[..., Any]) -> TensorVariable:
         """Return a function such as ``pm.logp`` of one variable's new values."""
-        reading, law = self.reading, _whole(self.variables[name])
-        values = {
-            rv: with_dims_of(rv, self._inputs[other])
-            for other, rv in self.variables.items()
-            if other != name and other in self._inputs and _whole(rv) is rv
-        }
-        node = law.owner.clone_with_new_inputs(reading.in_values(law.owner.inputs, values), False)
-        value = with_dims_of(law, self._inputs[name])
+        reading, law = self.reading, self.laws[name]
+        parameters = reading.in_values(law.owner.inputs, self._values(but=name))
+        node = law.owner.clone_with_new_inputs(parameters, False)
+        value = with_dims_of(law, self.value(name))
         factor = function(node.outputs[law.index], value, warn_rvs=False)
-        return reading.on_inputs([factor], self._data)[0]
+        return reading.on_inputs([factor], self.data)[0]
 
     def _terms(self, function: Callable[..., Any]) -> list[Term]:
         """Return terms whose sum, for an item, is the density of one row of each variable."""
@@ -161,18 +204,18 @@ class NewRows:
                     "covariates={name: values}. For that, it must be a pm.Data of the model."
                 )
 
-    def _place(self, rows: Mapping[str, np.ndarray], held: np.ndarray) -> dict[str, np.ndarray]:
+    def place(self, rows: Mapping[str, np.ndarray], held: np.ndarray) -> dict[str, np.ndarray]:
         """Return the inputs in which each item's rows are copies of the new row that it holds."""
-        return {self._inputs[name].name: rows[name][held[self._owners[name]]] for name in rows}
+        return {self.inputs[name].name: rows[name][held[..., self._owners[name]]] for name in rows}
 
-    def _batches(self, n_rows: int) -> Iterator[np.ndarray]:
+    def batches(self, n_rows: int) -> Iterator[np.ndarray]:
         """Yield the new row that each item holds. A small batch is repeated to fill the items."""
         width, held = min(n_rows, len(self.items)), np.zeros(self.reading.law.n, int)
         held[self.items] = np.arange(len(self.items)) % width
         return (np.minimum(start + held, n_rows - 1) for start in range(0, n_rows, width))
 
     def _compile(self, function: Callable[..., Any]) -> CompiledDensity:
-        changing = [variable.name for variable in self._inputs.values()]
+        changing = [variable.name for variable in self.inputs.values()]
         reading, terms = self.reading, self._terms(function)
         return CompiledDensity(terms, reading.labels, reading.coordinates, self._point, changing)
 
@@ -193,43 +236,27 @@ class NewRows:
         labelings[:, items] = slots.take(places, mode="wrap").repeat(width, axis=1)
         atoms, blocks = self.reading.coordinates.pack(point, None), []
         compiled.at(point)
-        for held in self._batches(n_rows):
-            table = score_labelings(compiled.changed(self._place(rows, held)), labelings, atoms)
+        for held in self.batches(n_rows):
+            table = score_labelings(compiled.changed(self.place(rows, held)), labelings, atoms)
             blocks.append(table.take(items, axis=1).reshape(-1, width))
         return np.concatenate(blocks, axis=1)[: len(slots), :n_rows]
 
-    @cached_property
-    def _simulate(self) -> Simulator:
-        reading, drawn = self.reading, list(self.variables.values())
-        others = [rv for rv in reading.model.basic_RVs if rv not in drawn]
-        given = dict(zip(others, reading.in_values(others), strict=True))
-        return Simulator(reading.on_inputs(rebuild(list(map(_whole, drawn)), given), self._data))
+    def fixed(self) -> dict[Variable, Variable]:
+        """Return the values of the model's other random variables."""
+        others = [rv for rv in self.reading.model.basic_RVs if rv not in self.variables.values()]
+        return dict(zip(others, self.reading.in_values(others), strict=True))
 
-    def simulate(
-        self,
-        point: Mapping[str, Any],
-        slots: np.ndarray,
-        covariates: Mapping[str, np.ndarray],
-        rng: np.random.Generator,
-    ) -> list[np.ndarray]:
-        """Draw each variable for new rows, whose clusters are in ``slots``."""
-        width, parts = min(len(slots), len(self.items)), []
-        for held in self._batches(len(slots)):
-            values = {
-                **point,
-                **self._place(covariates, held),
-                self.reading.labels.name: slots[held],
-            }
-            parts += self._simulate(values, rng, 1)
-        return [
-            np.concatenate([part[i][rows[:width]] for part in parts])[: len(slots)]
-            for i, rows in enumerate(self._first_rows.values())
+    def outputs(self, names: Sequence[str], given: Mapping[Variable, Variable]) -> list[Variable]:
+        """Return graphs with their rows first, where ``given`` replaces every random variable."""
+        graphs = [
+            rebuild([self.derived[name]], given)[0]
+            if name in self.derived
+            else pt.moveaxis(without_dims(given[self.variables[name]]), self.axis(name), 0)
+            for name in names
         ]
+        return self.reading.on_inputs(graphs, self.data)
 
-    @cached_property
-    def _first_rows(self) -> dict[str, np.ndarray]:
-        """For each variable, the first row of each of `items`."""
-        firsts = {name: np.unique(self._owners[name], return_index=True) for name in self.variables}
-        return {
-            name: at[np.searchsorted(items, self.items)] for name, (items, at) in firsts.items()
-        }
+    def first_rows(self, name: str) -> np.ndarray:
+        """Return the first row that each of `items` has in a variable."""
+        items, firsts = np.unique(self._owners[name], return_index=True)
+        return firsts[np.searchsorted(items, self.items)]

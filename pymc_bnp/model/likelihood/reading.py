@@ -27,7 +27,7 @@ from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
 from pymc_bnp.model.likelihood.shared import MOST_SHARED, is_cheap, size_of
 from pymc_bnp.model.likelihood.terms import split_into_terms
 
-OCCUPIED, SHARED = "occupied slots", "shared parameters"
+OCCUPIED, SHARED, UNUSED = "occupied slots", "shared parameters", "unused labels"
 """Names of inputs that no variable of a model can have."""
 
 
@@ -56,6 +56,10 @@ class Reading:
             value = self._values[rv] = self._values[rv] if transformed else rv.type(rv.name)
             dtype = "int64" if rv is partition else value.dtype
             self.inputs[rv] = input_like(value.name, point[value.name], dtype)
+        if partition not in self.inputs:  # it only counts the items of a model without clusters
+            self._values[partition] = partition.type()
+            self.inputs[partition] = input_like(UNUSED, np.empty(self.law.n), "int64")
+            self.point = {**point, UNUSED: np.zeros(self.law.n, np.int64)}
         self.labels = self.inputs[partition]
         self.coordinates = Coordinates([self.inputs[rv] for rv in self.atoms], self.law.n_slots)
         logps = transformed_conditional_logp(

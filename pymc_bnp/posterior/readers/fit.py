@@ -52,6 +52,8 @@ class Fit(ABC):
     """A cap on which the prior is conditioned."""
     is_pooled = False
     """Whether the question is about the rows of all groups together."""
+    is_latent = False
+    """Whether it is about random effects. `data` then holds their posterior means."""
     remedy = (
         "Sample with more tune and draws. If that is not enough, propose more splits and merges "
         "with step=bnp.MacEachern(split_merges=...)."
@@ -188,6 +190,10 @@ class Fit(ABC):
         if "column" in self.context or not named or not set(named) < set(self.asked):
             return self
         return self.about(column=list(named))
+
+    def about_data(self, at: Any) -> Self:
+        """Do `about_points` for new observations, which are as the model would record them."""
+        return self.about_points(at)
 
     def pooled(self) -> Self:
         """Return the posterior about all groups together, unless the question names some."""

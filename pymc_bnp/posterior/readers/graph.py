@@ -94,7 +94,7 @@ class GraphFit(Fit):
     def column_names(self) -> list[Any]:
         return list(self.outcomes)
 
-    @cached_property
+    @property
     def data(self) -> pd.DataFrame | None:
         columns = []
         for name, rv in self.outcomes.items():
@@ -174,6 +174,8 @@ class GraphFit(Fit):
         names, named = self.asked, by_name(at)
         if named and set(named) <= set(names):
             return {n: read_array(named[n], n, self._example(n)) for n in names if n in named}
+        if not named and "column" in self.context and np.shape(at)[-1:] == (len(names),) != (1,):
+            return self._read_values(dict(zip(names, np.atleast_2d(at).T, strict=True)), argument)
         if len(names) != 1:
             raise ValueError(f"{argument} must be a dict of new values for some of {names}.")
         if named and self.data is not None and set(self.data.columns) <= set(named):
@@ -253,7 +255,7 @@ class GraphComponents:
                 tables.append(self.fit.score(function, draw, slots, rows))
         return np.vstack(tables)
 
-    def moments(self) -> None:
+    def moments(self) -> tuple[Array, Array] | None:
         return None
 
     def parameters(self) -> Arrays:

@@ -1,24 +1,33 @@
 """The reader of a Partition and its atoms."""
 
-from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
-from typing import Any, cast
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any, Self, cast
 
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.atoms import partition_of
-from pymc_bnp.model.likelihood.new_rows import NewRows, example_of, is_imputed, public_name
-from pymc_bnp.model.likelihood.reading import Reading
+from pymc_bnp.model.likelihood.graphs import Interpreted
+from pymc_bnp.model.likelihood.item_laws import ItemLaws, Names
+from pymc_bnp.model.likelihood.latents import ItemReading
+from pymc_bnp.model.likelihood.lifetimes import bounds_within, limit_names, limits_of
+from pymc_bnp.model.likelihood.new_rows import NewRows
+from pymc_bnp.model.likelihood.normal_rows import NormalRows
 from pymc_bnp.model.seats import SeatingAccess
 from pymc_bnp.posterior.readers.graph import GraphFit, Ranking, Score
-from pymc_bnp.posterior.readers.rows import Arrays, Rows, read_covariates
+from pymc_bnp.posterior.readers.normal_components import NormalComponents
+from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name, read_covariates
+from pymc_bnp.posterior.workload import evenly
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail, draw_weights
+from pymc_bnp.tables import as_pandas
 
 Array = np.ndarray
 
@@ -28,11 +37,16 @@ UNOCCUPIED_ATOMS = 8
 BASE_ATOMS = 24
 """The most over which a measure averages, to stand for the base measure."""
 
+EFFECT_DRAWS = 100
+"""How many draws of the fitted items' effects set a default grid, and place them in a plot."""
+
 
 class PartitionFit(GraphFit):
     """The empty slots of a draw hold draws from the base measure."""
 
     prior: Prior
+    is_about_data = False
+    """Whether new rows are observations, which a censored variable's limits apply to."""
 
     def __init__(self, result: Result) -> None:
         super().__init__(result)
@@ -43,35 +57,97 @@ class PartitionFit(GraphFit):
         self.items = self._items(
             result.posterior[self.name].transpose(*result.sample_dims, ...), -1
         )
-        self._law = cache(self._new_law)
+        self._read_laws = cache(self._new_laws)  # shared with the copies that `about` makes
         self._franchises = lru_cache(1)(self._read_franchises)
 
     def values(self, draw: int) -> Arrays:
         """Return the values of all free variables in a draw."""
         return self.point(draw, self.model.free_RVs)
 
-    @cached_property
-    def reading(self) -> Reading:
-        return Reading(self.model, self.variable, self.values(-1), False, self.result.fitted_data)
+    def _new_laws(self) -> ItemLaws:
+        data = self.result.fitted_data
+        reading = ItemReading(self.model, self.variable, self.values(-1), False, data)
+        return ItemLaws(reading, self.items.name)
 
-    @cached_property
+    @property
+    def laws(self) -> ItemLaws:
+        return self._read_laws()
+
+    @property
+    def reading(self) -> ItemReading:
+        return self.laws.reading
+
+    @property
+    def _effects(self) -> list[str]:
+        """The names in ``column``, if they are not all among the usual ones."""
+        names = np.atleast_1d(self.context.get("column", [])).tolist()
+        is_usual = set(names) <= set(self.laws.usual)
+        if is_usual and ("given" in self.context or set(names) <= set(self.laws.observed)):
+            return []
+        return names
+
+    @property
     def outcomes(self) -> dict[str, TensorVariable]:
-        model = self.model
-        children = [rv for rv in self.reading.children() if rv in model.basic_RVs]
-        children = [rv for rv in children if not is_imputed(rv, model)]
-        chosen = [rv for rv in children if rv in model.observed_RVs] or children
-        return {public_name(rv, model): rv for rv in chosen}
-
-    @cached_property
-    def _descendants(self) -> dict[str, TensorVariable]:
-        drawn = [rv for rv in self.reading.descendants() if not is_imputed(rv, self.model)]
-        if not drawn:
-            raise ValueError(f"No random variable of the model depends on {self.name}.")
-        return {public_name(rv, self.model): rv for rv in drawn}
+        names = self._effects or self.laws.by_default(by_name(self.context.get("covariates")) or ())
+        return {name: self.laws.graph(name) for name in names}
 
     @property
     def sampled_names(self) -> list[str]:
-        return list(self._descendants)
+        if not (names := self._effects or list(self.reading.drawn)):
+            raise ValueError(f"No random variable of the model depends on {self.name}.")
+        return names
+
+    def about_points(self, at: Any) -> Self:
+        named = list(by_name(as_pandas(at, "at")) or ())
+        are_others = set(named) <= set(self.reading.drawn) and not set(named) <= set(self.asked)
+        if are_others and not self.context.keys() & {"column", "given"}:
+            return self.about(column=named)
+        return super().about_points(at)
+
+    def about_data(self, at: Any) -> Self:
+        fit = self.about_points(at).about()
+        if "column" not in fit.context and not set(fit.asked) & set(self.laws.observed):
+            fit = fit.about(column=self.laws.observed or None)
+        fit.is_about_data = True
+        return fit
+
+    @property
+    def is_latent(self) -> bool:  # type: ignore[override]
+        return not set(self._effects) <= set(self.laws.observed)
+
+    @property
+    def data(self) -> pd.DataFrame | None:
+        if not self.is_latent:
+            return super().data
+        if any(len(self._example(name)) != len(self.items) for name in self._effects):
+            return None
+        names = [each for name in self._effects for each in self.laws.elements(name)]
+        return pd.DataFrame(self._fitted_effects().mean(axis=0), self.items, names)
+
+    @property
+    def column(self) -> Array | None:
+        if not self.is_latent or self.data is None:
+            return super().column
+        values = self._fitted_effects()
+        return values.ravel() if values.shape[2] == 1 else None
+
+    def _fitted_effects(self) -> Array:
+        """Return (draw, item, element) values, in some of the draws."""
+        evaluate, shape = self.laws.fitted(self._effects), (len(self.items), -1)
+        draws = (evaluate(self.values(draw)) for draw in evenly(self.n_draws, EFFECT_DRAWS))
+        return np.array([np.hstack([np.reshape(each, shape) for each in own]) for own in draws])
+
+    @property
+    def discrete_columns(self) -> list[int]:
+        return [] if self.is_latent and not self.discrete else super().discrete_columns
+
+    @property
+    def bounds(self) -> Array | None:
+        rv, *others = (self.outcomes[name] for name in self.asked)
+        if others or not limits_of(rv) or self.is_latent or (values := self.column) is None:
+            return None
+        limits = Interpreted(self.on_inputs(limits_of(rv)))
+        return bounds_within(values, *limits(self.values(-1)))
 
     @property
     def _prior_graphs(self) -> Sequence[TensorVariable]:
@@ -109,31 +185,83 @@ class PartitionFit(GraphFit):
 
     def _measures(self, draws: Array, rows: Rows, detail: Detail) -> Measures:
         shared = super()._measures(draws, rows, detail)
+        if rows.values and isinstance(law := self._scorer(rows), NormalRows):
+            components = NormalComponents(**vars(shared.components), law=law)
+            shared = replace(shared, components=components)
         if self.groups is None:
             return shared
         return self.franchises(draws).in_groups(shared, rows.groups, detail)
 
     def _example(self, name: str) -> Array:
-        return example_of(self.reading, self.outcomes[name])
+        return self.laws.example(name)
 
     def _read_covariates(self, covariates: Any) -> Arrays:
+        if named := by_name(covariates):  # an index of subjects only says which rows go together
+            covariates = {n: named[n] for n in named if n not in self.reading.subject_indices}
+        limits = set().union(*map(limit_names, self.reading.drawn.values()))
         fitted = self.data_among(self.model.data_vars)
-        return read_covariates(covariates, fitted, ())  # `NewRows` finds any that are lacking
+        return read_covariates(covariates, fitted, (), limits)  # `NewRows` finds any that lack
 
-    def _new_law(self, outcomes: tuple[str, ...], covariates: tuple[str, ...]) -> NewRows:
-        variables = [self.outcomes[name] for name in outcomes] or [*self._descendants.values()]
-        return NewRows(self.reading, variables, covariates)
+    def _question(self, names: Iterable[str], rows: Rows) -> tuple[Names, Names, Names]:
+        """Return the arguments for the law of some variables. Given ones are as recorded."""
+        names = tuple(names)
+        lifetimes = () if self.is_about_data else tuple(n for n in names if n not in self.given)
+        covariates = [name for name in rows.covariates if name in self.model]
+        if set(names) <= set(self.given):  # the others may be for the columns that are asked about
+            covariates = [name for name in covariates if name in self.laws.data_of(names)]
+        return names, tuple(covariates), lifetimes
+
+    def _scorer(self, rows: Rows) -> NewRows | NormalRows:
+        return self.laws.scorer(*self._question(rows.values, rows))
 
     def _check(self, rows: Rows) -> None:
-        self._law(tuple(rows.values), tuple(rows.covariates))
+        if not rows.values:
+            self.laws.law(*self._question(self.sampled_names, rows))
+        if both := rows.values | rows.given:
+            is_integrated = isinstance(self._scorer(replace(rows, values=both)), NormalRows)
+            if rows.given and is_integrated:
+                raise ValueError(
+                    "given needs observed variables that are independent within a cluster, but "
+                    "these depend on an item's latent variables."
+                )
+
+    def varying_within_items(self, rows: Rows) -> list[str]:
+        """Return the variables and covariates of a question that have several rows in an item."""
+        names = [*(rows.values or self.sampled_names), *rows.given]
+        if self.reading.most_rows == 1:
+            return []
+        if rows.values:
+            scorer = self.laws.scorer(*self._question(dict.fromkeys(names), rows))
+            law = scorer.law if isinstance(scorer, NormalRows) else scorer
+        else:
+            law = self.laws.law(*self._question(self.sampled_names, rows))
+        return [name for name in [*law.inputs, *law.derived] if not law.is_per_item(name)]
 
     def score(self, function: Score, draw: int, slots: Array, rows: Rows) -> Array:
-        law = self._law(tuple(rows.values), tuple(rows.covariates))
-        return law.score(function, self.values(draw), slots, rows.values | rows.covariates)
+        law, point = cast(NewRows, self._scorer(rows)), self.values(draw)
+        own = rows.members.rows if rows.members else rows
+        every = own.values | own.given | own.covariates
+        table = law.score(function, point, slots, {name: every[name] for name in law.inputs})
+        if rows.members is None:
+            return table
+        totals = rows.members.totals(table)
+        if once := {name: each for name, each in rows.values.items() if law.is_per_item(name)}:
+            read = self.laws.data_of(once)
+            covariates = {name: each for name, each in rows.covariates.items() if name in read}
+            repeated = self.score(function, draw, slots, Rows(once, covariates, len(rows)))
+            totals -= (rows.members.sizes - 1) * np.where(repeated > -np.inf, repeated, 0)
+        return totals
 
     def simulate(self, draw: int, slots: Array, rows: Rows, rng: Any) -> Sequence[Array]:
-        law = self._law((), tuple(rows.covariates))
-        return law.simulate(self.values(draw), slots, rows.covariates, rng)
+        sample = self.laws.sampler(*self._question(self.sampled_names, rows))
+        if (members := rows.members) is None:
+            drawn = sample(self.values(draw), slots, rows.covariates, rng)
+        else:
+            own = {name: members.rows.covariates[name] for name in rows.covariates}
+            drawn = sample(
+                self.values(draw), slots.repeat(members.sizes), own, rng, members.leaders
+            )
+        return [drawn[name] for name in self.sampled_names]
 
     def slot_parameters(self, slots: Array, draws: Array) -> Arrays:
         atoms = [rv.name for rv in self.model.free_RVs if partition_of(rv) is self.variable]

@@ -1,7 +1,7 @@
 """New rows and their covariates, read in one way for every form of model."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,8 @@ class Rows:
     """Other columns of the same rows, on which the law of ``values`` is conditioned."""
     groups: np.ndarray | None = None
     """The code of each row's group. With none, the rows come from all groups together."""
+    members: "Members | None" = None
+    """If each of these rows is only the first of a subject's, all of the subjects' rows."""
 
     @classmethod
     def matched(
@@ -50,7 +52,8 @@ class Rows:
         )
         count = len(range(self.count)[which] if isinstance(which, slice) else which)
         groups = None if self.groups is None else self.groups[which]
-        return type(self)(values, covariates, count, given, groups)
+        members = self.members and self.members.of(which)
+        return type(self)(values, covariates, count, given, groups, members)
 
     @property
     def numbers(self) -> np.ndarray:
@@ -63,13 +66,51 @@ class Rows:
         return values.reshape(1, -1).astype(float)
 
 
+@dataclass(frozen=True, eq=False)
+class Members:
+    """The rows of some subjects, one subject after another."""
+
+    rows: Rows
+    sizes: np.ndarray
+    places: np.ndarray
+    """Where the user had each row."""
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.sizes.cumsum() - self.sizes
+
+    @property
+    def leaders(self) -> np.ndarray:
+        """For each row, the first of its subject's."""
+        return self.starts.repeat(self.sizes)
+
+    def of(self, subjects: slice | np.ndarray) -> Self:
+        sizes = self.sizes[subjects]
+        own = np.arange(sizes.sum()) + (self.starts[subjects] - sizes.cumsum() + sizes).repeat(
+            sizes
+        )
+        return type(self)(self.rows[own], sizes, self.places[own])
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Add up (any, row, ...) values by subject."""
+        return np.add.reduceat(values, self.starts, axis=1)
+
+
 def by_name(data: Any) -> dict[Any, Any] | None:
     """Return the entries of a dict or the columns of a data frame, and None for anything else."""
     return dict(data.items()) if isinstance(data, Mapping | pd.DataFrame) else None
 
 
-def read_covariates(given: Any, fitted: Mapping[str, np.ndarray], needed: Sequence[str]) -> Arrays:
-    """Check new values of ``pm.Data``. ``fitted`` holds those that may have some."""
+def read_covariates(
+    given: Any,
+    fitted: Mapping[str, np.ndarray],
+    needed: Sequence[str],
+    limits: Collection[str] = (),
+) -> Arrays:
+    """Check new values of ``pm.Data``. ``fitted`` holds those that may have some.
+
+    Those among ``limits`` may be infinite.
+    """
     named = {} if given is None else by_name(given)
     if named is None:
         raise TypeError("covariates must be a dict from names of pm.Data to their new values.")
@@ -82,14 +123,17 @@ def read_covariates(given: Any, fitted: Mapping[str, np.ndarray], needed: Sequen
             f"The law of a row depends on {lacking[0]}. Give one row of it, or one for each point, "
             f"as in covariates={{{lacking[0]!r}: ...}}."
         )
-    return {name: read_array(data, name, fitted[name]) for name, data in named.items()}
+    return {
+        name: read_array(data, name, fitted[name], name in limits) for name, data in named.items()
+    }
 
 
-def read_array(data: Any, argument: str, example: np.ndarray) -> np.ndarray:
+def read_array(data: Any, argument: str, example: np.ndarray, is_limit: bool = False) -> np.ndarray:
     """Return complete rows with the shape and type of those in ``example``."""
     if np.ndim(data) == 0 or (np.shape(data) == example.shape[1:] and example[0].size > 1):
         data = [data]
-    table = read_table(np.reshape(data, (len(data), -1)) if np.ndim(data) > 2 else data, argument)
+    flat = np.reshape(data, (len(data), -1)) if np.ndim(data) > 2 else data
+    table = read_table(flat, argument, takes_infinity=is_limit)
     if table.values.shape[1] != example[0].size:
         raise ValueError(
             f"{argument} must have rows of shape {example.shape[1:]}, but has shape "
@@ -99,6 +143,13 @@ def read_array(data: Any, argument: str, example: np.ndarray) -> np.ndarray:
         raise ValueError(f"{argument} must hold numbers, coded as in the model.")
     table.refuse(np.isnan(table.values), "a new row cannot have missing values")
     if example.dtype.kind != "f":
+        ends = np.iinfo(example.dtype if example.dtype.kind in "iu" else np.int8)
+        table = replace(
+            table,
+            values=np.nan_to_num(
+                table.values, posinf=min(ends.max, 2**53), neginf=max(ends.min, -(2**53))
+            ),
+        )
         table.refuse(table.values % 1 != 0, "it must be a whole number")
     if example.dtype.kind in "iu":
         kind = np.iinfo(example.dtype)
