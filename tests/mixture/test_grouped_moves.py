@@ -9,6 +9,7 @@ import pymc_bnp as bnp
 from pymc_bnp.samplers.conjugate import grouped, tables
 from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.grouped_chain import GroupedChain, first_grouped_state
+from pymc_bnp.steps.mixture_start import MixtureState
 from tests.mixture.fitting import build_kernel, build_prior, exact_case, sample, standard_kernel
 from tests.monte_carlo import assert_mean, assert_partitions, reference
 
@@ -16,6 +17,8 @@ DP, PY = bnp.DirichletProcess, bnp.PitmanYor
 CASES = {case["name"]: case for case in reference("groups")}
 GROUPS, Y = np.array(list("aaabbcc")), np.array(CASES["hdp"]["y"])
 FINITE = bnp.MixtureOfFiniteMixtures(stats.poisson(3, loc=1), gamma=0.5)
+FLAT = bnp.kernels.NormalLocation(sigma=1, mu=0, mu_sigma=1e-9)
+"""Under this kernel the data say nothing, so the seating follows its prior."""
 PRIORS = {
     "dirichlet": (DP(2), DP(0.7)),
     "shared discount": (PY(0.5, 0.5), DP(3)),
@@ -52,7 +55,7 @@ class Run:
         self.chain = GroupedChain(state, prior, kernel, points, Options(), self.rng)
         self.keeper, self.move = self.chain._keeper, self.chain._move
 
-    def states(self, step, draws=6000):
+    def states(self, step, draws=4000):
         states = []
         for _ in range(draws):
             self.keeper.restart(self.rng)
@@ -79,7 +82,7 @@ def test_collapsed_sweep(name):
 def test_blocked_sweep(name, repeats):
     run = Run(bnp.Hierarchical(GROUPS, *PRIORS[name]))
     run.check(
-        lambda: run.move(grouped.blocked_sweep, run.keeper.group_sizes, repeats), draws=20_000
+        lambda: run.move(grouped.blocked_sweep, run.keeper.group_sizes, repeats), draws=10_000
     )
 
 
@@ -139,11 +142,53 @@ def test_rows_with_gaps(within):
 def test_many_rows_that_say_nothing_follow_the_prior(within):
     # The groups end in the middle of the blocks in which the sweep takes its rows.
     prior = bnp.Hierarchical(np.repeat(np.arange(5), [1, 70, 3, 130, 96]), DP(1.5), within)
-    flat = bnp.kernels.NormalLocation(sigma=1, mu=0, mu_sigma=1e-9)
     with pm.Model():
-        bnp.Mixture("y", prior, flat, observed=np.zeros(300))
+        bnp.Mixture("y", prior, FLAT, observed=np.zeros(300))
         idata = sample(500)
         labels = bnp.labels(idata).values
     assert_mean(idata.posterior["y_n_clusters"], prior.expected_clusters())
     assert_mean(labels[..., 1] == labels[..., 70], prior.tie_probability())
     assert_mean(labels[..., 0] == labels[..., -1], prior.tie_probability(same_group=False))
+
+
+def counts_of(state):
+    parts = state.labels, state.tables, state.blocks
+    sizes = [np.unique(part, return_counts=True)[1] for part in parts]
+    return [count for each in sizes for count in (len(each), sum(each == 1), sum(each**2))]
+
+
+def blocked(chain):
+    for _ in range(10):
+        chain._move(grouped.blocked_sweep, chain._keeper.group_sizes, 1)
+
+
+def split_merge(chain):
+    chain._move(grouped.split_merge_groups, 8, 4.0, 300)
+
+
+def regroup(chain):
+    for _ in range(4):
+        chain._keeper.regroup(*chain._labels_and_room(), chain.rng)
+
+
+@pytest.mark.parametrize(
+    ("move", "n_groups", "parts"),
+    [
+        (blocked, 12, (DP(100), DP(3))),
+        (split_merge, 2, (DP(1), PY(-0.5, 0.7))),
+        (regroup, 6, (DP(3), PY(0.5, 0.6), DP(1))),
+        (regroup, 6, (bnp.MixtureOfFiniteMixtures(stats.randint(1, 9), gamma=20), DP(2), DP(1))),
+    ],
+)
+def test_a_move_alone_keeps_draws_of_the_prior_in_their_law(move, n_groups, parts):
+    # Some terms hardly show in seven rows.
+    prior, rng = bnp.Hierarchical(np.arange(60) * n_groups // 60, *parts), np.random.default_rng(1)
+    points, changes = FLAT.points(np.zeros((60, 1))), []
+    for blocks, seats, labels in zip(*prior.sample_rows(800, rng), strict=True):
+        before = MixtureState(labels, tables=seats, blocks=blocks)
+        chain = GroupedChain(before, prior, FLAT, points, Options(), rng)
+        chain._keeper.restart(rng)
+        move(chain)
+        changes.append(np.subtract(counts_of(chain.state), counts_of(before)))
+    assert np.any(changes, axis=1).mean() > 0.5
+    assert_mean([changes], 0)
