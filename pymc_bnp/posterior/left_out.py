@@ -1,15 +1,19 @@
 """Under a Hierarchical, the law of each row's cluster given the tables of all other rows."""
 
+from typing import cast
+
 import numpy as np
 import xarray as xr
 from scipy.special import logsumexp
 
 from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.workload import tracked
+from pymc_bnp.priors import Hierarchical
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.group_weights import Franchises
+from pymc_bnp.results.measure import Measures
 
 Array = np.ndarray
 
@@ -22,14 +26,41 @@ def grouped_mixture_scores(fit: MixtureFit, progressbar: bool) -> xr.DataArray:
     values, points = np.empty((fit.n_draws, len(fit.items))), fit.result.points
     for draws in tracked(np.arange(fit.n_draws)[:, None], "Log likelihood", progressbar):
         record = fit.result.records(draws)
-        if not len(labels := record[0].labels):
-            raise ValueError(
-                f"{fit.name} has too many rows for this. Use pm.compute_log_likelihood."
-            )
-        laws = kernel_measure.KernelComponents.of(fit.kernel, record, record.n_clusters + 1, points)
-        chances = log_cluster_chances(fit.franchises(draws), labels.astype(np.int64))
-        values[draws] = logsumexp(chances + laws.logpdf(), axis=0)
+        draw = kernel_measure.franchises(cast(Hierarchical, fit.prior), record)
+        if len(labels := record[0].labels):
+            counts = record.n_clusters + 1
+            table = kernel_measure.KernelComponents.of(fit.kernel, record, counts, points).logpdf()
+            chances = log_cluster_chances(draw, labels.astype(np.int64))
+        else:
+            shared = kernel_measure.shared_measures(draw, fit.kernel, record, points, "full")
+            table = shared.components.logpdf()
+            chances = _log_chances_without_labels(draw, shared, table)
+        values[draws] = logsumexp(chances + table, axis=0)
     return fit.labelled(values, {fit.items.name: fit.items}, fit.name)
+
+
+@np.errstate(divide="ignore")
+def _log_chances_without_labels(draw: Franchises, shared: Measures, table: Array) -> Array:
+    """Return (component, row) log probabilities, given the shared measure and the others' labels.
+
+    A record of many rows holds no labels, so they are drawn from the (component, row) ``table`` of
+    log densities. Their tables are not known, and only a Dirichlet process needs none.
+    """
+    within, codes = draw.prior.with_values(*draw.values[0]).within, draw.prior.codes
+    if within.discount != 0:
+        raise ValueError(
+            "With so many rows, this needs a Dirichlet process as within. Use "
+            "pm.compute_log_likelihood."
+        )
+    own = draw.in_groups(shared, codes, "full").reweighted(table)
+    [labels] = own.choose(len(codes), np.random.default_rng([draw.keys[0], SEATS]))
+    restaurants = draw.seatings[0].blocks[codes]
+    sizes = np.zeros((len(table), restaurants.max() + 1))
+    np.add.at(sizes, (labels, restaurants), 1)
+    chances = sizes[:, restaurants]
+    chances[labels, np.arange(len(codes))] -= 1
+    chances += within.concentration * shared.weights
+    return np.log(chances / chances.sum(axis=0))
 
 
 @np.errstate(divide="ignore")

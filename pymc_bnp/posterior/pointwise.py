@@ -47,8 +47,9 @@ def pointwise_log_likelihood(
     on item i: every row of a subject, every observed variable and any potential. The item's own
     continuous latent variables, such as random effects, are integrated out too.
 
-    It also serves a `Mixture` with a `Hierarchical` prior, of up to 4,096 rows. There it sums out
-    the groups' weights too, which a small group's own rows largely decide.
+    It also serves a `Mixture` with a `Hierarchical` prior. There it sums out the groups' weights
+    too, which a small group's own rows largely decide. Past 4,096 rows, ``within`` must be a
+    Dirichlet process.
 
     Under a `CovariateDependent` prior, the chances are also given the item's covariates. So
     ``az.loo`` leaves out :math:`y_i` and keeps :math:`x_i`, as for an ordinary regression.

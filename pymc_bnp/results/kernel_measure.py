@@ -61,17 +61,25 @@ def _measures(
     detail: Detail,
     groups: Array | None,
 ) -> Measures:
-    sizes = cluster_sizes(records)
     if isinstance(prior, Hierarchical):
         draws = franchises(prior, records)
-        shared = _listed(kernel, records, points, sizes, draws.shared_weights(sizes, detail))
+        shared = shared_measures(draws, kernel, records, points, detail)
         return draws.in_groups(shared, groups, detail)
+    sizes = cluster_sizes(records)
     drawn = draw_weights(prior, records.prior_values, sizes, _keys(records, WEIGHTS), detail)
     return _listed(kernel, records, points, sizes, drawn)
 
 
 def franchises(prior: Hierarchical, records: RecordBatch, purpose: int = WEIGHTS) -> Franchises:
     return Franchises(prior, records.prior_values, records.seatings, _keys(records, purpose))
+
+
+def shared_measures(
+    draws: Franchises, kernel: Kernel, records: RecordBatch, points: Points | None, detail: Detail
+) -> Measures:
+    """Return the measures around which those of the groups vary."""
+    sizes = cluster_sizes(records)
+    return _listed(kernel, records, points, sizes, draws.shared_weights(sizes, detail))
 
 
 def _listed(
