@@ -1,5 +1,6 @@
 """How groups differ: in their weights on the clusters, and in their distributions."""
 
+from itertools import pairwise
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,17 +9,18 @@ import xarray as xr
 from pymc import Model
 from scipy.spatial.distance import pdist, squareform
 
-from pymc_bnp.posterior.clustering import search
 from pymc_bnp.posterior.densities import curves, default_grid
 from pymc_bnp.posterior.estimate import with_new
+from pymc_bnp.posterior.matching import Matching
 from pymc_bnp.posterior.partitions import Partitions
-from pymc_bnp.posterior.prediction import labels_of, matched_clusters
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
 
 EDGES = 50
 """So many bins of a distance are equally wide, and so many hold equal shares of the data."""
+REACHES = np.geomspace(0.03, 10, 15)
+"""Further edges lie so many ranges beyond the data, where a small group may have much weight."""
 ROUNDING = 1e-12
 FEWER_GROUPS = f"Name some groups with group=, or use {FEWER_DRAWS}"
 
@@ -77,24 +79,20 @@ def weights_by_group(
     codes = _asked_codes(fit)
     if fit.selection.names is None and len(codes) > 1:
         raise ValueError("group must be one label or a list of labels, not a column.")
-    rows, source = Rows({}, {}, len(codes), groups=codes), Partitions.of_fit(fit)
+    rows = Rows({}, {}, len(codes), groups=codes)
     fit.check_weights(rows)
-    usable = source.choose(max_draws)
-    if clustering is None:
-        clustering = search(source.read(usable, progressbar), progressbar=progressbar)
-    names, labels = np.unique(labels_of(clustering, len(fit.items)), return_inverse=True)
-    thinning = {fit.result.sample_dims[-1]: slice(None, None, -(-fit.n_draws // len(usable)))}
-    kept = fit.labelled(np.arange(fit.n_draws), {}, "weight").isel(thinning)
-    chosen, shape = kept.values.ravel(), (kept.size, len(codes), len(names) + 1)
+    step = -(-fit.n_draws // len(Partitions.of_fit(fit).choose(max_draws)))
+    kept = fit.labelled(np.arange(fit.n_draws), {}, "weight")[..., ::step]
+    matching = Matching.of(fit, clustering, chosen := kept.values.ravel(), progressbar)
+    shape = kept.size, len(codes), len(matching.names) + 1
     check_fits("The weights", shape, FEWER_GROUPS)
 
     values = np.empty(shape)
     for (batch, own), measures in fit.measures(rows, "full", chosen, progressbar):
-        overlaps = source.read(chosen[batch], progressbar=False).overlaps(labels).toarray()
-        for cluster, shares in enumerate(matched_clusters(measures, overlaps)):
-            parts = shares[:, None] * measures.weights
-            values[batch, own, cluster] = np.add.reduceat(parts, measures.starts[:-1])
-    coords = fit.selection.coords | {"cluster": with_new(names)}
+        shares = matching.shares(batch, measures)
+        for draw, (start, stop) in enumerate(pairwise(measures.starts), batch.start):
+            values[draw, own] = (shares[:, start:stop] @ measures.weights[start:stop]).T
+    coords = fit.selection.coords | {"cluster": with_new(matching.names)}
     values = values.reshape(*kept.shape, *map(len, coords.values()))
     return xr.DataArray(values, coords, [*kept.dims, *coords], "weight").assign_coords(kept.coords)
 
@@ -118,7 +116,8 @@ def group_distance(
     .. math:: d(g, h) = \frac12 \int |f_g(y) - f_h(y)| \, dy
 
     It is the most by which the two groups' probabilities of any event differ: 0 for the same
-    distribution, and 1 for no overlap. It is computed from about 100 bins of one numeric column.
+    distribution, and 1 for no overlap. It is computed for one column, from its categories or
+    from about 130 bins.
 
     Small groups that are truly alike still have a distance, since the data leave room for one. So
     read the upper end of its interval as the most that they can differ. For the probability that
@@ -141,22 +140,31 @@ def group_distance(
     count = len(_asked_codes(fit))
     if (names := fit.selection.names) is None or count < 2:
         raise ValueError("group must be a list of at least two groups.")
-    fit.check_one_column("A distance")
     check_fits("The distances", (fit.n_draws, count, count), FEWER_GROUPS)
-    edges = _bin_edges(fit)
-    if fit.n_points(fit.rows(edges[:1])) > 1:
-        raise ValueError("A distance needs one row of any covariates and of any given columns.")
-    below = curves(fit, "cdf", edges, progressbar=progressbar).values.reshape(-1, count, len(edges))
     values = np.empty((fit.n_draws, count, count))
-    for draw, own in enumerate(below):
-        values[draw] = squareform(pdist(np.diff(own, prepend=0, append=1), "cityblock")) / 2
+    for draw, own in enumerate(_masses(fit, progressbar).reshape(fit.n_draws, count, -1)):
+        values[draw] = squareform(pdist(own, "cityblock")) / 2
     values[values < ROUNDING] = 0  # so that groups with the very same measure have no distance
     other: pd.Index = names.rename("group_other")
     return fit.labelled(values, {"group": names, "group_other": other}, "distance")
 
 
+def _masses(fit: Fit, progressbar: bool) -> np.ndarray:
+    """Return the groups' probabilities of each category, or else of each bin."""
+    at = _bin_edges(fit) if fit.categories is None else default_grid(fit)
+    if fit.n_points(fit.rows(at[:1])) > 1:
+        raise ValueError("A distance needs one row of any covariates and of any given columns.")
+    if fit.categories is not None:
+        return curves(fit, "density", at, progressbar=progressbar).values
+    return np.diff(curves(fit, "cdf", at, progressbar=progressbar), prepend=0, append=1)
+
+
 def _bin_edges(fit: Fit) -> np.ndarray:
+    fit.check_one_column("A distance")
     if fit.column is None:
         raise ValueError(f"A distance needs the observed values of {fit.name!r}, one for each row.")
+    grid = default_grid(fit, EDGES)
     seen = np.quantile(fit.column, np.linspace(0, 1, EDGES), method="nearest")
-    return np.union1d(default_grid(fit, EDGES), seen)
+    beyond = np.ptp(grid) * REACHES
+    edges = np.r_[grid, seen, grid[0] - beyond, grid[-1] + beyond]
+    return np.unique(np.floor(edges) if fit.discrete else edges)

@@ -8,12 +8,11 @@ import xarray as xr
 from pymc import Model
 from scipy.special import softmax
 
-from pymc_bnp.posterior.clustering import search
-from pymc_bnp.posterior.estimate import Clustering, with_new
-from pymc_bnp.posterior.partitions import Partitions, integer_labels
+from pymc_bnp.posterior.estimate import with_new
+from pymc_bnp.posterior.matching import Matching
+from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
-from pymc_bnp.posterior.search.draws import Draws
 from pymc_bnp.posterior.subjects import rows_by_subject
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, optional_count
 from pymc_bnp.results.measure import Measures
@@ -91,25 +90,15 @@ def cluster_densities(
 ) -> xr.DataArray:
     """Return the log of each cluster's part of the predictive density, as (row, cluster)."""
     source = Partitions.of_fit(fit)
-    given = None if clustering is None else labels_of(clustering, len(fit.items))
     chosen = source.choose(max_draws)
-    draws = source.read(chosen, progressbar)
-    if given is None:
-        given = search(draws, progressbar=progressbar)
-    names, labels = np.unique(given, return_inverse=True)
+    matching = Matching.of(fit, clustering, chosen, progressbar)
+    names = matching.names
     check_fits("The prediction", (len(rows), len(names) + 1), "Predict fewer rows at a time.")
-    if isinstance(clustering, Clustering) and clustering.by == "modes":
-        hills = _hills(fit, clustering, chosen, progressbar)
-        overlaps = hills.overlaps(labels).tocsc()[:, draws.blocks_in(hills)]
-    else:
-        overlaps = draws.overlaps(labels).tocsc()
-    offsets = np.append(draws.offsets, draws.n_blocks)
 
     totals = np.full((len(names) + 1, len(rows)), -np.inf)
     for (batch, own), measures in fit.measures(rows, "pooled", chosen, progressbar):
-        blocks = slice(offsets[batch.start], offsets[batch.stop])
-        shares = _log_shares(measures, overlaps[:, blocks].toarray())
-        totals[:, own] = np.logaddexp(totals[:, own], shares)
+        parts = _log_parts(measures, matching.shares(batch, measures))
+        totals[:, own] = np.logaddexp(totals[:, own], parts)
     points = pd.RangeIndex(fit.n_points(rows), name="row")
     coords = [*fit.selection.coords.values(), points, with_new(names)]
     return xr.DataArray(
@@ -119,38 +108,12 @@ def cluster_densities(
     )
 
 
-def _hills(fit: Fit, clustering: Clustering, chosen: np.ndarray, progressbar: bool) -> Draws:
-    """Return the chosen draws by modes: those that the clustering holds, if they are the same."""
-    own = clustering.fit
-    is_like = own is not None and (own.name, clustering.n_draws) == (fit.name, len(chosen))
-    if own is not None and is_like and own.result.posterior.equals(fit.result.posterior):
-        return clustering.draws
-    return Partitions.of_fit(fit, by="modes").read(chosen, progressbar)
-
-
-def labels_of(clustering: Any, n: int) -> np.ndarray:
-    """Return the labels of a `Clustering`, or check those that the user gave in its place."""
-    given = clustering.labels if isinstance(clustering, Clustering) else clustering
-    labels = integer_labels(given, "The labels of clustering")
-    if labels.shape != (n,):
-        raise ValueError(f"clustering must label the {n} observations; got shape {labels.shape}.")
-    return labels
-
-
 @np.errstate(divide="ignore")
-def _log_shares(measures: Measures, overlaps: np.ndarray) -> np.ndarray:
-    """Split the summed density of some draws among the clusters, which overlap theirs so."""
+def _log_parts(measures: Measures, shares: np.ndarray) -> np.ndarray:
+    """Split the summed density of some draws among the clusters, by their `Matching.shares`."""
     terms = measures.log_joint()
     peak = np.nan_to_num(terms.max(axis=0))
-    return np.log(matched_clusters(measures, overlaps) @ np.exp(terms - peak)) + peak
-
-
-def matched_clusters(measures: Measures, overlaps: np.ndarray) -> np.ndarray:
-    """Return the share of each component that counts for each cluster, and last for a new one."""
-    leads, occupied = overlaps == overlaps.max(axis=0), measures.sizes > 0
-    shares = np.zeros((len(leads) + 1, len(occupied)))
-    shares[:-1, occupied], shares[-1] = leads / leads.sum(axis=0), ~occupied
-    return shares
+    return np.log(shares @ np.exp(terms - peak)) + peak
 
 
 def sample_new_rows(

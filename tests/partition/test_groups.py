@@ -13,7 +13,7 @@ from pymc_bnp.samplers.general import chain
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance
 from pymc_bnp.samplers.general.density import State
 from tests.mixture import fitting
-from tests.monte_carlo import assert_partitions, reference
+from tests.monte_carlo import assert_mean, assert_partitions, reference
 from tests.partition.test_moves import SWEEPS, Y, density_of, exact, locations
 
 DP, PY = bnp.DirichletProcess, bnp.PitmanYor
@@ -94,7 +94,11 @@ def test_a_model_matches_the_reference(case):
         variance = bnp.Atoms("variance", pm.InverseGamma.dist(kernel["a"], kernel["b"]), z)
         shift = bnp.Atoms("shift", pm.Normal.dist(0, kernel["kappa"] ** -0.5), z)
         pm.Normal("y", (shift * variance**0.5)[z], variance[z] ** 0.5, observed=case["y"])
-        posterior = fitting.sample(2000, chains=1).posterior
+        idata = fitting.sample(2000, chains=1)
+        at, expected = case["predictive"].values()
+        heights = bnp.density(idata, at, group=["a", "b", "c", bnp.NEW_GROUP])
+    assert_mean(heights, list(expected.values()))
+    posterior = idata.posterior
     assert_partitions(posterior["z"], case)
     if "across" in parts:
         of_groups = {"n_clusters_pmf": "n_group_clusters_pmf", "similarity": "group_similarity"}

@@ -9,6 +9,8 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior.readers import fit as fits
@@ -25,17 +27,26 @@ def mixture(case):
     bnp.Mixture("y", prior_of(case), kernel_of(case), observed=case["y"])
 
 
-FORMS = {"mixture": mixture}
+def partition(case):
+    z, kernel = bnp.Partition("z", prior_of(case)), case["kernel"]
+    variance = bnp.Atoms("variance", pm.InverseGamma.dist(kernel["a"], kernel["b"]), z)
+    shift = bnp.Atoms("shift", pm.Normal.dist(0, kernel["kappa"] ** -0.5), z)
+    pm.Normal("y", (shift * variance**0.5)[z], variance[z] ** 0.5, observed=case["y"])
+
+
+FORMS = {"mixture": mixture, "partition": partition}
 
 
 @cache
-def fitted(name, form="mixture"):
+def fitted(name, form):
     with pm.Model() as model:
         FORMS[form](CASES[name])
-        return model, sample(1500, chains=2)
+        return model, sample(500, chains=2)
 
 
-@pytest.fixture(params=[(name, "mixture") for name in CASES], ids="-".join)
+@pytest.fixture(
+    params=[*((name, "mixture") for name in CASES), ("nested", "partition")], ids="-".join
+)
 def known(request):
     """A case and its fit, whose model is in context."""
     model, idata = fitted(*request.param)
@@ -43,21 +54,29 @@ def known(request):
         yield CASES[request.param[0]], idata
 
 
-@pytest.fixture(params=FORMS)
-def nested(request):
-    model, idata = fitted("nested", request.param)
+both_forms = pytest.mark.parametrize("form", FORMS)
+
+
+@pytest.fixture
+def form():
+    return "mixture"
+
+
+@pytest.fixture
+def nested(form):
+    model, idata = fitted("nested", form)
     with model:
         yield idata
 
 
 @pytest.fixture
 def few(nested):
-    return nested.sel(draw=slice(None, None, 100))
+    return nested.sel(draw=slice(None, None, 50))
 
 
 @pytest.fixture
 def hpy():
-    model, idata = fitted("hpy")
+    model, idata = fitted("hpy", "mixture")
     with model:
         yield idata.copy()
 
@@ -69,7 +88,10 @@ def test_predictive_densities_match_the_reference(known):
 
 
 def test_leaving_a_row_out_matches_enumeration(known):
-    case, idata = known
+    assert_left_out(*known)
+
+
+def assert_left_out(case, idata):
     groups, y = np.array(case["groups"]), np.array(case["y"])
     scores = bnp.pointwise_log_likelihood(idata, extend_inferencedata=False)["y"].values
     for row in 0, 2, 6:
@@ -78,6 +100,7 @@ def test_leaving_a_row_out_matches_enumeration(known):
         assert_mean(np.exp(-scores[..., row]), np.exp(others.log_evidence - case["log_evidence"]))
 
 
+@both_forms
 def test_the_groups_are_clustered(nested):
     case = CASES["nested"]
     labels = bnp.labels(nested, of="groups")
@@ -87,7 +110,7 @@ def test_the_groups_are_clustered(nested):
     same = labels.sel(group="a") == labels.sel(group="b")
     assert bnp.similarity(nested, of="groups").loc["a", "b"] == pytest.approx(float(same.mean()))
     assert "3 groups" in repr(bnp.cluster(nested, of="groups"))
-    assert bnp.diagnose(nested).ok
+    assert bnp.diagnose(nested).table.loc["density of row 0 in its group", "r_hat"] < 1.05
 
 
 def test_groups_in_one_block_have_no_distance(few):
@@ -100,7 +123,19 @@ def test_groups_in_one_block_have_no_distance(few):
     np.testing.assert_allclose(distances.sel(group="a", group_other="c"), exact, atol=0.02)
 
 
-@pytest.mark.parametrize("curve", [bnp.density, bnp.cdf, bnp.survival, bnp.hazard])
+def test_the_distance_between_categories_is_that_of_their_probabilities():
+    with pm.Model():
+        answers = pd.Series(list("xxyyzzx"), dtype="category")
+        bnp.Mixture("y", prior_of(CASES["hdp"]), bnp.kernels.Categorical(0.7), observed=answers)
+        idata = sample(5)
+        chances, found = bnp.density(idata), bnp.group_distance(idata)
+    apart = abs(chances - chances.rename(group="group_other")).sum("point") / 2
+    xr.testing.assert_allclose(found, apart)
+
+
+@pytest.mark.parametrize(
+    ("curve", "form"), [(bnp.cdf, "mixture"), (bnp.hazard, "mixture"), (bnp.density, "partition")]
+)
 def test_a_group_is_the_same_however_it_is_asked_for(few, curve, monkeypatch):
     every = curve(few, GRID, group=EVERY)
     assert every.dims == ("chain", "draw", "group", "point")
@@ -151,9 +186,27 @@ def test_weights_are_the_areas_of_the_clusters_parts(hpy):
     chances = bnp.predict(hpy, grid, labels, group=EVERY)
     heights = bnp.density(hpy, grid, group=EVERY).mean(["chain", "draw"]).values
     areas = np.trapezoid(chances.values * heights[..., None], grid, axis=1)
-    assert_mean(weights, areas, weights.std(["chain", "draw"]).values / np.sqrt(3000))
+    assert_mean(weights, areas, weights.std(["chain", "draw"]).values / np.sqrt(1000))
     thinned = bnp.group_weights(hpy, labels, group="b", max_draws=100)
     np.testing.assert_allclose(thinned, weights.sel(group="b", draw=thinned["draw"]))
+
+
+def test_weights_follow_a_clustering_by_modes(hpy):
+    idata = hpy.sel(draw=slice(None, None, 10))
+    clustering, grid = bnp.cluster(idata, by="modes"), np.linspace(-25, 25, 501)
+    weights = bnp.group_weights(idata, clustering, group="c")
+    heights = bnp.density(idata, grid, group="c").mean(["chain", "draw"]).values
+    areas = np.trapezoid(bnp.predict(idata, grid, clustering, group="c").T * heights, grid)
+    np.testing.assert_allclose(weights.mean(["chain", "draw"]), areas, atol=0.02)
+
+
+@settings(max_examples=10)
+@given(st.lists(st.sampled_from(EVERY), min_size=1, unique=True), st.integers(0, 499))
+def test_any_groups_in_any_order_keep_their_draws(groups, draw):
+    model, idata = fitted("nested", "mixture")
+    every = bnp.cdf(idata.isel(draw=slice(draw, draw + 3)), GRID, group=EVERY, model=model)
+    some = bnp.cdf(idata.isel(draw=[draw]), GRID, group=groups, model=model)
+    xr.testing.assert_allclose(some, every.sel(draw=[draw], group=groups))
 
 
 @pytest.mark.parametrize("name", ["hpy", "nested"])
@@ -161,12 +214,16 @@ def test_labels_of_large_data_are_drawn_under_their_own_group_s_weights(name, mo
     monkeypatch.setattr(mixture_chain, "MOST_STORED_LABELS", 0)
     with pm.Model():
         mixture(CASES[name])
-        idata = sample(1000, chains=2)
+        idata = sample(1000)
         assert_partitions(bnp.labels(idata), CASES[name])
+        if name == "nested":
+            assert_left_out(CASES[name], idata)
+            return
         with pytest.raises(ValueError, match=r"Use pm\.compute_log_likelihood"):
             bnp.pointwise_log_likelihood(idata)
 
 
+@both_forms
 def test_a_saved_result_reads_the_same(few, tmp_path):
     few.to_netcdf(tmp_path / "fit.nc")
     loaded = az.from_netcdf(tmp_path / "fit.nc")

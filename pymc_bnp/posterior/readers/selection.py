@@ -30,7 +30,7 @@ class GroupChoice(NamedTuple):
             return cls()
         if group is None:
             return cls(np.arange(len(groups.levels)), groups.levels.rename("group"))
-        known = {label: code for code, label in enumerate([*groups.levels, NEW_GROUP])}
+        known = {label: code for code, label in enumerate([*groups.levels.tolist(), NEW_GROUP])}
         if isinstance(group, xr.DataArray) and group.ndim == 1 and group.dims != ("group",):
             group = group.to_series()
         is_one = group in known if isinstance(group, tuple) else not _is_several(group)

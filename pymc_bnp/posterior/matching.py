@@ -1,0 +1,67 @@
+"""Which cluster of an estimate each component of a draw stands for."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from pymc_bnp.posterior.clustering import search
+from pymc_bnp.posterior.estimate import Clustering
+from pymc_bnp.posterior.partitions import Partitions, integer_labels
+from pymc_bnp.posterior.readers import Fit
+from pymc_bnp.posterior.search.draws import Draws
+from pymc_bnp.results.measure import Measures
+
+
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """A component goes with the cluster that holds the most of its observations."""
+
+    names: np.ndarray
+    """Those of the clusters."""
+    overlaps: sparse.csc_array
+    """(cluster, occupied component) counts, for one draw after another."""
+    offsets: np.ndarray
+    """Where the components of each draw start, and last where they end."""
+
+    @classmethod
+    def of(cls, fit: Fit, clustering: Any, chosen: np.ndarray, progressbar: bool) -> Self:
+        """Match the chosen draws to a `Clustering`, to labels, or else to their own estimate."""
+        given = None if clustering is None else _labels_of(clustering, len(fit.items))
+        draws = Partitions.of_fit(fit).read(chosen, progressbar)
+        if given is None:
+            given = search(draws, progressbar=progressbar)
+        names, labels = np.unique(given, return_inverse=True)
+        if isinstance(clustering, Clustering) and clustering.by == "modes":
+            hills = _hills(fit, clustering, chosen, progressbar)
+            overlaps = hills.overlaps(labels).tocsc()[:, draws.blocks_in(hills)]
+        else:
+            overlaps = draws.overlaps(labels).tocsc()
+        return cls(names, overlaps, np.append(draws.offsets, draws.n_blocks))
+
+    def shares(self, batch: slice, measures: Measures) -> np.ndarray:
+        """Return the (cluster, component) shares of a batch. The last cluster is a new one."""
+        overlaps = self.overlaps[:, self.offsets[batch.start] : self.offsets[batch.stop]].toarray()
+        leads, occupied = overlaps == overlaps.max(axis=0), measures.sizes > 0
+        shares = np.zeros((len(leads) + 1, len(occupied)))
+        shares[:-1, occupied], shares[-1] = leads / leads.sum(axis=0), ~occupied
+        return shares
+
+
+def _hills(fit: Fit, clustering: Clustering, chosen: np.ndarray, progressbar: bool) -> Draws:
+    """Return the chosen draws by modes: those that the clustering holds, if they are the same."""
+    own = clustering.fit
+    is_like = own is not None and (own.name, clustering.n_draws) == (fit.name, len(chosen))
+    if own is not None and is_like and own.result.posterior.equals(fit.result.posterior):
+        return clustering.draws
+    return Partitions.of_fit(fit, by="modes").read(chosen, progressbar)
+
+
+def _labels_of(clustering: Any, n: int) -> np.ndarray:
+    """Return the labels of a `Clustering`, or check those that the user gave in its place."""
+    given = clustering.labels if isinstance(clustering, Clustering) else clustering
+    labels = integer_labels(given, "The labels of clustering")
+    if labels.shape != (n,):
+        raise ValueError(f"clustering must label the {n} observations; got shape {labels.shape}.")
+    return labels
