@@ -16,9 +16,11 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV
 from pymc_bnp.model.mixture_spec import UNSAMPLED
+from pymc_bnp.model.seated_law import SeatedLaw
+from pymc_bnp.model.seats import SeatingAccess
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Hierarchical, Prior
-from pymc_bnp.priors.seating import Tallies
+from pymc_bnp.priors.seating import Seating, Tallies
 from pymc_bnp.results.records import Record
 from pymc_bnp.samplers.slice import Guess, slice_each
 from pymc_bnp.steps.point_function import point_function
@@ -43,7 +45,10 @@ class HyperparameterUpdater:
         self.state: dict[str, list[Guess]] | None = None
         values = {model.rvs_to_values[variable] for variable in variables}
         factors = [rv for rv in model.basic_RVs if not isinstance(rv.owner.op, MixturePart)]
-        logps = model.logp(vars=factors + model.potentials, sum=False)
+        seated = _seated_log_priors(model)
+        self.seatings = {rv.name: SeatingAccess(rv) for rv in seated}
+        factors = [rv for rv in factors if rv not in seated]
+        logps = [*model.logp(vars=factors + model.potentials, sum=False), *seated.values()]
         self.terms: dict[str, list[PythonFactor]] = {
             model.rvs_to_values[v].name: [] for v in variables
         }
@@ -86,7 +91,9 @@ class HyperparameterUpdater:
             point[name] = point[name].copy()
         inputs = point.copy()
         for name, record in records.items():
-            inputs |= _counts(name, record)
+            inputs |= _counts(name, record.seating or record)
+        for name, access in self.seatings.items():
+            inputs |= _counts(name, access.read(point))
         # Each term's latest value, as a variable's moves leave the terms of others unchanged.
         latest: dict[PythonFactor, float] = {}
         current = self._log_density(inputs, latest, self.all_terms)
@@ -118,6 +125,17 @@ def _symbolic_log_prior(prior: Prior, draw_name: str) -> TensorVariable | None:
     return prior.symbolic_log_eppf(pt.dvector(f"sizes of {draw_name}"))
 
 
-def _counts(draw_name: str, record: Record) -> PointType:
-    counts = record.seating.tallies()._asdict() if record.seating else {"sizes": record.sizes * 1.0}
+def _seated_log_priors(model: Model) -> dict[TensorVariable, TensorVariable]:
+    """Return such graphs for grouped Partitions, whose own logp goes through all the rows."""
+    graphs = {}
+    for rv in model.free_RVs:
+        law = getattr(rv.owner.op, "law", None)
+        if isinstance(law, SeatedLaw) and law.prior.symbolic and not law.is_conditioned:
+            parameters = model.replace_rvs_by_values(rv.owner.op.parameters(rv.owner))
+            graphs[rv] = _symbolic_log_prior(law.prior.bind(*parameters), rv.name)
+    return {rv: graph for rv, graph in graphs.items() if graph is not None}
+
+
+def _counts(draw_name: str, of: Record | Seating) -> PointType:
+    counts = of.tallies()._asdict() if isinstance(of, Seating) else {"sizes": of.sizes * 1.0}
     return {f"{field} of {draw_name}": values for field, values in counts.items()}

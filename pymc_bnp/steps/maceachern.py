@@ -235,10 +235,12 @@ def _build_updaters(
             from pymc_bnp.steps.mixture_updater import MixtureUpdater
 
             updaters.append(MixtureUpdater(variable, model, point, options, compile_kwargs, shared))
-        elif _updater_kind(variable) == "partition":
-            from pymc_bnp.steps.partition_updater import PartitionUpdater
+        elif _updater_kind(variable) == "partition" and variable.owner.op.seats(variable.owner):
             from pymc_bnp.steps.seated_updater import SeatedUpdater
 
-            kind = SeatedUpdater if variable.owner.op.seats(variable.owner) else PartitionUpdater
-            updaters.append(kind(variable, model, point, options, compile_kwargs))
+            updaters.append(SeatedUpdater(variable, model, point, options, compile_kwargs, shared))
+        elif _updater_kind(variable) == "partition":
+            from pymc_bnp.steps.partition_updater import PartitionUpdater
+
+            updaters.append(PartitionUpdater(variable, model, point, options, compile_kwargs))
     return updaters

@@ -1,5 +1,6 @@
 """Updates a Partition under a `Hierarchical` prior, with its tables and its blocks of groups."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,21 @@ from pymc_bnp.model.seats import SeatingAccess
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.franchise.keeper import Keeper, first_seating
+from pymc_bnp.samplers.general.chain import Moves
 from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.concentration_updater import ConcentrationUpdater
 from pymc_bnp.steps.partition_updater import ChainState, PartitionUpdater
+from pymc_bnp.steps.updater import Updater
+
+SWEEPS_PER_ROUND, MOST_ROUNDS = 2, 12
 
 
 class SeatedUpdater(PartitionUpdater):
-    """The point holds the whole seating: the franchise is set from it at each draw."""
+    """The point holds the whole seating, from which each round sets the franchise.
+
+    A slow chain makes more rounds in a draw. More sweeps would not do, as the concentrations
+    would hold them back.
+    """
 
     _keeper: Keeper | None = None
 
@@ -31,10 +40,11 @@ class SeatedUpdater(PartitionUpdater):
         initial_point: PointType,
         options: Options,
         compile_kwargs: dict[str, Any],
+        hyperparameters: Updater | None,
     ) -> None:
         node, self._access = variable.owner, SeatingAccess(variable)
         own = [variable, *node.op.seats(node)]
-        self._concentration = None
+        self._concentration, self._of_prior = None, hyperparameters
         if not node.op.law.is_conditioned:
             self._concentration = ConcentrationUpdater.if_possible(
                 node.op.law.prior, node.op.parameters(node), own, model, compile_kwargs
@@ -46,7 +56,25 @@ class SeatedUpdater(PartitionUpdater):
         super()._read(reading)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
-        self.state = self.state or self._start(point, rng)
+        chain = self.state = self.state or self._start(point, rng)
+        stats, accepted = self._round(point, rng, tune), f"{self.name}_splits_and_merges"
+        for _ in range(1, min(chain.effort, MOST_ROUNDS) if self._is_automatic else 1):
+            if self._of_prior:
+                self._of_prior.update(point, rng, tune)
+            earlier, stats = stats, self._round(point, rng, tune)
+            stats[accepted] += earlier[accepted]
+            stats["warning"] = stats["warning"] or earlier["warning"]
+        return stats
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self.options.algorithm == "auto" and self.options.sweeps is None
+
+    def _moves(self, chain: ChainState, allocation: Allocation) -> Moves:
+        moves = super()._moves(dataclasses.replace(chain, effort=1), allocation)
+        return moves._replace(sweeps=SWEEPS_PER_ROUND) if self._is_automatic else moves
+
+    def _round(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
         keeper = self._keeper = self._keeper or Keeper(self.law.prior.codes, self.law.n_slots)
         self._franchise = keeper.franchise
         keeper.place(*self._access.seats(point))
