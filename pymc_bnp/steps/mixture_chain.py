@@ -13,6 +13,7 @@ from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.sampler import Aids, find_aids, make_plan
+from pymc_bnp.samplers.conjugate.search import ModeSearch
 from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 
@@ -43,7 +44,7 @@ class MixtureChain:
         # A latent variable is drawn before every draw, so this one must not move the chain.
         allocation = self._allocation(np.random.default_rng(0))
         self._compiled, filled, self._learner = open_chain(state, kernel, points, allocation, rng)
-        self._filled = None if filled is points.blocks else filled
+        self._points, self._filled = points, None if filled is points.blocks else filled
         if options.sweeps == 0 and self._filled is not None:
             raise ValueError("sweeps cannot be 0 here: only a sweep draws the missing values.")
         self._keeps_atoms = options.algorithm == "escobar-west"
@@ -56,6 +57,7 @@ class MixtureChain:
             for tune in (False, True)
         )
         self._pace, n = state.pace, len(points)
+        self._shape = n, kernel.n_stats, len(kernel.gaps(points))
         self._export = direct(chains.export, self._compiled, 0, self._places)
         self._set_allocation = direct(chains.set_allocation, self._compiled, allocation)
         is_quick = n * kernel.n_stats <= 1000 and not allocation.by_members
@@ -79,7 +81,10 @@ class MixtureChain:
         """
         draws = []
         for seed in self.rng.random(count).tolist():
-            plan = self._light if tune and not self._pace.is_on_trial else self._full
+            if tune and self.aids.searches:
+                self._search()
+            is_light = tune and not self._pace.is_on_trial
+            plan = self._light if is_light else self._full
             accepted = 0 if tune and plan.rests(len(self._clusters), self.rng) else plan.run()
             for _ in range(1, self._pace.repeats):
                 if between:
@@ -91,6 +96,14 @@ class MixtureChain:
                 summaries = [len(record.clusters), entropy, *np.log(record.learned)]
                 self._pace = self._pace.after(summaries, self._full.milliseconds)
         return draws
+
+    def _search(self) -> None:
+        if n_changes := self._pace.n_changes(len(self._clusters), *self._shape):
+            filled = self._points.blocks if self._filled is None else self._filled
+            model = self.prior, self.kernel, self._points
+            search = ModeSearch(self._compiled, filled, self._learner, *model, self.rng)
+            gain = search.improve(self._full.sweep, n_changes)
+            self._pace = self._pace.after_search(n_changes, gain)
 
     def _record(self, seed: float, origin: bytes) -> tuple[Record, float]:
         clusters, entropy, labels = self._export(self._compiled, self._n_stored, self._places)

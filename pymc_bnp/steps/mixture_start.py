@@ -1,10 +1,8 @@
 """Where a chain of a Mixture starts."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
@@ -15,6 +13,7 @@ from pymc_bnp.samplers.conjugate.effort import Pace
 from pymc_bnp.samplers.conjugate.guesses import guess_partitions
 from pymc_bnp.samplers.conjugate.learning import Learner
 from pymc_bnp.samplers.conjugate.sampler import make_plan
+from pymc_bnp.samplers.conjugate.search import ModeSearch
 
 PILOT_DRAWS = 20
 
@@ -88,12 +87,13 @@ def _first_allowed(prior: Prior, candidates: list[np.ndarray]) -> MixtureState:
 def _run(
     state: MixtureState,
     draws: int,
+    prior: Prior,
     kernel: Kernel,
     points: Points,
     allocation: Allocation,
     rng: np.random.Generator,
 ) -> tuple[MixtureState, np.ndarray, float]:
-    """Return the state after some draws, its ``hyper``, and the log density of its data."""
+    """Return the state after some draws, its ``hyper``, and its `Candidate.worth`."""
     chain, filled, learner = open_chain(state, kernel, points, allocation, rng)
     learn = learner.update if learner else None
     plan = make_plan(chain, kernel, points, allocation, tune=True, learn=learn)
@@ -103,17 +103,8 @@ def _run(
     state = MixtureState(labels, atoms)
     if learner:
         state = state._replace(learned=learner.values, pins=learner.pins)
-        hyper, log_density = learner.hyper, learner.log_posterior()
-    else:
-        hyper, log_density = (
-            kernel.hyper,
-            kernel.log_marginal_of_stats(chains.occupied_stats(chain)),
-        )
-    if kernel.censoring:  # or the run would win whose drawn values lie closest together
-        fitted, own = kernel.with_hyper(hyper), (labels, np.arange(len(points)))
-        log_density += fitted.log_densities(atoms, points)[own].sum()
-        log_density -= fitted.log_densities(atoms, replace(points, blocks=filled))[own].sum()
-    return state, hyper, log_density
+    worth = ModeSearch(chain, filled, learner, prior, kernel, points, rng).judge().worth
+    return state, learner.hyper if learner else kernel.hyper, worth
 
 
 def _best_pilot(
@@ -126,23 +117,9 @@ def _best_pilot(
     """
     guesses = guess_partitions(np.column_stack([points.values, *points.covariates]), rng)
     allowed = [labels for labels in guesses if prior.log_prob(labels) > -np.inf]
-    ends = []
-    for labels in allowed or [np.zeros(len(points), int)]:
-        state, hyper, log_density = _run(
-            _first_allowed(prior, [labels]), PILOT_DRAWS, kernel, points, allocation, rng
-        )
-        log_density += prior.log_prob(state.labels)
-        ends.append(
-            (log_density - _log_chance_of_labels(state, kernel.with_hyper(hyper), points), state)
-        )
-    return max(ends, key=lambda end: end[0])[1]
-
-
-def _log_chance_of_labels(state: MixtureState, kernel: Kernel, points: Points) -> float:
-    """Given the atoms. Overlapping clusters spread their probability over many labellings."""
-    assert state.atoms is not None
-    scores = kernel.log_densities(state.atoms, points) + np.log(np.bincount(state.labels))[:, None]
-    return special.log_softmax(scores, axis=0)[state.labels, np.arange(len(points))].sum()
+    starts = (_first_allowed(prior, [each]) for each in allowed or [np.zeros(len(points), int)])
+    ends = (_run(state, PILOT_DRAWS, prior, kernel, points, allocation, rng) for state in starts)
+    return max(ends, key=lambda end: end[2])[0]
 
 
 def _grow(
@@ -156,7 +133,7 @@ def _grow(
     subset = points.select(order[:FIRST_SUBSET])
     state = _best_pilot(prior, kernel, subset, allocation, rng)
     while len(subset) < len(points):
-        state, hyper, _ = _run(state, DRAWS_PER_SUBSET, kernel, subset, allocation, rng)
+        state, hyper, _ = _run(state, DRAWS_PER_SUBSET, prior, kernel, subset, allocation, rng)
         _, first_members, sizes = np.unique(state.labels, return_index=True, return_counts=True)
         subset = points.select(order[: GROWTH * len(subset)])
         state = state._replace(labels=np.empty(len(subset), np.int32))

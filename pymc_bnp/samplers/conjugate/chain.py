@@ -298,6 +298,22 @@ def snapshot(chain: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 @jit
+def relabel(chain: Any, labels: np.ndarray) -> None:
+    """Take up labels that have every value from 0 to k - 1. The atoms are then stale."""
+    k, own = 0, flat_labels(chain)
+    for i in range(chain.n):
+        own[i] = labels[i]
+        k = max(k, labels[i] + 1)
+    chain.k = k
+    make_room(chain, 1)
+    for slot in range(len(chain.slots)):
+        chain.slots[slot], chain.sizes[slot] = slot, 0
+    for label in labels:
+        chain.sizes[label] += 1
+    refresh_stats(chain)
+
+
+@jit
 def restore_atoms(chain: Any, atoms: np.ndarray) -> None:
     for slot in range(len(atoms)):
         copy(atoms[slot], chain.atoms[slot])

@@ -39,6 +39,12 @@ SLOW, WANTED = 4.5, 2.5
 MOST_MILLISECONDS = 8.0
 """Of a kept draw, as `Effort.milliseconds` reckons them. A default run then takes a minute."""
 
+DRAWS_PER_SEARCH, SEARCH_MILLISECONDS, MOST_CHANGES = 20, 80.0, 40
+"""Outside the trials, a table's chain searches now and then, for up to so long."""
+SWEEPS_PER_CHANGE = 30
+GAIN, CHANGES_PER_CLUSTER = 6.0, 30
+"""It stops once so many changes in a row have gained under that many nats."""
+
 
 class Effort(NamedTuple):
     sweeps: int
@@ -58,8 +64,12 @@ class Effort(NamedTuple):
 
     def milliseconds(self, n: int, n_stats: int, k: float, n_gaps: int) -> float:
         """Reckon the time of these moves, to within a factor of two on a common machine."""
-        sweep = 1e-7 * n * (k + 4) * (n_stats + 10) + 5e-6 * n_gaps * k * n_stats
-        return 0.3 + self.sweeps * sweep + self.split_merges * 2.5e-7 * n * (n_stats + 20)
+        if n_stats <= STATS_OF_ONE_COLUMN:
+            sweep = 1e-7 * n * (k + 4) * (n_stats + 10) + 5e-6 * n_gaps * k * n_stats
+            return 0.3 + self.sweeps * sweep + self.split_merges * 2.5e-7 * n * (n_stats + 20)
+        sweep = 2e-6 * n * k + n_stats * (7.5e-7 * n + 9e-5 * k + 1e-6 * n_gaps * (k + 8))
+        proposal = 1.5e-3 + n_stats * (7e-5 + 2.5e-7 * (n + 1000) / k + 9e-6 * k)
+        return 0.3 + self.sweeps * (0.005 + sweep) + self.split_merges * proposal
 
 
 class Pace(NamedTuple):
@@ -69,20 +79,37 @@ class Pace(NamedTuple):
     n_tuned: int = 0
     trial: tuple[list[float], ...] = ()
     """Summaries of the draws of the current trial, the number of clusters first."""
+    is_at_most: bool = False
+    """Whether a draw can afford no more repeats, so that a trial would settle nothing."""
+    n_idle: int = 0
+    """The changes that searches have tried since their last gain."""
 
     @property
     def is_on_trial(self) -> bool:
         stage, position = divmod(self.n_tuned, STAGE)
-        return stage < N_STAGES and position >= STAGE - TRIAL
+        return stage < N_STAGES and position >= STAGE - TRIAL and not self.is_at_most
+
+    def n_changes(self, k: int, n: int, n_stats: int, n_gaps: int) -> int:
+        """Return how many a search among k clusters should now try."""
+        is_due = self.n_tuned % DRAWS_PER_SEARCH == DRAWS_PER_SEARCH // 2 and not self.is_on_trial
+        if not is_due or self.n_idle >= CHANGES_PER_CLUSTER * k:
+            return 0
+        each = Effort(SWEEPS_PER_CHANGE, 0).milliseconds(n, n_stats, k, n_gaps)
+        return min(math.ceil(SEARCH_MILLISECONDS / each), MOST_CHANGES)
+
+    def after_search(self, n_changes: int, gain: float) -> "Pace":
+        return self._replace(n_idle=0 if gain > GAIN else self.n_idle + n_changes)
 
     def after(self, summaries: list[float], milliseconds: Callable[[float], float]) -> "Pace":
         """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``."""
         trial = (*self.trial, summaries) if self.is_on_trial else ()
+        pace = self._replace(n_tuned=self.n_tuned + 1, trial=trial)
         if len(trial) < TRIAL:
-            return Pace(self.repeats, self.n_tuned + 1, trial)
+            return pace
         series = np.array(trial)
         most = int(MOST_MILLISECONDS / milliseconds(series[:, 0].mean()))
-        return Pace(repeats_needed(series, self.repeats, most), self.n_tuned + 1)
+        repeats = repeats_needed(series, self.repeats, most)
+        return pace._replace(repeats=repeats, trial=(), is_at_most=repeats >= most)
 
 
 def repeats_needed(trial: np.ndarray, repeats: int, most: int) -> int:

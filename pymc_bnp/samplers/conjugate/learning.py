@@ -66,13 +66,10 @@ class Learner:
         for _ in range(SETTLING_UPDATES):
             self._update_factors(*self._arguments)
 
-    def log_posterior(self) -> float:
-        """Return the log density of the factors' logarithms and the data, given the partition."""
-        kernel, stats = self._kernel.with_hyper(self.hyper), occupied_stats(self._chain)
+    def log_prior(self) -> float:
+        """Return the log prior density of the factors' logarithms, and of what is pinned."""
         chosen = sum(each.log_weight(self.pins[part.hyper]) for part, each in self._selections)
-        return (
-            kernel.log_marginal_of_stats(stats) + log_prior(self._prior.laws, self.values) + chosen
-        )
+        return log_prior(self._prior.laws, self.values) + chosen
 
     def _select_columns(self) -> None:
         free = self._prior.hyper_at(self.values, self._kernel.hyper)

@@ -47,6 +47,8 @@ class Aids(NamedTuple):
 
     surrogate: Surrogate | None = None
     neighbourhoods: Neighbourhoods | None = None
+    searches: bool = False
+    """Whether a tuning chain makes a `ModeSearch`."""
 
 
 def find_aids(kernel: Kernel, points: Points, allocation: Allocation, options: Options) -> Aids:
@@ -54,7 +56,8 @@ def find_aids(kernel: Kernel, points: Points, allocation: Allocation, options: O
         return Aids()
     is_table = options == Options() and kernel.n_stats > STATS_OF_ONE_COLUMN
     neighbourhoods = find_neighbourhoods(kernel, points) if is_table else None
-    return Aids(make_surrogate(kernel, points), neighbourhoods)
+    searches = is_table and len(points) <= LARGE and not kernel.hyperprior.wide_parts
+    return Aids(make_surrogate(kernel, points), neighbourhoods, searches)
 
 
 class Plan(NamedTuple):
