@@ -121,6 +121,8 @@ class Mixture:
 
         # Nothing is added to the model until all checks have passed.
         add_to_model(name, categories_of(table, kernel), model)
+        if table is not None and row_shape and not dims:
+            _name_columns(name, table, model)
         penalty = None
         if lacks_cluster_prior(prior):
             covariates = kernel.given(*kernel.row_inputs).row_inputs
@@ -230,6 +232,14 @@ def _check_dims(dims: Any, shape: tuple[int, ...], model: pm.Model) -> None:
                     f"dims: the coords of {dim!r} have length {declared}, "
                     f"but observed has {length}."
                 )
+
+
+def _name_columns(name: str, table: Table, model: pm.Model) -> None:
+    """Label the dimension that ArviZ makes up for the columns, so that draws keep their names."""
+    dim = f"{model.name_for(name)}_dim_1"
+    are_named = table.columns.is_unique and all(isinstance(each, str) for each in table.columns)
+    if are_named and dim not in model.coords:
+        model.add_coord(dim, list(table.columns))
 
 
 def _checked_labels(initval: Any, n: int) -> np.ndarray | None:

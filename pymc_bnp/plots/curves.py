@@ -69,9 +69,9 @@ class Bands:
         if kind not in CURVES:
             raise ValueError(f"kind must be one of {list(CURVES)}, not {kind!r}.")
         if kind != "density" or fit.categories is None:
-            fit.check_one_column(f'A plot of kind="{kind}"')
+            fit.check_one_column("This plot")
         grid, found = grid_of(fit, at), []
-        for row, question in _by_row(fit, grid):
+        for row, question in each_row(fit, fit.n_points(fit.rows(grid[:1])), MAX_NAMED_CLUSTERS):
             draws = curves(question, kind, grid, estimator, progressbar=True)
             for group, own, part in by_group(question, draws):
                 name = ", ".join(each for each in (group, row) if each is not None) or None
@@ -152,16 +152,6 @@ def by_group(fit: Fit, draws: xr.DataArray) -> list[tuple[str | None, Fit, xr.Da
         group = fit.context.get("group")
         return [(None if group is None or np.ndim(group) else str(group), fit, draws)]
     return [(str(name), fit.about(group=name), draws.isel(group=j)) for j, name in enumerate(names)]
-
-
-def _by_row(fit: Fit, grid: np.ndarray) -> list[tuple[Any, Fit]]:
-    n = fit.n_points(fit.rows(grid[:1])) if fit.context.keys() & {"given", "covariates"} else 1
-    if n > MAX_NAMED_CLUSTERS:
-        raise ValueError(
-            f"This plot draws a curve for each row of given or covariates, up to "
-            f"{MAX_NAMED_CLUSTERS}, not {n}. plot_quantiles shows a column along another."
-        )
-    return [(None, fit)] if n == 1 else list(each_row(fit, n))
 
 
 def grid_of(fit: Fit, at: Any) -> np.ndarray:

@@ -8,9 +8,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from pymc import Model
 
-from pymc_bnp.plots.curves import by_group, largest_groups
+from pymc_bnp.plots.curves import MAX_OVERLAID_BANDS, by_group, largest_groups
 from pymc_bnp.plots.stated import (
     argument_of,
+    each_row,
     matching,
     predictor_label,
     predictors,
@@ -36,7 +37,6 @@ from pymc_bnp.posterior.quantiles import quantiles
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 
 GRID_SIZE = 60
-MAX_GROUPS = 4
 DASHES = "--", ":", "-."
 
 
@@ -67,8 +67,9 @@ def plot_quantiles(
         The other column, or the covariate, along which the curves run. It may be left out where
         there is only one, or only one with several values in ``given`` or ``covariates``.
     given, covariates : optional
-        Values at which to hold the rest. Where one is a category, only its rows are shown. They
-        may also hold the values of ``x``, which by default cover its observed range.
+        Values at which to hold the rest: up to four rows, each of which gets its own curves. Where
+        one is a category, only its data are shown. They may instead hold the values of ``x``,
+        which by default cover its observed range.
     ci_prob, ci_kind
         As in `pymc_bnp.band`.
     color, label, ax
@@ -83,17 +84,23 @@ def plot_quantiles(
     ...     idata = pm.sample(200, tune=200, chains=2, progressbar=False, random_seed=1)
     ...     ax = bnp.plot_quantiles(idata, column="waiting", x="eruptions")
     """
-    fit, note = largest_groups(find_fit(idata, model, var_name, **context), MAX_GROUPS)
-    fit, x, grid = _along(fit, x)
-    draws = quantiles(fit, q, estimator, progressbar=True)
-    draws = draws.assign_coords(point=grid).sortby("point")
+    fit, note = largest_groups(find_fit(idata, model, var_name, **context), MAX_OVERLAID_BANDS)
+    held = stated(fit)
+    n_rows = 1 if x is None or x in held else max(map(np.size, held.values()), default=1)
+    found = []
+    for row, question in each_row(fit, n_rows, MAX_OVERLAID_BANDS):
+        question, x, grid = _along(question, x)
+        draws = quantiles(question, q, estimator, progressbar=True)
+        draws = draws.assign_coords(point=grid).sortby("point")
+        for group, own, part in by_group(question, draws):
+            prefix = "".join(f"{each}: " for each in (label, group, row) if each is not None)
+            found.append((prefix, own, band(part, ci_prob, ci_kind=ci_kind)))
 
     ax = axes(ax)
-    for name, question, own in by_group(fit, draws):
+    for prefix, fit, edges in found:
         shade = next_color(ax, color)
-        _show_data(ax, question, x, shade)
-        prefix = "".join(f"{each}: " for each in (label, name) if each is not None)
-        _show_curves(ax, band(own, ci_prob, ci_kind=ci_kind), shade, prefix)
+        _show_data(ax, fit, x, shade)
+        _show_curves(ax, edges, shade, prefix)
     legend(ax, title=note, title_fontsize="small")
     data = fit.asked_data
     y = fit.asked[0] if data is None else column_names(data, fit.name)[0]

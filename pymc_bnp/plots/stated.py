@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_bnp.posterior.points import context_index
 from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.readers.rows import by_name
 
+MAX_NAMED_PREDICTORS = 2
 FEW_VALUES = 5
 """Numbers with no more distinct values, such as the arms of a trial, divide the data."""
 
@@ -44,15 +46,22 @@ def restated(fit: Fit, values: dict[Any, Any]) -> Fit:
     return fit.about(**context)
 
 
-def each_row(fit: Fit, n: int) -> list[tuple[str, Fit]]:
+def each_row(fit: Fit, n: int, most: int) -> list[tuple[str | None, Fit]]:
     """Split a question about n rows into one for each, named by what differs between them."""
+    if n == 1:
+        return [(None, fit)]
+    if n > most:
+        raise ValueError(
+            f"This plot draws a curve for each row of given or covariates: up to {most}, not {n}."
+        )
     rows = {name: np.atleast_1d(np.asarray(x, object)) for name, x in stated(fit).items()}
     varying = [name for name, x in rows.items() if x.shape == (n,) and len(pd.unique(x)) > 1]
-    questions = []
-    for j in range(n):
+    questions: list[tuple[str | None, Fit]] = []
+    for j, place in enumerate(context_index(fit, n)):
         own = {name: (x[[j]] if len(x) == n else x).tolist() for name, x in rows.items()}
         text = ", ".join(_equation(fit, name, rows[name][j]) for name in varying)
-        questions.append((text or f"row {j}", restated(fit, own)))
+        is_readable = 0 < len(varying) <= MAX_NAMED_PREDICTORS
+        questions.append((text if is_readable else f"row {place}", restated(fit, own)))
     return questions
 
 

@@ -40,7 +40,8 @@ def density(
     idata : result of ``pm.sample``
     at : array_like or DataFrame, optional
         The points, held as the data were. For one column, the default is a grid over the
-        data, or its categories.
+        data, or its categories. Several rows of ``given`` or ``covariates`` then each get that
+        whole grid, along a dimension ``row``.
     estimator : {"full", "occupied"}
         "full" sums over all atoms of the random measure. "occupied" sums over the occupied
         clusters alone, with weights :math:`n_j / n`. It omits the discount and the chance of a
@@ -157,16 +158,23 @@ def curves(
     at: Any = None,
     estimator: Estimator = "full",
     progressbar: bool = False,
+    is_grid: bool = False,
 ) -> xr.DataArray:
     """Evaluate one of `LOG_CURVES` in each draw, and undo the logarithm."""
-    fit = fit.about_points(at)
+    fit, is_grid = fit.about_points(at), is_grid or at is None
     at = default_grid(fit) if at is None else np.atleast_1d(at) if np.isscalar(at) else at
-    rows = fit.rows(at)
+    rows = fit.rows(at, is_grid=is_grid)
     check_fits(f"The {kind}", (fit.n_draws, len(rows)), f"Use fewer points, or {FEWER_DRAWS}")
     values = np.empty((fit.n_draws, len(rows)))
     for cells, measures in fit.measures(rows, checked(estimator), None, progressbar, crossed=True):
         np.exp(LOG_CURVES[kind](measures, rows[cells[1]], fit.discrete), out=values[cells])
     n_points = fit.n_points(rows)
+    if is_grid and (n_rows := n_points // len(at)) > 1:
+        coords = {
+            "row": context_index(fit, n_rows).rename("row"),
+            "point": point_index(at, len(at)),
+        }
+        return fit.labelled_rows(values, coords, kind)
     follows_given = fit.given and n_points > np.size(at)
     index = context_index(fit, n_points) if follows_given else point_index(at, n_points)
     return fit.labelled_rows(values, {"point": index}, kind)

@@ -7,6 +7,7 @@ import xarray as xr
 from pymc import Model
 
 from pymc_bnp.posterior.densities import Estimator, curves, default_grid
+from pymc_bnp.posterior.points import by_point
 from pymc_bnp.posterior.readers import Context, find_fit
 
 MODE_GRID_SIZE = 512
@@ -35,8 +36,8 @@ def n_modes(
     prominence : float
         How far a mode must rise above the dip that parts it from a higher one, as a share of the
         highest. With 0 every local maximum counts, and atoms of negligible weight make some.
-    covariates : optional
-        As in `density`, but one row.
+    column, given, covariates : optional
+        As in `density`. Several rows add a dimension ``point``.
 
     Examples
     --------
@@ -56,9 +57,10 @@ def n_modes(
     grid = default_grid(fit, MODE_GRID_SIZE) if at is None else np.asarray(at, dtype=float)
     if grid.ndim != 1 or not np.all(np.diff(grid) > 0):
         raise ValueError("at must be an increasing sequence of numbers.")
-    draws = curves(fit, "density", grid, estimator, progressbar)
+    draws = curves(fit, "density", grid, estimator, progressbar, is_grid=True)
     heights = draws.values.reshape(-1, draws.sizes["point"])
-    return fit.labelled_rows(_count_peaks(heights, prominence * heights.max(axis=1)), {}, "n_modes")
+    counts = _count_peaks(heights, prominence * heights.max(axis=1))
+    return by_point(fit, counts.reshape(fit.n_draws, -1), {}, "n_modes")
 
 
 def _count_peaks(heights: np.ndarray, least: np.ndarray) -> np.ndarray:

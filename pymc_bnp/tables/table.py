@@ -158,7 +158,7 @@ def _as_frame(data: Any, argument: str, like: Table | None) -> pd.DataFrame:
     if isinstance(data, dict) and not any(map(np.ndim, data.values())):
         data = {name: [value] for name, value in data.items()}
     if isinstance(data, dict):
-        return pd.DataFrame({name: as_pandas(column, argument) for name, column in data.items()})
+        return _from_columns({name: as_pandas(x, argument) for name, x in data.items()}, argument)
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
@@ -173,6 +173,16 @@ def _as_frame(data: Any, argument: str, like: Table | None) -> pd.DataFrame:
     if np.ma.is_masked(array):
         frame = frame.astype(object).mask(np.ma.getmaskarray(array).reshape(frame.shape))
     return frame.infer_objects()
+
+
+def _from_columns(columns: dict[Any, Any], argument: str) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(columns)
+    except ValueError as error:
+        shapes = {name: np.shape(column) for name, column in columns.items()}
+        raise ValueError(
+            f"{argument} must hold columns of one length, or single values, not shapes {shapes}."
+        ) from error
 
 
 def _match_columns(frame: pd.DataFrame, argument: str, like: Table) -> pd.DataFrame:

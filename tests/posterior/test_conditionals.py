@@ -134,6 +134,20 @@ def test_points_are_labelled_by_what_varies(few):
     )
 
 
+def test_the_default_grid_goes_whole_to_each_row(few):
+    """Three rows and three categories must not be paired."""
+    rows = {"a": [-1.0, 0.5, 2.0]}
+    chances, modes = (
+        bnp.density(few, column="ward", given=rows),
+        bnp.n_modes(few, column="b", given=rows),
+    )
+    assert chances.dims == ("chain", "draw", "row", "point")
+    for a in rows["a"]:
+        alone = bnp.density(few, column="ward", given={"a": a})
+        np.testing.assert_allclose(chances.sel(row=a), alone)
+        assert (modes.sel(point=a) == bnp.n_modes(few, column="b", given={"a": a})).all()
+
+
 @pytest.mark.parametrize(
     ("about", "message"),
     [
@@ -143,6 +157,7 @@ def test_points_are_labelled_by_what_varies(few):
         ({"column": "b", "given": {"ward": "south"}}, "given has 'south'"),
         ({"column": "b", "given": {"visits": -1}}, "no cluster can give"),
         ({"column": "b", "given": {"a": [1, 2, 3]}}, "equally many"),
+        ({"column": "b", "given": {"a": [1, 2], "c": [1, 2, 3]}}, "given must hold columns of one"),
         ({"column": "b", "given": [1.0]}, "given must be a dict"),
         ({"given": TABLE[:1]}, "given holds every column"),
         ({"column": "ward"}, "not one of"),
@@ -198,9 +213,8 @@ def test_predictive_draws_keep_their_names(few):
     drawn = pm.sample_posterior_predictive(few, progressbar=False, random_seed=1)
     frame = bnp.to_frame(drawn.posterior_predictive["t"])
     assert frame.dtypes.equals(TABLE.dtypes)
-    np.testing.assert_array_equal(
-        frame["c"], drawn.posterior_predictive["t"].values[..., 4].ravel()
-    )
+    by_name = drawn.posterior_predictive["t"].sel(t_dim_1="c")
+    np.testing.assert_array_equal(frame["c"], by_name.values.ravel())
 
 
 def test_the_exported_measure_gives_the_density(few):

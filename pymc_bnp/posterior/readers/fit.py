@@ -263,7 +263,10 @@ class Fit(ABC):
                 f"{purpose} needs one numeric column; {self.name} has {found}.{advice}"
             )
         if self.categories is not None:
-            raise ValueError(f"{purpose} needs one numeric column; {found[0]!r} holds categories.")
+            raise ValueError(
+                f"{purpose} needs one numeric column; {found[0]!r} holds categories. Their density "
+                "is the probability of each."
+            )
 
     def data_among(self, variables: Iterable[Variable]) -> Arrays:
         """Return the values in the fit of the ``pm.Data`` arrays among some variables."""
@@ -294,8 +297,13 @@ class Fit(ABC):
         """Yield batches of (draw, cluster) sizes, with zeros after a draw's last cluster."""
         return map(self._sizes, self.batches())
 
-    def rows(self, at: Any, argument: str = "at", count: int | None = None) -> Rows:
-        """Check new rows as users hold them. They and their context have one row, or one each."""
+    def rows(
+        self, at: Any, argument: str = "at", count: int | None = None, is_grid: bool = False
+    ) -> Rows:
+        """Check new rows as users hold them. They and their context have one row, or one each.
+
+        A grid is instead repeated whole, for one row of the context after another.
+        """
         at, covariates = as_pandas(at, argument), self.context.get("covariates")
         others = {"covariates": covariates, "given": self.given, "group": self.context.get("group")}
         refuse_other_order(**{argument: at}, **others)
@@ -303,7 +311,10 @@ class Fit(ABC):
             raise ValueError("given holds every column. Leave out those whose law you want.")
         values = {} if at is None else self._read_values(at, argument)
         given = self._read_given() if self.given else {}
-        rows = Rows.matched(values, self._read_covariates(covariates), count, **given)
+        rows = Rows.matched(
+            {} if is_grid else values, self._read_covariates(covariates), count, **given
+        )
+        rows = rows.on_grid(values) if is_grid else rows
         self._check(rows)
         if (selection := self.selection).copies > 1:
             shape, advice = (self.n_draws, selection.copies, len(rows)), "Name some with group=, or"

@@ -129,7 +129,10 @@ class MixtureFit(Fit):
         rows = drawn[self.name]
         if self.kernel.row_shape:
             dim = rows.dims[-1]
-            if dim not in self.result.model.coords:
+            if (
+                self.name not in self.result.model.named_vars_to_dims
+                or dim not in self.result.model.coords
+            ):
                 rows = rows.assign_coords({dim: self.layout.columns.to_flat_index().rename(dim)})
             if "column" in self.context:
                 rows = rows[..., self._positions(self.asked)]

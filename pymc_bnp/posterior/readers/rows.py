@@ -35,12 +35,19 @@ class Rows:
         lengths |= {} if count is None else {"n": count}
         count = max(lengths.values(), default=1)
         if not set(lengths.values()) <= {1, count}:
-            raise ValueError(f"The new rows must be equally many, or else one: {lengths}.")
+            advice = " For a whole curve at each row, leave out at." * ("at" in lengths)
+            raise ValueError(f"The new rows must be equally many, or else one: {lengths}.{advice}")
         values, covariates, given = (
             {name: np.broadcast_to(each, (count, *each.shape[1:])) for name, each in part.items()}
             for part in (values, covariates, given)
         )
         return cls(values, covariates, count, given)
+
+    def on_grid(self, values: Arrays) -> Self:
+        """Give all of these values to one row after another."""
+        grid = self.matched(values, {}, None)
+        own, places = np.divmod(np.arange(len(self) * len(grid)), len(grid))
+        return replace(self[own], values=grid[places].values)
 
     def __len__(self) -> int:
         return self.count
