@@ -1,6 +1,5 @@
 """Curves of one column with their bands, and the data that they describe."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -73,7 +72,8 @@ class Bands:
         grid, found = grid_of(fit, at), []
         for row, question in each_row(fit, fit.n_points(fit.rows(grid[:1])), MAX_NAMED_CLUSTERS):
             draws = curves(question, kind, grid, estimator, progressbar=True)
-            for group, own, part in by_group(question, draws):
+            parts = draws.transpose("group", ...) if "group" in draws.dims else [draws]
+            for (group, own), part in zip(each_group(question), parts, strict=True):
                 name = ", ".join(each for each in (group, row) if each is not None) or None
                 edges = band(part, ci_prob, ci_kind=ci_kind, simultaneous=simultaneous)
                 found.append(Curve(name, own, part, edges))
@@ -146,12 +146,12 @@ def largest_groups(fit: Fit, most: int) -> tuple[Fit, str | None]:
     return fit.about(group=list(levels[chosen])), f"the {most} largest of {len(levels):,} groups"
 
 
-def by_group(fit: Fit, draws: xr.DataArray) -> list[tuple[str | None, Fit, xr.DataArray]]:
-    """Return the name, the question and the draws of each group that is asked about."""
+def each_group(fit: Fit) -> list[tuple[str | None, Fit]]:
+    """Split a question into one for each of its groups, with their names."""
     if (names := fit.selection.names) is None:
         group = fit.context.get("group")
-        return [(None if group is None or np.ndim(group) else str(group), fit, draws)]
-    return [(str(name), fit.about(group=name), draws.isel(group=j)) for j, name in enumerate(names)]
+        return [(None if group is None or np.ndim(group) else str(group), fit)]
+    return [(str(name), fit.about(group=name)) for name in names]
 
 
 def grid_of(fit: Fit, at: Any) -> np.ndarray:
@@ -171,11 +171,10 @@ def grid_of(fit: Fit, at: Any) -> np.ndarray:
 
 def shown_rows(fit: Fit) -> np.ndarray:
     """Mark the observations that have the law in question: none, given a measurement."""
-    if fit.asked_data is not None and fit.result.model.observed_RVs and not fit.is_latent:
-        with suppress(ValueError):  # covariates that have no names
-            marks, is_all = matching(fit)
-            return marks & is_all
-    return np.zeros(1, bool)
+    if fit.asked_data is None or fit.is_latent or not fit.result.model.observed_RVs:
+        return np.zeros(1, bool)
+    marks, is_all = matching(fit)
+    return marks & is_all
 
 
 def _bounds(fit: Fit) -> np.ndarray:

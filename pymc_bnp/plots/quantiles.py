@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from pymc import Model
 
-from pymc_bnp.plots.curves import MAX_OVERLAID_BANDS, by_group, largest_groups
+from pymc_bnp.plots.curves import MAX_OVERLAID_BANDS, each_group, largest_groups
 from pymc_bnp.plots.stated import (
     argument_of,
     each_row,
@@ -88,13 +88,13 @@ def plot_quantiles(
     held = stated(fit)
     n_rows = 1 if x is None or x in held else max(map(np.size, held.values()), default=1)
     found = []
-    for row, question in each_row(fit, n_rows, MAX_OVERLAID_BANDS):
-        question, x, grid = _along(question, x)
-        draws = quantiles(question, q, estimator, progressbar=True)
-        draws = draws.assign_coords(point=grid).sortby("point")
-        for group, own, part in by_group(question, draws):
+    for group, in_group in each_group(fit):
+        for row, question in each_row(in_group, n_rows, MAX_OVERLAID_BANDS):
+            question, x, grid = _along(question, x)
+            draws = quantiles(question, q, estimator, progressbar=True)
+            draws = draws.assign_coords(point=grid).sortby("point")
             prefix = "".join(f"{each}: " for each in (label, group, row) if each is not None)
-            found.append((prefix, own, band(part, ci_prob, ci_kind=ci_kind)))
+            found.append((prefix, question, band(draws, ci_prob, ci_kind=ci_kind)))
 
     ax = axes(ax)
     for prefix, fit, edges in found:
@@ -120,9 +120,7 @@ def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
     if x not in options:
         advice = " Name the response with column=." if len(fit.asked) > 1 else ""
         raise ValueError(f"x must be one of {options}, not {x!r}.{advice}")
-    values = np.ravel(held[x] if varying else known[x][matching(fit)[0]].dropna())
-    if not len(values):
-        raise ValueError(f"No such row has {x!r}. Put its values in {argument_of(fit, x)}.")
+    values = np.ravel(held[x]) if varying else _observed(known[x], matching(fit)[0])
     if values.dtype.kind not in "iuf":
         raise ValueError(f"x must hold numbers, but {x!r} holds categories.")
     if varying:
@@ -131,6 +129,11 @@ def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
     grid = np.unique(grid.round()) if _takes_whole_numbers(fit, x, values) else grid
     held = {name: np.ravel(each)[0] for name, each in held.items()}
     return restated(fit, held | {x: grid}), x, grid
+
+
+def _observed(column: pd.Series, rows: np.ndarray) -> np.ndarray:
+    """Return the values in some rows, or in all if those span no range."""
+    return np.ravel((column[rows] if column[rows].nunique() > 1 else column).dropna())
 
 
 def _takes_whole_numbers(fit: Fit, x: Any, values: np.ndarray) -> bool:

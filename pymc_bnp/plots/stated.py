@@ -27,15 +27,23 @@ def argument_of(fit: Fit, name: Any) -> str:
 
 def stated(fit: Fit) -> dict[Any, Any]:
     """Return the values that the context gives to the predictors, by name."""
+    return _named_covariates(fit) | fit.given
+
+
+def _named_covariates(fit: Fit) -> dict[Any, Any]:
+    """Name the columns of an array. A list for several parts of a kernel gets no names."""
     covariates = fit.context.get("covariates", {})
-    if (named := by_name(covariates)) is None:
-        table, names = pd.DataFrame(np.atleast_1d(covariates)), list(fit.covariate_data)
-        if np.shape(covariates) == (len(names),):
-            table = table.T
-        if table.shape[1] != len(names):
-            raise ValueError(f"This plot needs covariates as a dict or a data frame, of {names}.")
-        named = dict(table.set_axis(names, axis="columns").items())
-    return named | fit.given
+    if (named := by_name(covariates)) is not None:
+        return named
+    if isinstance(covariates, list | tuple):
+        rows = fit.rows(None)
+        is_column = all(map(np.isscalar, covariates)) and fit.n_points(rows) == len(covariates)
+        if len(rows.covariates) == len(covariates) > 1 and not is_column:
+            return {}
+    names, values = list(fit.covariate_data) or [0], np.asarray(covariates, object)
+    if values.size % len(names):
+        return {}
+    return dict(pd.DataFrame(values.reshape(-1, len(names)), columns=names).infer_objects().items())
 
 
 def restated(fit: Fit, values: dict[Any, Any]) -> Fit:
@@ -76,12 +84,12 @@ def predictor_label(fit: Fit, name: Any) -> str:
 
 def matching(fit: Fit) -> tuple[np.ndarray, bool]:
     """Mark the observations of the stated groups and categories. Say if nothing else is stated."""
-    marks, is_all = np.ones(len(fit.items), bool), True
+    marks = np.ones(len(fit.items), bool)
     if fit.groups is not None and (codes := fit.selection.codes) is not None:
         marks = np.isin(fit.groups.codes, codes)
     if not fit.context.keys() & {"given", "covariates"}:
-        return marks, is_all
-    known = predictors(fit)
+        return marks, True
+    known, is_all = predictors(fit), "covariates" not in fit.context or bool(_named_covariates(fit))
     for name, values in stated(fit).items():
         if len(values := pd.Series(np.ravel(values)).dropna()):
             if name in known and _divides(known[name], values):

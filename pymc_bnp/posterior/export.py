@@ -57,6 +57,10 @@ def mixing_measure(
         raise ValueError(f"mixing_measure takes one row or one group, not {len(rows)}.")
     parts, counts, n_components = [], [], 0
     for _, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):
+        if measures.weights.shape[1] > 1:
+            raise ValueError(
+                f"The weights of {fit.name!r} need one row of covariates."
+            )
         parts.append(_components(measures))
         counts.append(measures.counts)
         n_components += len(parts[-1])

@@ -101,3 +101,9 @@ def test_the_logp_of_labels_holds_the_evidence():
     )
     evidence = sum(cases.normal_evidence(X_KERNEL, X[labels == k]) for k in range(3))
     assert gain.eval(mode="FAST_COMPILE") == pytest.approx(evidence)
+
+
+def test_the_exported_weights_need_covariates(mixture, partition):
+    for idata, model in mixture, partition:
+        with pytest.raises(ValueError, match="covariates"):
+            bnp.mixing_measure(idata, model=model)

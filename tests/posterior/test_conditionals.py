@@ -11,7 +11,7 @@ from scipy import integrate, stats
 import pymc_bnp as bnp
 from pymc_bnp import kernels
 from tests.monte_carlo import assert_mean
-from tests.posterior.fits import KAPPA, MU, NU, PSI, TABLE, TABLE_KERNEL, TABLE_PRIOR
+from tests.posterior.fits import KAPPA, MU, NU, PSI, TABLE, TABLE_KERNEL, TABLE_PRIOR, sample
 
 
 def cluster_predictive(members, row):
@@ -291,6 +291,24 @@ def test_the_second_column_s_law_matches_its_draws(kernel):
         mean, variance = law.moments()
         if np.isfinite(mean).all():
             assert_mean(np.hstack([drawn - mean, (drawn - mean) ** 2 - variance])[None], 0)
+
+
+def test_only_the_columns_in_question_need_covariates():
+    parts = {
+        "a": kernels.Normal(0, 1, 3, 1),
+        "visits": kernels.Poisson(2.0, 1.0, exposure=np.arange(1.0, 6)),
+        ("yes", "no"): kernels.Multinomial(1.0),
+    }
+    with pm.Model():
+        table = TABLE[["a", "visits"]].assign(yes=1, no=2)
+        bnp.Mixture("t", TABLE_PRIOR, kernels.Product(parts), observed=table)
+        idata = sample(5)
+        at_any_exposure = bnp.density(idata, 0, column="a", covariates=7)
+        np.testing.assert_allclose(bnp.density(idata, 0, column="a"), at_any_exposure)
+        with pytest.raises(ValueError, match="needs them"):
+            bnp.mean(idata, column="a", given={"visits": 2})
+        with pytest.raises(ValueError, match=r"\['yes', 'no'\] of a Multinomial go together"):
+            bnp.mean(idata, column="a", given={"yes": 2})
 
 
 def test_a_moment_that_does_not_exist_is_infinite():

@@ -77,6 +77,30 @@ def test_a_curve_for_each_given_row(few, ax):
     assert not ax.patches
 
 
+def test_each_category_is_drawn_over_its_own_data(few, ax):
+    wards = {"ward": ["east", "west"]}
+    bnp.plot_density(few, column="b", given=wards, kind="cdf", ax=ax)
+    quantiles = bnp.plot_quantiles(few, 0.5, column="b", x="a", given=wards)
+    for j, ward in enumerate(wards["ward"]):
+        own = TABLE[TABLE["ward"] == ward]
+        assert set(ax.lines[2 * j].get_xdata()) == set(own["b"])
+        x, y = line(quantiles, f"ward = {ward}: median").get_data()
+        assert (x[0], x[-1]) == (own["a"].min(), own["a"].max())
+        expected = bnp.quantile(few, 0.5, column="b", given={"a": x, "ward": ward})
+        np.testing.assert_allclose(y, averaged(expected)[:, 0], atol=1e-4)
+
+
+def test_censored_data_show_as_kaplan_meier_and_never_as_a_histogram(ax):
+    with pm.Model():
+        kernel, flags = bnp.kernels.Normal(2, 1, 3, 1), [False, True, False, True]
+        bnp.Mixture("y", bnp.DirichletProcess(1.0), kernel, observed=[1, 2, 3, 4], censored=flags)
+        idata = sample(5)
+        bnp.plot_density(idata, kind="survival", ax=ax)
+        assert not bnp.plot_density(idata).patches
+    steps = line(ax, "Kaplan–Meier").get_ydata()
+    np.testing.assert_allclose(steps, [1, 3 / 4, 3 / 4, 3 / 8, 3 / 8])
+
+
 def test_the_density_of_categories(few, ax):
     bnp.plot_density(few, column="ward", ax=ax)
     chances = averaged(bnp.density(few, column="ward"))

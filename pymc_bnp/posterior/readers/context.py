@@ -57,6 +57,9 @@ def _refuse_unknown(wanted: Sequence[Any], names: Sequence[Any], argument: str) 
     counts = Counter(names)
     for name in wanted:
         if not counts[name]:
-            raise ValueError(f"{argument}: {name!r} is not one of the columns {list(names)}.")
+            advice = " A covariate goes in covariates=." * (argument == "given")
+            raise ValueError(
+                f"{argument}: {name!r} is not one of the columns {list(names)}.{advice}"
+            )
         if counts[name] > 1:
             raise ValueError(f"{argument}: the data have several columns called {name!r}.")

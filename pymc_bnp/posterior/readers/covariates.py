@@ -100,6 +100,9 @@ class DependentFit(PartitionFit):
             covariates = self.covariates.among(named)
         return own | {FOLLOWED: self.covariates.read(covariates).rows}
 
+    def no_rows(self) -> Rows:
+        return self.rows(None)  # the weights need covariates
+
     def _check(self, rows: Rows) -> None:
         super()._check(_of_likelihood(rows))
 

@@ -314,9 +314,13 @@ class Fit(ABC):
         rows = Rows.matched(
             {} if is_grid else values, self._read_covariates(covariates), count, **given
         )
-        rows = rows.on_grid(values) if is_grid else rows
+        selection = self.selection
+        if is_grid:
+            if selection.names is None:  # a column of groups goes with the context's rows
+                rows, selection = selection.rows(rows), GroupChoice()
+            rows = rows.on_grid(values)
         self._check(rows)
-        if (selection := self.selection).copies > 1:
+        if selection.copies > 1:
             shape, advice = (self.n_draws, selection.copies, len(rows)), "Name some with group=, or"
             check_fits("The draws for all these groups", shape, f"{advice} use {FEWER_DRAWS}")
         return selection.rows(rows)

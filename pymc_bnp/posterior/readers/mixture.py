@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from pytensor.graph import ancestors
 
+from pymc_bnp.kernels import Kernel, Multinomial, Product
 from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.model.censoring import bounds_of, response_of
@@ -159,6 +160,10 @@ class MixtureFit(Fit):
     def _read_covariates(self, covariates: Any) -> Arrays:
         """Take new values of ``pm.Data``, or else those of the kernel's own covariates."""
         count = self.result.spec.n_covariates
+        names = ["covariates"] if count == 1 else [f"covariates[{j}]" for j in range(count)]
+        if covariates is None and count and not self._needs_covariates:
+            unread = (np.nan_to_num(each[:1], nan=1) for each in self.result.row_data[:count])
+            return dict(zip(names, self.kernel.given(*unread).row_inputs, strict=True))
         if (covariates is None) != (count == 0):
             state = "needs them: one row, or one for each point" if count else "has none"
             raise ValueError(f"covariates: the kernel of {self.name!r} {state}.")
@@ -174,8 +179,20 @@ class MixtureFit(Fit):
             parts = [
                 each.astype(object) if isinstance(each, np.ndarray) else each for each in parts
             ]
-        names = ["covariates"] if count == 1 else [f"covariates[{j}]" for j in range(count)]
         return dict(zip(names, self.kernel.given(*parts).row_inputs, strict=True))
+
+    def _parts_with(self, names: list[Any]) -> list[tuple[Kernel, list[int]]]:
+        """Return the parts of the kernel that read some of these columns, with all of their own."""
+        kernel, wanted = self.kernel, set(self._positions(names))
+        if not isinstance(kernel, Product) or isinstance(kernel, Conditional):
+            return [(kernel, list(range(kernel.n_columns)))]
+        parts = zip(kernel.kernels, kernel.positions, strict=True)
+        return [(part, list(own)) for part, own in parts if not wanted.isdisjoint(own)]
+
+    @property
+    def _needs_covariates(self) -> bool:
+        parts = self._parts_with(self.asked) + self._parts_with(list(self.given))
+        return any(part.row_inputs for part, _ in parts)
 
     @cached_property
     def _data_by_row(self) -> Arrays:
@@ -215,6 +232,13 @@ class MixtureFit(Fit):
         kernel = self.kernel.given(*rows.covariates.values())
         if (rows.given or self.asked != self.column_names) and not kernel.takes_gaps:
             raise ValueError("column and given need a kernel that takes missing values.")
+        for names in self.asked if rows.values else [], list(self.given):
+            for part, own in self._parts_with(names) if names else ():
+                if isinstance(part, Multinomial) and not set(own) <= set(self._positions(names)):
+                    raise ValueError(
+                        f"The columns {self.layout.columns[own].tolist()} of a Multinomial go "
+                        "together: ask about all of them, or give all of them."
+                    )
         for argument in rows.values:
             # A row outside the support has no density, and is scored as a gap.
             check = kernel.check if kernel.takes_gaps else kernel.check_data
