@@ -12,6 +12,8 @@ from pymc_bnp.posterior.diagnostics import mixing_row, monitored
 from pymc_bnp.posterior.readers import find_fit
 
 ALWAYS_SHOWN = "n_clusters", "entropy"
+SPIKE = 20
+"""A peak of this many medians would flatten the rest of a trace, so it gets a log scale."""
 
 
 def plot_trace(
@@ -67,6 +69,8 @@ def plot_trace(
         title = f"{name}: {verdict if np.isfinite(ess[name]) else 'constant'}"
         panel.set_title(title, fontsize="medium", loc="left", parse_math=False)
         panel.margins(x=0)
+        if traces[name].min() > 0 and traces[name].max() > SPIKE * np.median(traces[name]):
+            panel.set_yscale("log")
     for panel in panels[len(chosen) :]:
         panel.set_axis_off()
     legend(panels[0], ncols=4, loc="upper right", columnspacing=0.8, handlelength=1)

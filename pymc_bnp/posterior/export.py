@@ -58,9 +58,7 @@ def mixing_measure(
     parts, counts, n_components = [], [], 0
     for _, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):
         if measures.weights.shape[1] > 1:
-            raise ValueError(
-                f"The weights of {fit.name!r} need one row of covariates."
-            )
+            raise ValueError(f"The weights of {fit.name!r} need one row of covariates.")
         parts.append(_components(measures))
         counts.append(measures.counts)
         n_components += len(parts[-1])
