@@ -1,6 +1,6 @@
 """Run the benchmarks, and rewrite the tables and the figure of docs/performance.md.
 
-    python -m benchmarks [speed] [scaling] [million] [start] [others]
+    python -m benchmarks [speed] [scaling] [million] [others]
 
 NIMBLE runs if $NIMBLE_RSCRIPT can load it, and salso if $SALSO_RSCRIPT can.
 Each is ``Rscript`` by default.
@@ -10,37 +10,37 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 
 import matplotlib.pyplot as plt
 import pandas as pd
 
 from benchmarks import nimble, workloads
 from benchmarks.measure import speed as speed_of
-from benchmarks.pages import DOCS, write_table
+from benchmarks.pages import DOCS, PERFORMANCE, figure, write_facts, write_table
 
-PAGE = "performance.md"
 KERNELS = [
     *["Normal", "NormalLocation", "LogNormal", "MvNormal", "DiagonalNormal", "LinearRegression"],
     *["Poisson", "Exponential", "Binomial", "Bernoulli", "Categorical", "Multinomial", "Product"],
 ]
-OTHERS = ["cauchy_mixture", "clustering", "priors", "accept_reject", "accuracy", "real_tables"]
+OTHERS = [
+    "cauchy_mixture",
+    "clustering",
+    "priors",
+    "accept_reject",
+    "accuracy",
+    "real_tables",
+    "start",
+]
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def python(*arguments, environment=(), **options):
-    environment = ONE_THREAD | dict(environment)
-    return subprocess.run([sys.executable, *arguments], env=environment, check=True, **options)
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], env=ONE_THREAD, check=True, **options)
 
 
 def measure(function, *arguments):
     command = "-m", "benchmarks.measure", function, *map(json.dumps, arguments)
     return json.loads(python(*command, stdout=subprocess.PIPE).stdout.splitlines()[-1])
-
-
-def figure(value):
-    """Round to two significant digits, as runs differ by more than that."""
-    return "" if pd.isna(value) else f"{float(f'{value:.2g}'):,g}"
 
 
 def speed():
@@ -58,7 +58,7 @@ def speed():
     table["Ratio to the best peer"] = (speeds.iloc[:, 0] / speeds.iloc[:, 1:].max(axis=1)).map(
         figure
     )
-    write_table(PAGE, "speed", table.rename(index="{:,}".format).reset_index(names="n"))
+    write_table(PERFORMANCE, "speed", table.rename(index="{:,}".format).reset_index(names="n"))
 
     ax = speeds.plot.bar(logy=True, rot=0, figsize=(6, 3.4), width=0.75)
     ax.set(xlabel="observations", ylabel="effective draws per CPU second")
@@ -84,7 +84,7 @@ def scaling():
             seconds = run["fit"], run["density"], run["cluster"], run["megabytes"], peer.get("fit")
             rows.append([name, f"{n:,}", f"{run['draws']:,}", *map(figure, seconds)])
     columns = ["Kernel", "n", "Draws", "Fit, s", "`density`, s", "`cluster`, s", "Peak, MB"]
-    write_table(PAGE, "scaling", pd.DataFrame(rows, columns=[*columns, "scikit-learn, s"]))
+    write_table(PERFORMANCE, "scaling", pd.DataFrame(rows, columns=[*columns, "scikit-learn, s"]))
 
 
 def million():
@@ -109,45 +109,12 @@ def million():
     write_facts("million", facts)
 
 
-START = """
-import time, pymc as pm
-start = time.perf_counter()
-import pymc_bnp as bnp
-imported = time.perf_counter()
-with pm.Model():
-    bnp.Mixture("y", observed=bnp.datasets.galaxies()["velocity"])
-    pm.sample(quiet=True)
-print(imported - start, time.perf_counter() - imported)
-"""
-
-
-def start():
-    with tempfile.TemporaryDirectory() as cache:
-        caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
-        runs = [python("-c", START, stdout=subprocess.PIPE, environment=caches) for _ in range(3)]
-    (_, cold), _, (imported, warm) = (map(float, run.stdout.split()) for run in runs)
-    facts = {
-        "`import pymc_bnp` after PyMC, s": imported,
-        "Default fit of the galaxies with empty caches, s": cold,
-        "The same in a later process, s": warm,
-    }
-    write_facts("start", facts)
-
-
 def others():
-    """Their figures stand on the pages of their topics."""
     for name in OTHERS:
         python("-m", f"benchmarks.{name}")
 
 
-def write_facts(name, facts):
-    shown = [
-        (fact, value if isinstance(value, str) else figure(value)) for fact, value in facts.items()
-    ]
-    write_table(PAGE, name, pd.DataFrame(shown, columns=["Quantity", "Value"]))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, scaling, million, start, others)}
+    parts = {part.__name__: part for part in (speed, scaling, million, others)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,10 +1,9 @@
 """Time the exact tools on the Tabasco rainfall, beside PyMC's slice sampler.
 
-Run as ``OMP_NUM_THREADS=1 python benchmarks/accept_reject.py``. Times are CPU seconds.
+Run as ``OMP_NUM_THREADS=1 python -m benchmarks.accept_reject``. Times are CPU seconds.
 """
 
 import logging
-import time
 
 import arviz as az
 import numpy as np
@@ -12,12 +11,8 @@ import pymc as pm
 from scipy import stats
 
 import pymc_bnp as bnp
-
-
-def timed(function, *args, **kwargs):
-    start = time.process_time()
-    result = function(*args, **kwargs)
-    return result, time.process_time() - start
+from benchmarks.measure import timed
+from benchmarks.pages import write_facts
 
 
 def sample(step, draws):
@@ -32,21 +27,26 @@ def tabasco():
     with pm.Model():
         theta = pm.HalfFlat("theta", initval=rain.median())
         pm.Cauchy("rain", theta, 1, observed=rain)
-        _, first = timed(bnp.exact_posterior, theta)
+        bnp.exact_posterior(theta)
         exact, again = timed(bnp.exact_posterior, theta)
-        print(f"exact_posterior: {first:.2f} s at the first call, then {again:.2f} s")
         ours, seconds = sample(bnp.AcceptReject([theta]), 10_000)
         peer, peer_seconds = sample(pm.Slice([theta]), 10_000)
-    rate = float(ours.sample_stats["theta_acceptance_rate"][0, -1])
-    print(f"10,000 draws: {seconds:.2f} s (target: under 2), {rate:.1%} accepted (over 90%)")
-    speeds = []
-    for name, idata, elapsed in (("AcceptReject", ours, seconds), ("Slice", peer, peer_seconds)):
-        draws = idata.posterior["theta"].to_numpy()
-        speeds.append(float(az.ess(draws)) / elapsed)
-        distance = stats.kstest(draws[0], exact.cdf).statistic
-        print(f"  {name}: {speeds[-1]:,.0f} effective draws/s, KS distance {distance:.4f}")
-    print(f"  ratio: {speeds[0] / speeds[1]:.1f}")
-    return seconds < 2 and rate > 0.9
+    draws, peer_draws = (idata.posterior["theta"].to_numpy() for idata in (ours, peer))
+    return {
+        "`exact_posterior`, s": again,
+        "10,000 draws of `AcceptReject`, s": seconds,
+        "Share of its proposals accepted": float(ours.sample_stats["theta_acceptance_rate"][0, -1]),
+        "Largest gap between their distribution function and the exact one": stats.kstest(
+            draws[0], exact.cdf
+        ).statistic,
+        "The same for `pm.Slice`, started at the median": stats.kstest(
+            peer_draws[0], exact.cdf
+        ).statistic,
+        "Effective draws a second, over those of `pm.Slice`": az.ess(draws)
+        / az.ess(peer_draws)
+        * peer_seconds
+        / seconds,
+    }
 
 
 def conditional():
@@ -54,23 +54,22 @@ def conditional():
         mu, sigma = pm.Normal("mu", 0, 10), pm.HalfNormal("sigma", 3)
         pm.Normal("y", mu, sigma, observed=np.random.default_rng(1).normal(3, 2, 50))
         ours, peer = (sample(step([mu, sigma]), 500)[1] for step in (bnp.AcceptReject, pm.Slice))
-    # 500 draws of two variables make 1,000 updates, so seconds are milliseconds per update.
-    print(f"in a larger model: {ours:.2f} ms an update, {ours / peer:.0f} times Slice's cost")
+    return {"Cost of an update in a normal model with two unknowns, over `pm.Slice`'s": ours / peer}
 
 
 def growth():
+    facts = {}
     with pm.Model():
         theta = pm.Flat("theta")
         pm.Cauchy("y", theta, 1, observed=pm.Data("data", np.zeros(2000)))
         bnp.exact_posterior(theta)
         for n in (1000, 10_000, 100_000):
             pm.set_data({"data": np.random.default_rng(1).standard_cauchy(n)})
-            print(f"exact_posterior, n = {n:,}: {timed(bnp.exact_posterior, theta)[1]:.2f} s")
+            seconds = timed(bnp.exact_posterior, theta)[1]
+            facts[f"`exact_posterior` of {n:,} Cauchy observations, s"] = seconds
+    return facts
 
 
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    targets_met = tabasco()
-    conditional()
-    growth()
-    raise SystemExit(0 if targets_met else "A target was missed.")
+    write_facts("exact", tabasco() | conditional() | growth())

@@ -1,6 +1,6 @@
 """A Dirichlet-process mixture of Cauchy laws, beside NIMBLE's dCRP sampler.
 
-    python -m benchmarks.cauchy_mixture [NAME ...]
+    python -m benchmarks.cauchy_mixture
 
 Speed is in effective draws per CPU second of the slower of the number of clusters and the entropy:
 one chain, without compilation or tuning. The first result is the CPU time from starting the
@@ -8,7 +8,6 @@ interpreter to having 1,000 draws, with empty caches and again with only the eng
 NIMBLE is skipped if the command in $NIMBLE_RSCRIPT cannot load it.
 """
 
-import argparse
 import os
 import resource
 import shutil
@@ -20,10 +19,12 @@ from pathlib import Path
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 
 import pymc_bnp as bnp
 from benchmarks import nimble
+from benchmarks.pages import PERFORMANCE, figure, write_table
 from benchmarks.workloads import normal_data
 
 # The data, the mean of the base measure, our draws, and NIMBLE's iterations, if it is run.
@@ -72,7 +73,7 @@ def our_first_results(name):
     """Time a first use of the package, and then a model that it has not yet seen."""
     with tempfile.TemporaryDirectory() as cache:
         caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
-        command = [sys.executable, "-m", "benchmarks.cauchy_mixture", name, "--first"]
+        command = [sys.executable, "-m", "benchmarks.cauchy_mixture", name]
         cold = child_seconds(command, **caches)
         for path in Path(cache).iterdir():
             if not path.name.startswith("general"):
@@ -89,28 +90,27 @@ def report(sampler, summaries, seconds):
     return min(ess) / seconds
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {list(WORKLOADS)}")
-    parser.add_argument("--first", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    for name in options.names or WORKLOADS:
-        y, base_mean, draws, iterations = WORKLOADS[name]
-        if options.first:
-            sample(mixture(y, base_mean), 900, 100)
-            continue
-        print(f"{name}, n = {len(y):,}")
-        ours = report("pymc-bnp", *our_speed(y, base_mean, draws))
-        cold, warm = our_first_results(name)
-        print(f"  first result: {cold:.1f} s after installing, {warm:.1f} s for a later model")
-        if iterations and nimble.is_installed():
-            summaries, seconds, first = nimble.run("cauchy", y, base_mean, iterations)
-            theirs = report("NIMBLE", summaries, seconds)
-            print(f"  NIMBLE's first result: {first:.1f} s")
-            print(
-                f"  ratios: speed {ours / theirs:.1f}, time {cold / first:.2f}, {warm / first:.2f}"
-            )
+def measure(name):
+    y, base_mean, draws, iterations = WORKLOADS[name]
+    ours, theirs, first = report("pymc-bnp", *our_speed(y, base_mean, draws)), None, None
+    cold, warm = our_first_results(name)
+    if iterations and nimble.is_installed():
+        summaries, seconds, first = nimble.run("cauchy", y, base_mean, iterations)
+        theirs = report("NIMBLE", summaries, seconds)
+    return {
+        "Effective draws per CPU second": ours,
+        "The same for NIMBLE": theirs,
+        "Seconds to the first 1,000 draws, after installing": cold,
+        "The same for each later model": warm,
+        "Seconds to NIMBLE's first 1,000 draws": first,
+    }
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:  # the process that `our_first_results` times
+        sample(mixture(*WORKLOADS[sys.argv[1]][:2]), 900, 100)
+    else:
+        table = pd.DataFrame(
+            {f"n = {len(y):,}": measure(name) for name, (y, *_) in WORKLOADS.items()}
+        )
+        write_table(PERFORMANCE, "cauchy", table.map(figure).reset_index(names="Quantity"))

@@ -1,11 +1,10 @@
 """Time bnp.cluster beside the default search of R's salso, on the same 1,000 draws.
 
-    python benchmarks/clustering.py [--sizes 82 1000 10000] [--rscript "COMMAND"]
+    python -m benchmarks.clustering
 
-The command that runs R may also be set as SALSO_RSCRIPT. Without salso, only bnp is timed.
+salso is skipped if the command in $SALSO_RSCRIPT cannot load it.
 """
 
-import argparse
 import os
 import shlex
 import subprocess
@@ -18,6 +17,7 @@ import pandas as pd
 import pymc as pm
 
 import pymc_bnp as bnp
+from benchmarks.pages import PERFORMANCE, figure, write_table
 
 N_DRAWS = 1000
 SIZES = (82, 1000, 10_000)
@@ -53,11 +53,7 @@ def run_bnp(draws, loss, repeats):
         start = time.process_time()
         estimate = bnp.cluster(draws, loss, progressbar=False)
         seconds.append(time.process_time() - start)
-    return {
-        "expected_loss": estimate.expected_loss,
-        "clusters": estimate.n_clusters,
-        "seconds": min(seconds),
-    }
+    return {"Expected loss": f"{estimate.expected_loss:.6f}", "Seconds": figure(min(seconds))}
 
 
 def has_salso(rscript):
@@ -75,34 +71,17 @@ def run_salso(draws, loss, repeats, rscript):
         (draws.astype(np.int32) + 1).tofile(path)
         arguments = Path(__file__).with_suffix(".R"), path, len(draws), loss, repeats
         output = subprocess.check_output([*rscript, *map(str, arguments)], text=True).split()
-    return {
-        "salso_loss": float(output[0]),
-        "salso_clusters": int(output[1]),
-        "salso_seconds": float(output[2]),
-    }
-
-
-def run(sizes=SIZES, losses=LOSSES, rscript=None):
-    """Return a table with a row for each size and loss."""
-    rscript = shlex.split(rscript or os.environ.get("SALSO_RSCRIPT", "Rscript"))
-    with_peer, rows = has_salso(rscript), []
-    for n in sizes:
-        draws, repeats = posterior_labels(n), 5 if n < 1000 else 1
-        for loss in losses:
-            row = {"n": n, "loss": loss} | run_bnp(draws, loss, repeats)
-            if with_peer:
-                row |= run_salso(draws, loss, repeats, rscript)
-                row["time_ratio"] = row["seconds"] / row["salso_seconds"]
-            rows.append(row)
-    return pd.DataFrame(rows)
+    loss, _, seconds = map(float, output)
+    return {"salso's loss": f"{loss:.6f}", "salso's seconds": figure(seconds)}
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--losses", nargs="+", choices=LOSSES, default=LOSSES)
-    parser.add_argument("--rscript")
-    table = run(**vars(parser.parse_args()))
-    print(table.to_string(index=False))
-    if "salso_loss" not in table:
-        print("salso was not found, so it was skipped.")
+    rscript = shlex.split(os.environ.get("SALSO_RSCRIPT", "Rscript"))
+    with_peer, rows = has_salso(rscript), []
+    for n in SIZES:
+        draws, repeats = posterior_labels(n), 5 if n < 1000 else 1
+        for loss in LOSSES:
+            peer = run_salso(draws, loss, repeats, rscript) if with_peer else {}
+            rows.append({"n": f"{n:,}", "Loss": loss} | run_bnp(draws, loss, repeats) | peer)
+    columns = ["n", "Loss", "Expected loss", "salso's loss", "Seconds", "salso's seconds"]
+    write_table(PERFORMANCE, "clustering", pd.DataFrame(rows).filter(columns))

@@ -1,6 +1,6 @@
 """CPU time of the priors' calculus, and of StickBreaking against PyMC's own weights.
 
-Run as ``OMP_NUM_THREADS=1 python benchmarks/priors.py [calculus] [sticks]``.
+Run as ``OMP_NUM_THREADS=1 python -m benchmarks.priors [calculus] [sticks]``.
 """
 
 import logging
@@ -9,20 +9,20 @@ import time
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 from scipy import stats
 
 import pymc_bnp as bnp
+from benchmarks.pages import PERFORMANCE, figure, write_table
 
 N = 10_000
-SIZES = np.array([5000, 3000, 1500, 400, 90, 9, 1])
 
 
-def seconds(function, *arguments, repeats=1):
+def seconds(function, *arguments):
     start = time.process_time()
-    for _ in range(repeats):
-        function(*arguments)
-    return (time.process_time() - start) / repeats
+    function(*arguments)
+    return time.process_time() - start
 
 
 def log_space_recursion(n, discount):
@@ -35,46 +35,36 @@ def log_space_recursion(n, discount):
 
 
 def calculus():
-    named = [
-        bnp.DirichletProcess(1.0),
-        bnp.PitmanYor(1.0, 0.25),
-        bnp.NormalizedStable(0.4),
-        bnp.NormalizedGeneralizedGamma(1.0, 0.5, 1.0),
-        bnp.MixtureOfFiniteMixtures(stats.poisson(3, loc=1)),
-        bnp.MixtureOfFiniteMixtures(stats.geom(0.1)),
-        bnp.Gnedin(0.5),
-    ]
-    yardstick = seconds(log_space_recursion, N, 0.25)
-    print(f"Law of the number of clusters, n = {N:,}; log-space recursion: {yardstick:.2f} s")
-    for prior in named:
-        taken = seconds(prior.n_clusters_pmf, N)
-        error = abs(prior.n_clusters_pmf(N).sum() - 1)
-        print(f"{taken:7.3f} s {yardstick / taken:7.1f}x  |sum - 1| = {error:.0e}  {prior}")
-
-    print("\nAt n = 1,000,000, in ms: the mean number of clusters, and a draw of a partition")
-    for prior in named[:3] + named[4:]:
-        calls = prior.expected_clusters, prior.sample_partition
-        print(*(f"{1e3 * seconds(call, 10**6):8.2f}" for call in calls), prior)
-
-    print(f"\nA sampler's calls at n = {N:,}, in microseconds: log_eppf, urn, sample_weights")
-    rng = np.random.default_rng(1)
-    for prior in [*named, bnp.NormalizedLevy(lambda x: x**-1.5 * np.exp(-x))]:
-        prior.log_eppf(SIZES)
-        calls = (
-            (prior.log_eppf, SIZES),
-            (prior.urn, SIZES, 32, rng),
-            (prior.sample_weights, SIZES, rng),
-        )
-        print(*(f"{1e6 * seconds(*call, repeats=50):8.0f}" for call in calls), prior)
+    priors = {
+        "Dirichlet": bnp.DirichletProcess(1.0),
+        "Pitman–Yor": bnp.PitmanYor(1.0, 0.25),
+        "Stable": bnp.NormalizedStable(0.4),
+        "Generalised gamma": bnp.NormalizedGeneralizedGamma(1.0, 0.5, 1.0),
+        "Finite mixture, Poisson": bnp.MixtureOfFiniteMixtures(stats.poisson(3, loc=1)),
+        "Finite mixture, geometric": bnp.MixtureOfFiniteMixtures(stats.geom(0.1)),
+        "Gnedin": bnp.Gnedin(0.5),
+    }
+    rows = {}
+    for name, prior in priors.items():
+        rows[name] = {
+            "The law": figure(seconds(prior.n_clusters_pmf, N)),
+            "Its error": f"{abs(prior.n_clusters_pmf(N).sum() - 1):.0e}",
+        }
+        if name != "Generalised gamma":  # whose mean is out of reach
+            rows[name]["The mean"] = figure(seconds(prior.expected_clusters, 10**6))
+            rows[name]["A partition"] = figure(seconds(prior.sample_partition, 10**6))
+    usual = figure(seconds(log_space_recursion, N, 0.25))
+    rows["Pitman–Yor, by the usual recursion"] = {"The law": usual}
+    write_table(PERFORMANCE, "calculus", pd.DataFrame(rows).T.fillna("").reset_index(names="Prior"))
 
 
 def sticks():
     makers = {
-        "StickBreaking": lambda alpha: bnp.StickBreaking("w", bnp.DirichletProcess(alpha), 100),
+        "bnp.StickBreaking": lambda alpha: bnp.StickBreaking("w", bnp.DirichletProcess(alpha), 100),
         "pm.StickBreakingWeights": lambda alpha: pm.StickBreakingWeights("w", alpha, 99),
     }
     options = {"chains": 1, "progressbar": False, "compute_convergence_checks": False}
-    print("\nNUTS on 100 weights alone, 500 + 1,000 draws; after a warm-up run")
+    rows = []
     for name, make in makers.items():
         with pm.Model():
             make(pm.Data("alpha", 1.0))
@@ -85,12 +75,15 @@ def sticks():
                 start = time.process_time()
                 idata = pm.sample(1000, tune=500, step=step, random_seed=1, **options)
                 taken, first = time.process_time() - start, idata.posterior["w"].values[..., 0]
-                print(
-                    f"{name:24} concentration {alpha:<5}"
-                    f"{int(idata.sample_stats['diverging'].sum()):5} divergences  "
-                    f"first weight {first.mean():.3f} (exact {1 / (1 + alpha):.3f})  "
-                    f"{az.ess(first) / taken:6.0f} effective draws/s"
-                )
+                divergences = int(idata.sample_stats["diverging"].sum())
+                rows.append([figure(alpha), name, divergences, figure(az.ess(first) / taken)])
+    columns = [
+        "Concentration",
+        "Weights",
+        "Divergences",
+        "Effective draws a second of the first weight",
+    ]
+    write_table(PERFORMANCE, "sticks", pd.DataFrame(rows, columns=columns))
 
 
 if __name__ == "__main__":

@@ -41,4 +41,5 @@ figure, (left, right) = plt.subplots(
 )
 bnp.plot_contours(idata, model=model, ax=left)
 bnp.plot_clusters(idata, clustering, ax=right)
+figure.savefig("faithful.png", dpi=110)
 print("Saved faithful.png")

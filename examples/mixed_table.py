@@ -57,4 +57,5 @@ print(f"90% intervals cover {ages['truth'].between(ages[0.05], ages[0.95]).mean(
 
 # %%
 axes = bnp.plot_pairs(idata, clustering)
+axes[0, 0].figure.savefig("mixed_table.png", dpi=110)
 print("Saved mixed_table.png")
