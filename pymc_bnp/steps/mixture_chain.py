@@ -1,6 +1,7 @@
 """One running chain of a Mixture: the compiled chain, and what Python holds for it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -12,8 +13,11 @@ from pymc_bnp.results.records import NOTHING, Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
-from pymc_bnp.samplers.conjugate.sampler import Aids, find_aids, make_plan
+from pymc_bnp.samplers.conjugate.effort import JUMPS, RIVAL_TO_VISIT
+from pymc_bnp.samplers.conjugate.jumps import ModeJumps
+from pymc_bnp.samplers.conjugate.sampler import SWEEPS_PER_LEARNING, Aids, find_aids, make_plan
 from pymc_bnp.samplers.conjugate.search import ModeSearch
+from pymc_bnp.samplers.conjugate.view import ChainView
 from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 
@@ -44,7 +48,7 @@ class MixtureChain:
         # A latent variable is drawn before every draw, so this one must not move the chain.
         allocation = self._allocation(np.random.default_rng(0))
         self._compiled, filled, self._learner = open_chain(state, kernel, points, allocation, rng)
-        self._points, self._filled = points, None if filled is points.blocks else filled
+        self._filled = None if filled is points.blocks else filled
         if options.sweeps == 0 and self._filled is not None:
             raise ValueError("sweeps cannot be 0 here: only a sweep draws the missing values.")
         self._keeps_atoms = options.algorithm == "escobar-west"
@@ -58,6 +62,8 @@ class MixtureChain:
         )
         self._pace, n = state.pace, len(points)
         self._shape = n, kernel.n_stats, len(kernel.gaps(points))
+        self._jumps = ModeJumps(state.modes)
+        self._view = ChainView(self._compiled, filled, self._learner, prior, kernel, points)
         self._export = direct(chains.export, self._compiled, 0, self._places)
         self._set_allocation = direct(chains.set_allocation, self._compiled, allocation)
         is_quick = n * kernel.n_stats <= 1000 and not allocation.by_members
@@ -70,7 +76,8 @@ class MixtureChain:
         filled = None if self._filled is None else self._filled.copy()
         learned = self._learner.values.copy() if self._learner else None
         pins = self._learner.pins.copy() if self._learner else None
-        return MixtureState(labels, atoms, filled, learned, self._pace, pins=pins)
+        state = MixtureState(labels, atoms, filled, learned, self._pace)
+        return state._replace(pins=pins, modes=self._jumps.modes)
 
     def draw(
         self, tune: bool, count: int, origin: bytes, between: Callable[[Record], None] | None = None
@@ -81,29 +88,56 @@ class MixtureChain:
         """
         draws = []
         for seed in self.rng.random(count).tolist():
-            if tune and self.aids.searches:
-                self._search()
-            is_light = tune and not self._pace.is_on_trial
-            plan = self._light if is_light else self._full
-            accepted = 0 if tune and plan.rests(len(self._clusters), self.rng) else plan.run()
-            for _ in range(1, self._pace.repeats):
-                if between:
+            accepted = 0
+            for position, run in enumerate(self._runs(tune)):
+                if between and position:
                     between(self._record(seed, origin)[0])
-                accepted += plan.run()
+                accepted += run()
             record, entropy = self._record(seed, origin)
             draws.append((record, entropy, accepted))
-            if tune and self._full.milliseconds:
-                summaries = [len(record.clusters), entropy, *np.log(record.learned)]
-                self._pace = self._pace.after(summaries, self._full.milliseconds)
+            if tune:
+                self._set_pace([len(record.clusters), entropy, *np.log(record.learned)])
         return draws
 
-    def _search(self) -> None:
+    def _runs(self, tune: bool) -> list[Callable[[], int]]:
+        """Return the parts of one draw."""
+        is_light = tune and not self._pace.is_on_trial
+        plan = self._light if is_light else self._full
+        if not self.aids.searches:
+            rests = tune and plan.rests(len(self._clusters), self.rng)
+            return [plan.run] * (self._pace.repeats - rests)
+        if is_light:
+            return [self._search]
+        runs, stretch = self._pace.stretched
+        return [partial(self._jump_and_run, stretch)] * runs
+
+    def _jump_and_run(self, stretch: float) -> int:
+        self._jumps.run(self._view, round(JUMPS * stretch), self.rng)
+        return self._full.run(stretch)
+
+    def _set_pace(self, summaries: list[float]) -> None:
+        if self._full.milliseconds:
+            modes, n_rivals = self._jumps.modes, 0
+            if len(modes) > 1 and self._pace.is_on_trial:
+                summaries.append(self._jumps.nearest(self._view.labels))
+                n_rivals = sum(mode.worth > modes[0].worth - RIVAL_TO_VISIT for mode in modes)
+            self._pace = self._pace.after(summaries, self._full.milliseconds, n_rivals)
+
+    def _search(self) -> int:
+        """Make a light draw, after a search if one is due."""
         if n_changes := self._pace.n_changes(len(self._clusters), *self._shape):
-            filled = self._points.blocks if self._filled is None else self._filled
-            model = self.prior, self.kernel, self._points
-            search = ModeSearch(self._compiled, filled, self._learner, *model, self.rng)
-            gain = search.improve(self._full.sweep, n_changes)
-            self._pace = self._pace.after_search(n_changes, gain)
+            search = ModeSearch(self._view, self._relax, self.rng)
+            modes, has_found = search.improve(self._jumps.modes, n_changes)
+            self._jumps, self._pace = (
+                ModeJumps(modes),
+                self._pace.after_search(n_changes, has_found),
+            )
+        return self._light.run()
+
+    def _relax(self) -> None:
+        if self._learner:
+            self._learner.update()
+        self._full.sweep(SWEEPS_PER_LEARNING)
 
     def _record(self, seed: float, origin: bytes) -> tuple[Record, float]:
         clusters, entropy, labels = self._export(self._compiled, self._n_stored, self._places)
@@ -122,6 +156,7 @@ class MixtureChain:
 
     def follow(self, prior: Prior, kernel: Kernel) -> None:
         """Take up new values of the parameters, and draw the prior's latent variable."""
+        self._view.prior, self._view.kernel = prior, kernel
         if prior is not self.prior or prior.has_latent:
             self.prior, self._prior_values = prior, prior_values(prior)
             self._set_allocation(self._compiled, self._allocation(self.rng))

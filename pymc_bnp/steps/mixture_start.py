@@ -11,9 +11,10 @@ from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.effort import Pace
 from pymc_bnp.samplers.conjugate.guesses import guess_partitions
+from pymc_bnp.samplers.conjugate.jumps import Mode
 from pymc_bnp.samplers.conjugate.learning import Learner
 from pymc_bnp.samplers.conjugate.sampler import make_plan
-from pymc_bnp.samplers.conjugate.search import ModeSearch
+from pymc_bnp.samplers.conjugate.view import ChainView
 
 PILOT_DRAWS = 20
 
@@ -36,6 +37,7 @@ class MixtureState(NamedTuple):
     """Under a `Hierarchical`, each point's table and each group's restaurant."""
     pins: np.ndarray | None = None
     """The places of ``hyper`` that hold what does not differ between clusters."""
+    modes: tuple[Mode, ...] = ()
 
 
 def open_chain(
@@ -103,7 +105,7 @@ def _run(
     state = MixtureState(labels, atoms)
     if learner:
         state = state._replace(learned=learner.values, pins=learner.pins)
-    worth = ModeSearch(chain, filled, learner, prior, kernel, points, rng).judge().worth
+    worth = ChainView(chain, filled, learner, prior, kernel, points).judge().worth
     return state, learner.hyper if learner else kernel.hyper, worth
 
 

@@ -39,11 +39,16 @@ SLOW, WANTED = 4.5, 2.5
 MOST_MILLISECONDS = 8.0
 """Of a kept draw, as `Effort.milliseconds` reckons them. A default run then takes a minute."""
 
-DRAWS_PER_SEARCH, SEARCH_MILLISECONDS, MOST_CHANGES = 20, 80.0, 40
+DRAWS_PER_SEARCH, SEARCH_MILLISECONDS, MOST_CHANGES = 20, 70.0, 40
 """Outside the trials, a table's chain searches now and then, for up to so long."""
 SWEEPS_PER_CHANGE = 30
-GAIN, CHANGES_PER_CLUSTER = 6.0, 30
-"""It stops once so many changes in a row have gained under that many nats."""
+CHANGES_PER_CLUSTER = 30
+"""It stops once so many changes in a row have found nothing."""
+MOST_STRETCH, JUMPS = 3, 3
+"""A slow table gains most from sweeps and split-merge, so it makes up to that many times the usual
+ones between its other moves. So many jumps go with each."""
+RIVAL_TO_VISIT = 3.0
+"""A trial that never visits a mode within so many nats of the best shows a slow chain."""
 
 
 class Effort(NamedTuple):
@@ -69,7 +74,7 @@ class Effort(NamedTuple):
             return 0.3 + self.sweeps * sweep + self.split_merges * 2.5e-7 * n * (n_stats + 20)
         sweep = 2e-6 * n * k + n_stats * (7.5e-7 * n + 9e-5 * k + 1e-6 * n_gaps * (k + 8))
         proposal = 1.5e-3 + n_stats * (7e-5 + 2.5e-7 * (n + 1000) / k + 9e-6 * k)
-        return 0.3 + self.sweeps * (0.005 + sweep) + self.split_merges * proposal
+        return 0.3 + 2.5e-4 * n + self.sweeps * (0.005 + sweep) + self.split_merges * proposal
 
 
 class Pace(NamedTuple):
@@ -89,6 +94,12 @@ class Pace(NamedTuple):
         stage, position = divmod(self.n_tuned, STAGE)
         return stage < N_STAGES and position >= STAGE - TRIAL and not self.is_at_most
 
+    @property
+    def stretched(self) -> tuple[int, float]:
+        """The repeats as a number of longer runs, and the stretch of each."""
+        runs = math.ceil(self.repeats / MOST_STRETCH)
+        return runs, self.repeats / runs
+
     def n_changes(self, k: int, n: int, n_stats: int, n_gaps: int) -> int:
         """Return how many a search among k clusters should now try."""
         is_due = self.n_tuned % DRAWS_PER_SEARCH == DRAWS_PER_SEARCH // 2 and not self.is_on_trial
@@ -97,11 +108,16 @@ class Pace(NamedTuple):
         each = Effort(SWEEPS_PER_CHANGE, 0).milliseconds(n, n_stats, k, n_gaps)
         return min(math.ceil(SEARCH_MILLISECONDS / each), MOST_CHANGES)
 
-    def after_search(self, n_changes: int, gain: float) -> "Pace":
-        return self._replace(n_idle=0 if gain > GAIN else self.n_idle + n_changes)
+    def after_search(self, n_changes: int, has_found: bool) -> "Pace":
+        return self._replace(n_idle=0 if has_found else self.n_idle + n_changes)
 
-    def after(self, summaries: list[float], milliseconds: Callable[[float], float]) -> "Pace":
-        """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``."""
+    def after(
+        self, summaries: list[float], milliseconds: Callable[[float], float], n_rivals: int = 0
+    ) -> "Pace":
+        """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``.
+
+        If there are rival modes, the last summary is the rank of the nearest mode.
+        """
         trial = (*self.trial, summaries) if self.is_on_trial else ()
         pace = self._replace(n_tuned=self.n_tuned + 1, trial=trial)
         if len(trial) < TRIAL:
@@ -109,6 +125,8 @@ class Pace(NamedTuple):
         series = np.array(trial)
         most = int(MOST_MILLISECONDS / milliseconds(series[:, 0].mean()))
         repeats = repeats_needed(series, self.repeats, most)
+        if n_rivals > 1 and not np.isin(range(n_rivals), series[:, -1]).all():
+            repeats = max(repeats, min(MOST_STRETCH * self.repeats, most))
         return pace._replace(repeats=repeats, trial=(), is_at_most=repeats >= most)
 
 

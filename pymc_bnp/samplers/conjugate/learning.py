@@ -66,10 +66,10 @@ class Learner:
         for _ in range(SETTLING_UPDATES):
             self._update_factors(*self._arguments)
 
-    def log_prior(self) -> float:
+    def log_prior(self, values: Array) -> float:
         """Return the log prior density of the factors' logarithms, and of what is pinned."""
         chosen = sum(each.log_weight(self.pins[part.hyper]) for part, each in self._selections)
-        return log_prior(self._prior.laws, self.values) + chosen
+        return log_prior(self._prior.laws, values) + chosen
 
     def _select_columns(self) -> None:
         free = self._prior.hyper_at(self.values, self._kernel.hyper)

@@ -48,7 +48,7 @@ class Aids(NamedTuple):
     surrogate: Surrogate | None = None
     neighbourhoods: Neighbourhoods | None = None
     searches: bool = False
-    """Whether a tuning chain makes a `ModeSearch`."""
+    """Whether a tuning chain makes a `ModeSearch`, and kept draws jump between its modes."""
 
 
 def find_aids(kernel: Kernel, points: Points, allocation: Allocation, options: Options) -> Aids:
@@ -77,8 +77,11 @@ class Plan(NamedTuple):
         """Decide whether a tuning draw leaves its k clusters as they are."""
         return self.travels and k <= MOST_COMPONENTS and rng.random() > SHARE_OF_TUNING
 
-    def run(self) -> int:
-        """Make a draw, and return the number of splits and merges accepted."""
+    def run(self, stretch: float = 1) -> int:
+        """Make a draw, and return the number of splits and merges accepted.
+
+        It takes ``stretch`` times its proposals and sweeps.
+        """
         accepted = 0
         for position, (proposals, sweeps) in enumerate(self.rounds):
             if self.learn:  # it also pins the irrelevant columns, so no move may come before it
@@ -86,8 +89,8 @@ class Plan(NamedTuple):
             for move in () if position else self.first:
                 move()
             if proposals:
-                accepted += self.split_merge(proposals)
-            self.sweep(sweeps)
+                accepted += self.split_merge(round(stretch * proposals))
+            self.sweep(round(stretch * sweeps))
         return accepted
 
 
