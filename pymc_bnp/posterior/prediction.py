@@ -15,7 +15,6 @@ from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.subjects import rows_by_subject
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, optional_count
-from pymc_bnp.results.measure import Measures
 
 
 def predict(
@@ -97,7 +96,7 @@ def cluster_densities(
 
     totals = np.full((len(names) + 1, len(rows)), -np.inf)
     for (batch, own), measures in fit.measures(rows, "pooled", chosen, progressbar):
-        parts = _log_parts(measures, matching.shares(batch, measures))
+        parts = _log_parts(matching.log_joint(batch, measures), matching.shares(batch, measures))
         totals[:, own] = np.logaddexp(totals[:, own], parts)
     points = pd.RangeIndex(fit.n_points(rows), name="row")
     coords = [*fit.selection.coords.values(), points, with_new(names)]
@@ -109,9 +108,8 @@ def cluster_densities(
 
 
 @np.errstate(divide="ignore")
-def _log_parts(measures: Measures, shares: np.ndarray) -> np.ndarray:
+def _log_parts(terms: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Split the summed density of some draws among the clusters, by their `Matching.shares`."""
-    terms = measures.log_joint()
     peak = np.nan_to_num(terms.max(axis=0))
     return np.log(shares @ np.exp(terms - peak)) + peak
 

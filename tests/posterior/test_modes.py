@@ -26,16 +26,20 @@ def agreement(labels, truth):
     return table.max().sum() / len(truth) if table.idxmax().is_unique else 0
 
 
-def made_up(means, sizes, noise=stats.norm):
-    """Two draws of a Partition with unit normals, whose rows lie at their quantiles."""
-    slots = np.arange(len(means)).repeat(sizes)
-    y = np.take(means, slots) + np.hstack([noise.ppf((np.arange(n) + 0.5) / n) for n in sizes])
+def made_up(means, sizes, sds=1.0):
+    """Two draws of a Partition of normals, whose rows lie at their quantiles."""
+    slots, (means, sds) = np.arange(len(means)).repeat(sizes), np.broadcast_arrays(means, sds)
+    noise = np.hstack([stats.norm.ppf((np.arange(n) + 0.5) / n) for n in sizes])
+    y = means[slots] + sds[slots] * noise
     with pm.Model() as model:
         z = bnp.Partition("z", bnp.DirichletProcess(1.0), n=len(y), max_clusters=len(means))
-        pm.Normal("y", bnp.Atoms("mu", pm.Normal.dist(0, 10), partition=z)[z], 1, observed=y)
+        mu = bnp.Atoms("mu", pm.Normal.dist(0, 10), partition=z)
+        sd = bnp.Atoms("sd", pm.HalfNormal.dist(10), partition=z)
+        pm.Normal("y", mu[z], sd[z], observed=y)
     posterior = {
         "z": (("chain", "draw", "item"), [[slots, len(means) - 1 - slots]]),
         "mu": (("chain", "draw", "slot"), np.array([[means, means[::-1]]], float)),
+        "sd": (("chain", "draw", "slot"), np.array([[sds, sds[::-1]]], float)),
     }
     groups = {"posterior": posterior, "observed_data": {"y": ("item", y)}}
     return xr.DataTree.from_dict({name: xr.Dataset(each) for name, each in groups.items()}), model
@@ -87,6 +91,19 @@ def test_a_new_row_goes_with_its_hill():
     assert by_components[0, 2] > 0.5
 
 
+@pytest.mark.usefixtures("uncompiled")
+def test_outliers_in_one_wide_component_go_to_the_hills_beside_them():
+    idata, model = made_up([-7, 7, 0], [300, 300, 30], [1, 1, 10])
+    clustering = bnp.cluster(idata, by="modes", model=model)
+    np.testing.assert_array_equal(clustering.labels, idata.observed_data["y"] > 0)
+    chances = bnp.predict(idata, [-20, 20], clustering, model=model)
+    np.testing.assert_allclose(chances, np.eye(2, 3), atol=1e-9)
+    ax = bnp.plot_components(idata, clustering, model=model)
+    grid, total = ax.lines[0].get_data()
+    np.testing.assert_allclose(total, bnp.density(idata, grid, model=model).mean(("chain", "draw")))
+    plt.close(ax.figure)
+
+
 @settings(max_examples=50)
 @given(st.integers(2, 7), st.integers(0, 2**32))
 def test_flooding_a_chain_keeps_the_peaks_that_stand_clear(n, seed):
@@ -107,9 +124,11 @@ def test_flooding_a_chain_keeps_the_peaks_that_stand_clear(n, seed):
 def test_blocks_are_found_in_coarser_draws():
     fine, coarse = (
         Draws.from_array(np.array(each))
-        for each in ([[0, 1, 2, 2], [0, 0, 1, 2]], [[0, 1, 0, 0], [0, 0, 1, 1]])
+        for each in ([[0, 1, 2, 2], [0, 0, 1, 2]], [[0, 1, 0, 0], [0, 1, 1, 1]])
     )
-    np.testing.assert_array_equal(fine.blocks_in(coarse), [0, 1, 0, 2, 3, 3])
+    holders, is_split = fine.blocks_in(coarse)
+    np.testing.assert_array_equal(holders[~is_split], [0, 1, 0, 3, 3])
+    np.testing.assert_array_equal(np.flatnonzero(is_split), [3])
 
 
 def fitted(rows, prior=None):
@@ -162,10 +181,8 @@ def test_every_summary_reads_the_same_draws(skewed):
     plt.close(ax.figure)
 
 
-def test_hills_are_unions_and_depend_on_their_draw_alone(skewed, monkeypatch):
+def test_hills_depend_on_their_draw_alone(skewed, monkeypatch):
     whole = bnp.labels(skewed, by="modes").values[0]
-    for joined, parts in zip(whole, bnp.labels(skewed).values[0], strict=True):
-        assert len(set(zip(joined, parts, strict=True))) == parts.max() + 1
     monkeypatch.setattr(hills, "BATCH_CELLS", 1)
     some = bnp.labels(skewed.sel(draw=slice(None, None, 10)), by="modes").values[0]
     np.testing.assert_array_equal(some, whole[::10])

@@ -16,6 +16,8 @@ LEVEL = 0.05
 DEEPEST_SEAM = 1.2
 """The log depth that normals may leave where a ridge bends. On a straight one, the normals with the
 moments of two level halves leave 0.81."""
+COVER = 3
+"""A component lies under another hill if that one's peak is within so many of its own sd."""
 BATCH_CELLS = 2**22
 PSEUDO_COUNTS = 2
 
@@ -42,15 +44,25 @@ class Hills:
             own = slice(start, start + step)
             flat = labels[own] + (counts[own].cumsum() - counts[own])[:, None]
             components = ComponentRows(self._rows, flat, counts[own], np.bincount(flat.ravel()))
-            labels[own] = renumber(self._join(draws[own], components)[flat])[0]
+            labels[own] = renumber(self._hills_of_rows(draws[own], components))[0]
         return labels
 
-    def _join(self, draws: Array, components: ComponentRows) -> Array:
-        """Return the hill of each component."""
-        pairs, sizes = Pairs.among(components), components.sizes
+    def _hills_of_rows(self, draws: Array, components: ComponentRows) -> Array:
+        pairs, labels = Pairs.among(components), components.labels
         if not pairs.ends.size:
-            return np.arange(len(sizes))
-        z = _critical_values(components)
+            return labels
+        unlikeness = _unlikeness(self.terrain.traits, pairs)
+        hills = self._join(draws, pairs, unlikeness)
+        # One wide component may hold the outliers of several hills. Each goes to its likeliest.
+        is_peak = hills[pairs.ends] == pairs.ends
+        apart = np.not_equal(*hills[pairs.ends]) & (unlikeness == 0)
+        is_shared = np.zeros(len(hills), bool)
+        is_shared[pairs.ends[apart & ~is_peak & is_peak[::-1] & (pairs.reaches() < COVER)]] = True
+        return hills[self.terrain.rehoused(draws, labels, is_shared)]
+
+    def _join(self, draws: Array, pairs: Pairs, unlikeness: Array) -> Array:
+        """Return the highest component of each component's hill."""
+        sizes, z = pairs.components.sizes, _critical_values(pairs.components)
         margins = 2 * z / np.sqrt(sizes)  # about z standard errors of a log height
         ends, passes, bends = self._survey(draws, pairs)
         is_thin = pairs.thinning() > z[pairs.ends[0]]
@@ -58,7 +70,7 @@ class Hills:
         passes += np.where(is_thin, 0, np.minimum(2 * bends, DEEPEST_SEAM))
         # In many columns a narrow component is so tall that it drowns the valley beside it.
         passes[is_thin & (pairs.side_depths() > margins[pairs.ends[0]])] = -np.inf
-        passes -= _unlikeness(self.terrain.traits, pairs)
+        passes -= unlikeness
         peaks = np.full(len(sizes), np.inf)
         peaks[pairs.ends] = ends
         return flood(peaks - margins, pairs.ends, passes)

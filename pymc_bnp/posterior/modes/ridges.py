@@ -110,6 +110,11 @@ class Pairs:
         first, second = self._widths[..., None]
         return STEPS * first / (STEPS * first + (1 - STEPS) * second)
 
+    def reaches(self) -> Array:
+        """Return the (2, pair) distances to the other end, in each end's standard deviations."""
+        pulls = np.linalg.solve(self._covariances, self.gaps[None, ..., None])[..., 0]
+        return np.sqrt(np.einsum("epbi,pbi->ep", pulls, self.gaps).clip(0))
+
     def lines(self) -> Array:
         """Return (pair, step, block, column) points on the straight line between the centres."""
         starts = self.components.centres[self.ends[0], None]

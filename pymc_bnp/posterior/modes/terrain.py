@@ -20,17 +20,20 @@ class Terrain:
     """The measurements of a fit, its other columns, and the density of the former."""
 
     def __init__(self, fit: Fit) -> None:
-        self._fit, frame = _about_measurements(fit.about(**dict.fromkeys(fit.context)))
+        self._whole = fit.about(**dict.fromkeys(fit.context)).pooled()
+        self._fit, frame = _about_measurements(self._whole)
         assert fit.data is not None
         self.values = np.ascontiguousarray(frame.to_numpy(float, na_value=np.nan))
         self.traits = [_coded(own) for name, own in fit.data.items() if name not in frame.columns]
         """The codes in each column of categories or counts, with -1 for a gap."""
         try:
+            self._observed = self._whole.rows(fit.data)
             self._example = self._fit.rows(frame.fillna(frame.median())[:1])
         except ValueError as error:
-            if "covariates" not in str(error):
-                raise
-            raise _refusal(fit, "has another density for each value of its covariates") from error
+            cause = "has observed variables that do not make one table"
+            if "covariates" in str(error):
+                cause = "has another density for each value of its covariates"
+            raise _refusal(fit, cause) from error
 
     def heights(self, draws: Array, counts: Array, owners: Array, points: Array) -> Array:
         """Return the log density at (path, step, column) points, each path under its own draw.
@@ -49,6 +52,26 @@ class Terrain:
                 heights[own] = table[owners[own] - first, np.arange(table.shape[1])]
         return heights
 
+    def rehoused(self, draws: Array, labels: Array, is_closed: Array) -> Array:
+        """Move the rows of some components to the likeliest of their draws' others.
+
+        The (draw, row) ``labels`` number the components through all the draws.
+        """
+        moves, labels = is_closed[labels], labels.copy()
+        busy, movers = np.flatnonzero(moves.any(axis=1)), np.flatnonzero(moves.any(axis=0))
+        if not len(busy):
+            return labels
+        firsts, rows = labels[:, 0].copy(), self._observed[movers]
+        for (batch, own), measures in self._whole.measures(rows, "occupied", draws[busy]):
+            tables = np.split(measures.log_joint(), measures.starts[1:-1])
+            counts = np.add.reduceat(measures.sizes > 0, measures.starts[:-1], dtype=int)
+            for draw, table, count in zip(busy[batch], tables, counts, strict=True):
+                others = np.flatnonzero(~is_closed[firsts[draw] :][:count])
+                table = table[others]
+                goes = moves[draw, movers[own]] & (table.max(axis=0) > -np.inf)
+                labels[draw, movers[own][goes]] = firsts[draw] + others[table[:, goes].argmax(0)]
+        return labels
+
     def _table(self, draws: Array, points: Array) -> Array:
         values, start = {}, 0
         for name, like in self._example.values.items():
@@ -62,6 +85,8 @@ class Terrain:
 
 
 def _about_measurements(fit: Fit) -> tuple[Fit, pd.DataFrame]:
+    if fit.is_latent:
+        raise _refusal(fit, "clusters random effects, which are not observed")
     if fit.bounds is not None:
         raise _refusal(fit, "has censored values, whose places are not known")
     names = [name for name in fit.column_names if fit.data is not None]
@@ -74,7 +99,7 @@ def _about_measurements(fit: Fit) -> tuple[Fit, pd.DataFrame]:
         raise _refusal(fit, "has no observed row of them for each thing clustered")
     if angle_names(fit.result.model):
         raise _refusal(fit, "has angles, whose hills may wrap around")
-    return fit.pooled(), frame
+    return fit, frame
 
 
 def _refusal(fit: Fit, cause: str) -> ValueError:

@@ -98,13 +98,14 @@ class Draws:
         parts = loops.count_overlaps(self.codes, self.offsets, items, sizes, self.n_blocks)
         return sparse.csr_array(parts, shape=(len(sizes), self.n_blocks))
 
-    def blocks_in(self, coarser: "Draws") -> np.ndarray:
-        """Return the block of ``coarser`` that holds each block. Its draws join those of these."""
-        holders, step = np.empty(self.n_blocks, np.int64), max(CHUNK_SIZE // self.n_draws, 1)
-        for start in range(0, self.n_items, step):
-            own = slice(start, start + step)
-            holders[self.codes[own] + self.offsets] = coarser.codes[own] + coarser.offsets
-        return holders
+    def blocks_in(self, others: "Draws") -> tuple[np.ndarray, np.ndarray]:
+        """Return a block of ``others`` that each block meets, and whether it meets several."""
+        holders, is_split = np.empty(self.n_blocks, np.int64), np.zeros(self.n_blocks, bool)
+        for draw in range(self.n_draws):
+            own = self.codes[:, draw] + self.offsets[draw]
+            holders[own] = theirs = others.codes[:, draw] + others.offsets[draw]
+            is_split[own[holders[own] != theirs]] = True
+        return holders, is_split
 
     def sum_by_draw(self, values: np.ndarray) -> np.ndarray:
         """Sum a (..., block) array over each draw's blocks."""
