@@ -72,3 +72,36 @@ OVERLAPS = {
     "4 sd apart, 10 columns": lambda rng: around(rng, 4 * np.eye(2, 10) / 2**0.5, 300),
     "5 in a row, 4 sd apart": lambda rng: around(rng, lattice(4, 5, 1), 150),
 }
+
+
+def horseshoe(rng):
+    labels, angles = (rng.random(700) < 0.3).astype(int), rng.uniform(0, 1.5 * np.pi, 700)
+    arc = 4 * np.column_stack([np.cos(angles), np.sin(angles)])
+    return rng.normal(arc * (1 - labels[:, None]), 0.3 + 0.3 * labels[:, None]), labels
+
+
+def links(rng):
+    labels, angles = rng.integers(2, size=800), rng.uniform(0, 2 * np.pi, 800)
+    across = np.sin(angles)
+    circles = np.column_stack([np.cos(angles) + labels, across * labels, across * (1 - labels)])
+    return rng.normal(circles, 0.1), labels
+
+
+def waves(rng):
+    labels, x = rng.integers(3, size=900), rng.uniform(0, 9, 900)
+    return np.column_stack([x, rng.normal(np.sin(x) + 2.5 * labels, 0.2)]), labels
+
+
+def fans(rng):
+    labels = rng.choice(3, 700, p=[0.6, 0.3, 0.1])
+    return np.exp(rng.normal(2.5 * np.eye(3)[labels], 0.4)), labels
+
+
+NEW_SHAPES = {
+    "Horseshoe round a ball": horseshoe,
+    "Linked rings, 3 columns": links,
+    "Three waves": waves,
+    "Log-normal, unequal": fans,
+    "Cauchy tails": lambda rng: shifted(rng, lattice(30, 3, 1), 200, rng.standard_cauchy),
+}
+"""The rule for joining components was not developed on these."""
