@@ -45,15 +45,22 @@ def scores(rows, truth):
 
 def compare(name, cases):
     table = pd.DataFrame({title: scores(rows, truth) for title, rows, truth in cases}).T
+    costs = table.pop("Cost")
     table.loc["**Mean**"] = table.mean()
     write_table(PAGE, name, table.map("{:z.2f}".format).reset_index(names="Data"))
+    return [len(costs), f"{costs.median():.2f}", f"{costs.max():.2f}"]
 
 
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.ERROR)
     for _, rows, truth in islice(simulated(shapes.SHAPES), 2):
         scores(rows[:50], truth[:50])  # compiles
-    compare("shapes", starred(simulated(shapes.SHAPES)) + simulated(shapes.NEW_SHAPES))
-    compare("overlaps", starred(simulated(shapes.OVERLAPS)))
     held_out = [case for case in labelled.held_out() if case[0] != "Digits"]
-    compare("real modes", [*starred(labelled.tuned_on()), *held_out, *labelled.skewed()])
+    families = {
+        "Public tables": [*starred(labelled.tuned_on()), *held_out, *labelled.skewed()],
+        "Shapes": starred(simulated(shapes.SHAPES)) + simulated(shapes.NEW_SHAPES),
+        "Overlapping normals": starred(simulated(shapes.OVERLAPS)),
+    }
+    costs = [[name, *compare(f"modes: {name.lower()}", cases)] for name, cases in families.items()]
+    columns = ["Data", "Data sets", "Median", "Worst"]
+    write_table("performance.md", "modes", pd.DataFrame(costs, columns=columns))

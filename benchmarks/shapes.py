@@ -44,6 +44,11 @@ def with_gaps(rng):
     return np.where(rng.random(rows.shape) < 0.1, np.nan, rows), labels
 
 
+def waves(rng):
+    labels, x = rng.integers(3, size=900), rng.uniform(0, 9, 900)
+    return np.column_stack([x, rng.normal(np.sin(x) + 2.5 * labels, 0.2)]), labels
+
+
 SHAPES = {
     "One skewed group": lambda rng: shifted(
         rng, [[0] * 3], 600, lambda s: rng.lognormal(0, 0.8, s)
@@ -62,6 +67,7 @@ SHAPES = {
     "Moons": moons,
     "Rings": rings,
     "Spirals": spirals,
+    "Three waves": waves,
     "Bananas, 5 columns": bananas,
 }
 
@@ -87,9 +93,9 @@ def links(rng):
     return rng.normal(circles, 0.1), labels
 
 
-def waves(rng):
-    labels, x = rng.integers(3, size=900), rng.uniform(0, 9, 900)
-    return np.column_stack([x, rng.normal(np.sin(x) + 2.5 * labels, 0.2)]), labels
+def zigzags(rng):
+    labels, x = rng.integers(2, size=700), rng.uniform(0, 4, 700)
+    return rng.normal(np.column_stack([x, abs(x % 2 - 1) + labels]), 0.07), labels
 
 
 def fans(rng):
@@ -100,7 +106,7 @@ def fans(rng):
 NEW_SHAPES = {
     "Horseshoe round a ball": horseshoe,
     "Linked rings, 3 columns": links,
-    "Three waves": waves,
+    "Two zigzags": zigzags,
     "Log-normal, unequal": fans,
     "Cauchy tails": lambda rng: shifted(rng, lattice(30, 3, 1), 200, rng.standard_cauchy),
 }

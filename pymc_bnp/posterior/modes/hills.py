@@ -1,4 +1,4 @@
-"""Which valleys between components are real. docs/clustering.md gives the rule in words."""
+"""Which valleys between components are real. docs/modes.md gives the rule in words."""
 
 import numpy as np
 from scipy.special import entr, ndtri
@@ -67,7 +67,10 @@ class Hills:
         ends, passes, bends = self._survey(draws, pairs)
         is_thin = pairs.thinning() > z[pairs.ends[0]]
         # Straight pieces of a bent ridge leave seams in the density, where the rows go on evenly.
-        passes += np.where(is_thin, 0, np.minimum(2 * bends, DEEPEST_SEAM))
+        seams = np.minimum(2 * bends, DEEPEST_SEAM)
+        if self._rows[0].size > 1:  # of many joints, some have pieces that lie beside each other
+            seams += z[pairs.ends[0]] - ndtri(1 - LEVEL)
+        passes += np.where(is_thin, 0, seams)
         # In many columns a narrow component is so tall that it drowns the valley beside it.
         passes[is_thin & (pairs.side_depths() > margins[pairs.ends[0]])] = -np.inf
         passes -= unlikeness
