@@ -28,6 +28,7 @@ OTHERS = [
     "priors",
     "accept_reject",
     "accuracy",
+    "modes",
     "real_tables",
     "start",
 ]

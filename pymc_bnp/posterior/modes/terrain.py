@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ class Terrain:
     """The measurements of a fit, its other columns, and the density of the former."""
 
     def __init__(self, fit: Fit) -> None:
-        self._whole = fit.about(**dict.fromkeys(fit.context)).pooled()
+        nothing: Any = dict.fromkeys(fit.context)
+        self._whole = fit.about(**nothing).pooled()
         self._fit, frame = _about_measurements(self._whole)
         assert fit.data is not None
         self.values = np.ascontiguousarray(frame.to_numpy(float, na_value=np.nan))
