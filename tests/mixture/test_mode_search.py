@@ -85,7 +85,7 @@ def test_a_jump_is_as_frequent_as_its_reverse():
         codes = [(z[pairs[0]] == z[pairs[1]]) @ 2 ** np.arange(6) for z in (start, view.labels)]
         flows[*codes] += 1
     seen = np.triu(flows + flows.T, 1) > 0
-    assert seen.sum() > 20
+    assert flows.sum() - flows.trace() > 500
     statistic = ((flows - flows.T)[seen] ** 2 / (flows + flows.T)[seen]).sum()
     assert stats.chi2.sf(statistic, seen.sum()) > 1e-5
 

@@ -43,7 +43,7 @@ class Mode(NamedTuple):
     @classmethod
     def of(cls, worth: float, chances: Array, log_learned: Array, rng: np.random.Generator) -> Self:
         sizes = np.bincount(chances.argmax(axis=0), minlength=len(chances))
-        chances = chances[sizes >= min(FEWEST_POINTS, sizes.max())] + LEAST_CHANCE
+        chances = chances[sizes >= min(FEWEST_POINTS, int(sizes.max()))] + LEAST_CHANCE
         chances /= chances.sum(axis=0)
         # The jitter breaks ties, which would make the pairing depend on how clusters are numbered.
         votes = chances.max(axis=0) * rng.uniform(0.99, 1.01, chances.shape[1])
@@ -95,7 +95,7 @@ def _cosines(one: Mode, other: Mode) -> Array:
 class ModeJumps:
     def __init__(self, modes: Sequence[Mode]) -> None:
         self.modes = tuple(modes)
-        self._counterparts = {}
+        self._counterparts: dict[tuple[int, int], Array] = {}
         """From one mode to another: each component's counterpart, or -1."""
         for a, b in combinations(range(len(modes)), 2):
             ours, theirs = linear_sum_assignment(-_cosines(modes[a], modes[b]))
