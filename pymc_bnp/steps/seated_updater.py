@@ -42,6 +42,8 @@ class SeatedUpdater(PartitionUpdater):
         compile_kwargs: dict[str, Any],
         hyperparameters: Updater | None,
     ) -> None:
+        if options.sweeps == 0:
+            raise ValueError("sweeps is 0, but only a sweep opens the tables of a Hierarchical.")
         node, self._access = variable.owner, SeatingAccess(variable)
         own = [variable, *node.op.seats(node)]
         self._concentration, self._of_prior = None, hyperparameters

@@ -113,6 +113,13 @@ def test_nothing_may_depend_on_the_tables_or_the_blocks():
             bnp.MacEachern()
 
 
+def test_splits_and_merges_alone_are_refused():
+    with pm.Model():
+        bnp.Partition("z", CONJUGATE)
+        with pytest.raises(ValueError, match="only a sweep opens the tables"):
+            bnp.MacEachern(sweeps=0)
+
+
 def test_a_start_with_a_table_in_two_clusters_is_refused():
     with pm.Model() as model:
         bnp.Partition("z", CONJUGATE, initval=[0, 0, 0, 0, 0, 1])
