@@ -87,7 +87,7 @@ class ExactGroups(ExactMixture):
         )
         self.group_similarity = xr.DataArray(
             np.tensordot(self.group_probabilities, blocks[:, :, None] == blocks[:, None], 1),
-            coords={"group": levels, "other_group": levels},
+            coords={"group": levels, "group_other": levels},
         )
 
     def density(self, at: Any, group: Any = None) -> xr.DataArray:
