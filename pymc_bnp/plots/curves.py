@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
-from pymc_bnp.plots.stated import each_row, matching
+from pymc_bnp.plots.stated import each_row, matching, response_label
 from pymc_bnp.plots.style import (
     MAX_NAMED_CLUSTERS,
     NEUTRAL,
@@ -22,7 +22,6 @@ from pymc_bnp.plots.style import (
     once,
 )
 from pymc_bnp.posterior.densities import Estimator, curves, default_grid
-from pymc_bnp.posterior.described import column_names
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.points import context_rows
 from pymc_bnp.posterior.quantiles import invert
@@ -211,6 +210,5 @@ def finish(ax: Axes, fit: Fit, x: np.ndarray, curve: str, earlier: tuple[float, 
     ax.set_ylim(bottom=0)
     if fit.discrete and fit.categories is None:
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    data = fit.asked_data
-    column = fit.asked[0] if data is None else column_names(data, fit.name)[0]
-    return name_axes(ax, column, "probability" if fit.discrete and curve == "density" else curve)
+    height = "probability" if fit.discrete and curve == "density" else curve
+    return name_axes(ax, response_label(fit), height)

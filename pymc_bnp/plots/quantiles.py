@@ -15,6 +15,7 @@ from pymc_bnp.plots.stated import (
     matching,
     predictor_label,
     predictors,
+    response_label,
     restated,
     stated,
 )
@@ -31,7 +32,6 @@ from pymc_bnp.plots.style import (
     percent,
 )
 from pymc_bnp.posterior.densities import Estimator
-from pymc_bnp.posterior.described import column_names
 from pymc_bnp.posterior.intervals import band
 from pymc_bnp.posterior.quantiles import quantiles
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
@@ -102,9 +102,7 @@ def plot_quantiles(
         _show_data(ax, fit, x, shade)
         _show_curves(ax, edges, shade, prefix)
     legend(ax, title=note, title_fontsize="small")
-    data = fit.asked_data
-    y = fit.asked[0] if data is None else column_names(data, fit.name)[0]
-    return name_axes(ax, predictor_label(fit, x), y)
+    return name_axes(ax, predictor_label(fit, x), response_label(fit))
 
 
 def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
@@ -165,5 +163,5 @@ def _show_curves(ax: Axes, edges: xr.Dataset, color: Any, prefix: str) -> None:
         text = prefix + (f"{names} quantile{'s' * (len(own) > 1)}" if distance else "median")
         for j in own:
             curve, label = edges.isel(quantile=j), text if j == own[0] else None
-            options = {"band_label": band_label(edges.ci_prob), "linestyle": style}
+            options: dict[str, Any] = {"band_label": band_label(edges.ci_prob), "linestyle": style}
             band_curve(ax, edges["point"], curve, color=color, label=label, **options)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_bnp.posterior.described import column_names
 from pymc_bnp.posterior.points import context_index
 from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.readers.rows import by_name
@@ -79,7 +80,15 @@ def _equation(fit: Fit, name: Any, value: Any) -> str:
 
 
 def predictor_label(fit: Fit, name: Any) -> str:
-    return name if isinstance(name, str) else f"{argument_of(fit, name)}[{name}]"
+    if isinstance(name, str):
+        return name
+    return f"{fit.name if argument_of(fit, name) == 'given' else 'covariates'}[{name}]"
+
+
+def response_label(fit: Fit) -> Any:
+    if len(fit.column_names) > 1 or fit.asked_data is None:
+        return predictor_label(fit, fit.asked[0])
+    return column_names(fit.asked_data, fit.name)[0]
 
 
 def matching(fit: Fit) -> tuple[np.ndarray, bool]:

@@ -127,7 +127,7 @@ def histogram(
     """Draw the data on the scale of a density."""
     edges = _bin_edges(values, discrete) if bins is None else np.histogram_bin_edges(values, bins)
     heights = np.histogram(values, edges)[0] / (len(values) * np.diff(edges))
-    drawn = (each.get_data().values for each in ax.patches if isinstance(each, StepPatch))
+    drawn = (each.get_data()[0] for each in ax.patches if isinstance(each, StepPatch))
     if not any(np.array_equal(heights, each) for each in drawn):
         style: dict[str, Any] = {
             "color": color,

@@ -74,7 +74,7 @@ class Areas:
             middles = np.floor((starts + stops) / 2) if self.fit.discrete else (starts + stops) / 2
             is_rough = errors.mean(axis=1).max(axis=(0, 1)) > tolerance
             is_rough &= (middles > starts) & (halvings < MOST_HALVINGS)
-            np.add.at(totals, (..., owners[~is_rough]), fine[..., ~is_rough])
+            np.add.at(totals.T, owners[~is_rough], fine[..., ~is_rough].T)
             if not is_rough.any():
                 break
             starts, middles, stops = starts[is_rough], middles[is_rough], stops[is_rough]

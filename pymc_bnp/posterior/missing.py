@@ -141,7 +141,9 @@ def _open(
         raise ValueError(f"{list(context)} cannot be used here. Put the rows to fill in new_data.")
     if new_data is None:
         values = fit.result.points.values  # in which a censored value is a gap
-        return fit, replace(fit.result.table, values=values, index=fit.items)
+        own = (fit.result.spec.table or fit.layout).index
+        index = own if own.equals(fit.items) else fit.items  # whose name may be made up
+        return fit, replace(fit.result.table, values=values, index=index)
     new_data = as_pandas(new_data, "new_data")
     if (named := by_name(new_data)) and named.keys() & set(fit.column_names):
         new_data = dict.fromkeys(fit.column_names, np.nan) | named

@@ -32,7 +32,7 @@ def context_index(fit: Fit, n_points: int) -> pd.Index:
             rows = varying[0] if len(varying) == 1 else None
         elif isinstance(rows, list | tuple) and any(map(np.ndim, rows)):
             continue  # they may be those of several parts of a kernel
-        if np.shape(rows)[:1] == (n_points,):
+        if rows is not None and np.shape(rows)[:1] == (n_points,):
             return point_index(rows, n_points)
     return pd.RangeIndex(n_points, name="point")
 

@@ -167,6 +167,7 @@ def test_an_index_may_have_the_name_of_a_dimension(name):
         bnp.Mixture("y", bnp.DirichletProcess(1.0), KERNEL, observed=values)
         idata = sample(10)
         labels, membership = bnp.labels(idata), bnp.cluster(idata).membership
+        assert bnp.complete(idata)[0].index.name == name
     assert labels[labels.dims[2]].values.tolist() == [7, 8, 9]
     assert len({*labels.dims, *membership.dims}) == 4
 
