@@ -45,7 +45,9 @@ class Areas:
 
     def restricted_means(self, limits: Array) -> Array:
         """Return the (draw, point, limit) areas under the survival function, from 0."""
-        edges = np.r_[0, limits, np.floor(limits) if self.fit.discrete else [], self.edges]
+        # A step near the middle of a panel would fool both rules, so a fraction stands alone.
+        whole = np.r_[np.floor(limits), np.ceil(limits)] if self.fit.discrete else []
+        edges = np.r_[0, limits, whole, self.edges]
         edges = np.unique(edges[(edges >= 0) & (edges <= limits.max())])
         areas = self._panels(edges, "upper", min(self.spread, limits.min()) * np.ones(1))
         return areas[0].cumsum(axis=-1)[..., edges.searchsorted(limits) - 1]

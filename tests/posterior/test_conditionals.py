@@ -103,9 +103,10 @@ def test_summaries_of_a_count(few):
     np.testing.assert_array_equal(
         bnp.quantile(few, 0.7, **about)[..., 0], (masses.cumsum(-1) < 0.7).sum(-1)
     )
-    limits = [0.5, 3, 7.25, 100]
-    expected = masses @ np.minimum.outer(counts, limits)
-    np.testing.assert_allclose(bnp.restricted_mean(few, limits, **about), expected, atol=1e-3)
+    for fraction in np.arange(10) + 0.25:
+        limits = [3, fraction, 100]
+        expected = masses @ np.minimum.outer(counts, limits)
+        np.testing.assert_allclose(bnp.restricted_mean(few, limits, **about), expected, atol=1e-3)
     hazards = bnp.hazard(few, {"visits": [2]}, given={"b": 2.0})[..., 0]
     np.testing.assert_allclose(hazards, masses[..., 2] / masses[..., 2:].sum(-1))
 
