@@ -54,6 +54,13 @@ class Censorable(Kernel):
         padded = np.resize(self.working_scale(bounds), points.blocks[:, :N_BOUNDS].mT.shape)
         points.blocks[:, :N_BOUNDS] = padded.mT
 
+    def rough_values(self, points: Points) -> np.ndarray:
+        """Return the points' columns, with a censored value at its bound or between its two."""
+        bounds = np.ma.masked_invalid(np.hstack(points.blocks[:, :N_BOUNDS])[:, : len(points)])
+        own = self.working_scale(points.values[:, 0])
+        own = np.where(np.isnan(own), bounds.mean(axis=0).filled(np.nan), own)
+        return np.column_stack([own, points.values[:, 1:]])
+
     def drawn_values(self, filled: np.ndarray, n: int) -> np.ndarray:
         """Return the values drawn for censored points, with NaN for the other points."""
         return self.own_scale(filled[:, UPPER].ravel()[:n])

@@ -6,6 +6,7 @@ import numpy as np
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.model.censoring import response_of
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
@@ -72,7 +73,7 @@ def first_state(
         return _first_allowed(prior, [given])
     allocation = allocation_of(prior, np.array([n]), 64, rng)
     if not allocation.is_gibbs:
-        rough = next(guess_partitions(points.values[:, :8], rng))
+        rough = next(guess_partitions(_values(kernel, points)[:, :8], rng))
         return _first_allowed(prior, [rough, np.zeros(n, int), np.arange(n)])
     if n > LARGE:
         return _grow(prior, kernel, points, allocation, rng)
@@ -109,6 +110,10 @@ def _run(
     return state, learner.hyper if learner else kernel.hyper, worth
 
 
+def _values(kernel: Kernel, points: Points) -> np.ndarray:
+    return response_of(kernel).rough_values(points) if kernel.censoring else points.values
+
+
 def _best_pilot(
     prior: Prior, kernel: Kernel, points: Points, allocation: Allocation, rng: np.random.Generator
 ) -> MixtureState:
@@ -117,7 +122,7 @@ def _best_pilot(
     The clusters' learned width follows the partition and holds it in place, so a chain seldom
     finds its way from a few wide clusters to many narrow ones, or back.
     """
-    guesses = guess_partitions(np.column_stack([points.values, *points.covariates]), rng)
+    guesses = guess_partitions(np.column_stack([_values(kernel, points), *points.covariates]), rng)
     allowed = [labels for labels in guesses if prior.log_prob(labels) > -np.inf]
     starts = (_first_allowed(prior, [each]) for each in allowed or [np.zeros(len(points), int)])
     ends = (_run(state, PILOT_DRAWS, prior, kernel, points, allocation, rng) for state in starts)

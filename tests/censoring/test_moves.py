@@ -9,7 +9,8 @@ from pymc_bnp.kernels.algebra.gaps import GappedClusters
 from pymc_bnp.kernels.algebra.renewal import renew_censored_values
 from pymc_bnp.model.censoring import censored_points
 from pymc_bnp.tables import read_table
-from tests.censoring.cases import CASES, LOWER, UPPER, clusters
+from tests.censoring.cases import CASES, LOWER, UPPER, X, clusters
+from tests.covariates.cases import X_KERNEL, normal_evidence
 from tests.mixture.fitting import sample
 from tests.monte_carlo import assert_mean, assert_partitions
 
@@ -55,6 +56,12 @@ def test_groups_match_enumeration():
     prior = bnp.Hierarchical(list("ababba"), bnp.DirichletProcess(2), bnp.DirichletProcess(1))
     model, idata = fit("log-normal", prior)
     assert_partitions(bnp.labels(idata, model=model), CASES["log-normal"].exact(prior))
+
+
+def test_covariate_dependent_weights_match_enumeration():
+    model, idata = fit("log-normal", bnp.CovariateDependent(X, PRIOR, X_KERNEL))
+    exact = CASES["log-normal"].exact(PRIOR, lambda own: np.exp(normal_evidence(X_KERNEL, X[own])))
+    assert_partitions(bnp.labels(idata, model=model), exact)
 
 
 @pytest.mark.parametrize("name", ["log-normal", "exponential"])
