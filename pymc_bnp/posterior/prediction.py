@@ -1,12 +1,13 @@
 """New rows: their clusters, and draws of them."""
 
+import warnings
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from pymc import Model
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from pymc_bnp.posterior.estimate import with_new
 from pymc_bnp.posterior.matching import Matching
@@ -15,6 +16,8 @@ from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
 from pymc_bnp.posterior.subjects import rows_by_subject
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, optional_count
+
+FEW_DRAWS = 30
 
 
 def predict(
@@ -95,9 +98,14 @@ def cluster_densities(
     check_fits("The prediction", (len(rows), len(names) + 1), "Predict fewer rows at a time.")
 
     totals = np.full((len(names) + 1, len(rows)), -np.inf)
+    squares = np.full(len(rows), -np.inf)
     for (batch, own), measures in fit.measures(rows, "pooled", chosen, progressbar):
-        parts = _log_parts(matching.log_joint(batch, measures), matching.shares(batch, measures))
+        terms, shares = matching.log_joint(batch, measures), matching.shares(batch, measures)
+        parts, by_draw = _log_parts(terms, shares, measures.starts[:-1])
+        squares[own] = np.logaddexp(squares[own], logsumexp(2 * by_draw, axis=0))
         totals[:, own] = np.logaddexp(totals[:, own], parts)
+    if rows.members:
+        _warn_of_few_draws(logsumexp(totals, axis=0), squares, len(chosen))
     points = pd.RangeIndex(fit.n_points(rows), name="row")
     coords = [*fit.selection.coords.values(), points, with_new(names)]
     return xr.DataArray(
@@ -108,10 +116,23 @@ def cluster_densities(
 
 
 @np.errstate(divide="ignore")
-def _log_parts(terms: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Split the summed density of some draws among the clusters, by their `Matching.shares`."""
+def _log_parts(terms: np.ndarray, shares: np.ndarray, starts: np.ndarray) -> list[np.ndarray]:
+    """Split the summed density of some draws: by the clusters' `Matching.shares`, and by draw."""
     peak = np.nan_to_num(terms.max(axis=0))
-    return np.log(shares @ np.exp(terms - peak)) + peak
+    scaled = np.exp(terms - peak)
+    return [np.log(each) + peak for each in (shares @ scaled, np.add.reduceat(scaled, starts))]
+
+
+@np.errstate(invalid="ignore")
+def _warn_of_few_draws(log_sums: np.ndarray, log_squares: np.ndarray, n_draws: int) -> None:
+    """A subject with many rows may suit only a few of the draws, which then decide alone."""
+    effective = np.nanmin(np.exp(2 * log_sums - log_squares), initial=np.inf)
+    if effective < min(FEW_DRAWS, n_draws / 10):
+        warnings.warn(
+            f"The prediction for a subject rests on about {effective:.0f} of the {n_draws} draws, "
+            "so it is rough. Use more draws, or add the subject to the fit.",
+            stacklevel=4,
+        )
 
 
 def sample_new_rows(
@@ -128,7 +149,7 @@ def sample_new_rows(
     """Draw rows of new items from the posterior predictive law.
 
     In each posterior draw, every row joins a cluster or opens a new one. Under a `Partition`, it
-    then draws all the variables that descend from the labels, latent ones included, whereas
+    then draws all of an item's variables, latent ones included, whereas
     ``pm.sample_posterior_predictive`` draws more rows for the fitted items, with their labels.
 
     Parameters

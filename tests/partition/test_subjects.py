@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymc_bnp as bnp
+from pymc_bnp.posterior.readers import find_fit
 from pymc_bnp.posterior.readers.rows import Members, Rows
+from pymc_bnp.posterior.subjects import rows_by_subject
 from tests.monte_carlo import assert_mean
 
 WHO, DAYS = np.array([2, 0, 1, 2, 0, 2, 1]), np.array([0.0, 1, 2, 3, 0, 1, 4])
@@ -38,7 +40,7 @@ def posterior_of(model, n_draws, **values):
     return xr.DataTree.from_dict({"posterior": xr.Dataset(draws, coords)})
 
 
-def lines(form, n_draws=2):
+def lines(form, n_draws=2, noise=pm.Normal):
     with pm.Model(coords=COORDS) as model:
         who, days = pm.Data("who", WHO), pm.Data("days", DAYS)
         z = bnp.Partition("z", bnp.DirichletProcess(1.0), dims="subject", max_clusters=2)
@@ -56,7 +58,7 @@ def lines(form, n_draws=2):
                 "b", centre + (ROOT @ pm.Normal("u", dims=dims[::-1])).T, dims=dims
             )
             pm.Deterministic("rate", pt.exp(b[:, 0]), dims="subject")
-        pm.Normal("y", b[who, 0] + b[who, 1] * days, SIGMA, observed=Y)
+        noise("y", b[who, 0] + b[who, 1] * days, SIGMA, observed=Y)
     return model, posterior_of(model, n_draws, z=LABELS, mu=MU)
 
 
@@ -105,6 +107,26 @@ def test_all_of_a_subject_s_rows_decide_its_cluster(form):
         ]
         odds *= stats.poisson(np.exp(MU[:, 0])).pmf(visits) if form == "atoms" else 1
         np.testing.assert_allclose(found.sel(subject=name), [*odds / odds.sum(), 0])
+
+
+def test_effects_without_a_closed_form_are_sampled_for_a_prediction():
+    model, idata = lines("independent", 200, pm.Laplace)
+    y, days = np.array([1.5, 1.2]), np.array([1.0, 2.0])
+    grid = np.meshgrid(*[np.linspace(-5, 7, 150)] * 2)
+    b = np.column_stack([each.ravel() for each in grid])
+    likelihood = stats.laplace(b[:, :1] + b[:, 1:] * days, SIGMA).pdf(y).prod(axis=1)
+    expected = [stats.norm(mu, [0.8, 0.4]).pdf(b).prod(axis=1) @ likelihood for mu in MU]
+    options = {"covariates": {"days": days}, "model": model}
+    fit = find_fit(idata, **options).about_data(y)
+    rows, _ = rows_by_subject(fit, y, "new")
+    found = np.vstack([measures.components.logpdf() for _, measures in fit.measures(rows)])
+    assert_mean(np.exp(found).reshape(1, -1, 2), np.multiply(expected, (12 / 149) ** 2))
+    with pytest.warns(UserWarning, match="rests on about"):
+        bnp.predict(
+            idata, [40.0, 80.0], LABELS, subjects=1, covariates={"days": [10, 20]}, model=model
+        )
+    with pytest.raises(ValueError, match="no closed form, since y is not"):
+        bnp.density(idata, y, **options)
 
 
 @pytest.mark.parametrize("form", FORMS[1:])

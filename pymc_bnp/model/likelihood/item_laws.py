@@ -111,6 +111,10 @@ class ItemLaws:
         behind = set(ancestors(list(map(self.graph, names))))
         return [name for name, rv in self.reading.drawn.items() if rv in behind]
 
+    def hidden(self, names: Collection[str]) -> list[str]:
+        """Return the latent variables that must be integrated out for the law of some others."""
+        return [name for name in self._behind(names) if name not in [*names, *self.observed]]
+
     def _law(self, names: Names, covariates: Names, lifetimes: Names) -> NewRows:
         """Return the joint law of the named variables and those behind them."""
         drawn, variables = self.reading.drawn, self._behind(names)
@@ -123,8 +127,7 @@ class ItemLaws:
     def _scorer(self, names: Names, covariates: Names, lifetimes: Names) -> NewRows | NormalRows:
         """Return the law of the named variables, with any latent ones integrated out."""
         drawn = self.reading.drawn
-        hidden = set(self._behind(names)) - set(names) - set(self.observed)
-        if hidden or not set(names) <= set(drawn):
+        if self.hidden(names) or not set(names) <= set(drawn):
             return NormalRows(self.law(names, covariates, lifetimes), names)
         variables = [rv for name, rv in drawn.items() if name in names]
         return NewRows(self.reading, variables, covariates, lifetimes)

@@ -21,6 +21,10 @@ from pymc_bnp.model.likelihood.new_rows import NewRows
 Array = np.ndarray
 
 
+class NoClosedFormError(ValueError):
+    """The rows are not linear in normal variables."""
+
+
 def is_normal(rv: TensorVariable) -> bool:
     return isinstance(rv.owner.op, pm.Normal | pm.MvNormal)
 
@@ -52,7 +56,7 @@ class NormalRows:
         self._check_linear()
 
     def _no_closed_form(self, cause: str) -> ValueError:
-        return ValueError(
+        return NoClosedFormError(
             f"The law of {', '.join(self.names)} in a new item has no closed form, since {cause}. "
             "bnp.sample_new_rows gives draws of it."
         )
@@ -78,13 +82,12 @@ class NormalRows:
         law, count = self.law, len(self.is_shared)
         tried = np.random.default_rng(0).normal(size=(4, count)) * [[0.5], [1], [2], [4]]
         covariates = {data.name: law.examples[data.name] for data in law.data}
-        for end in 0, -1:  # a covariate of 0 may hide an effect
-            rows = {name: each[[end]] for name, each in covariates.items()}
-            means, roots = self.of(law.reading.point, np.zeros(1, int), rows)
-            found = self._at(law.reading.point, np.zeros(1, int), rows, tried)[0, 0]
-            expected = tried @ roots[0, 0].T
-            if not np.allclose(found - means[0, 0], expected, 1e-5, 1e-8 * abs(found).max()):
-                raise self._no_closed_form(f"it is not linear in {', '.join(law.variables)}")
+        rows = {name: each[[0, -1]] for name, each in covariates.items()}  # a 0 may hide an effect
+        point, slots = law.reading.point, np.arange(law.reading.law.n_slots)
+        means, roots = self.of(point, slots, rows)
+        found = self._at(point, slots, rows, tried) - means[:, :, None]
+        if not np.allclose(found, tried @ roots.mT, 1e-5, 1e-8 * abs(means).max()):
+            raise self._no_closed_form(f"it is not linear in {', '.join(law.variables)}")
 
     def of(
         self, point: Mapping[str, Any], slots: Array, covariates: Mapping[str, Array]

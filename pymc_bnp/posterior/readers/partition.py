@@ -1,6 +1,7 @@
 """The reader of a Partition and its atoms."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, Self, cast
@@ -15,11 +16,12 @@ from pymc_bnp.model.likelihood.graphs import Interpreted
 from pymc_bnp.model.likelihood.item_laws import ItemLaws, Names
 from pymc_bnp.model.likelihood.latents import ItemReading
 from pymc_bnp.model.likelihood.lifetimes import bounds_within, limit_names, limits_of
+from pymc_bnp.model.likelihood.new_draws import NewDraws
 from pymc_bnp.model.likelihood.new_rows import NewRows
-from pymc_bnp.model.likelihood.normal_rows import NormalRows
+from pymc_bnp.model.likelihood.normal_rows import NoClosedFormError, NormalRows
 from pymc_bnp.model.seats import SeatingAccess
+from pymc_bnp.posterior.readers.effects import NormalComponents, SampledComponents
 from pymc_bnp.posterior.readers.graph import GraphFit, Ranking, Score
-from pymc_bnp.posterior.readers.normal_components import NormalComponents
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name, read_covariates
 from pymc_bnp.posterior.workload import evenly
 from pymc_bnp.priors import Hierarchical, Prior
@@ -185,9 +187,12 @@ class PartitionFit(GraphFit):
 
     def _measures(self, draws: Array, rows: Rows, detail: Detail) -> Measures:
         shared = super()._measures(draws, rows, detail)
-        if rows.values and isinstance(law := self._scorer(rows), NormalRows):
-            components = NormalComponents(**vars(shared.components), law=law)
+        own = vars(shared.components)
+        if effects := self._sampled_effects(rows):
+            components = SampledComponents(**own, effects=effects, shares=shared.weights[:, 0])
             shared = replace(shared, components=components)
+        elif rows.values and isinstance(law := self._scorer(rows), NormalRows):
+            shared = replace(shared, components=NormalComponents(**own, law=law))
         if self.groups is None:
             return shared
         return self.franchises(draws).in_groups(shared, rows.groups, detail)
@@ -214,10 +219,25 @@ class PartitionFit(GraphFit):
     def _scorer(self, rows: Rows) -> NewRows | NormalRows:
         return self.laws.scorer(*self._question(rows.values, rows))
 
+    def _sampled_effects(self, rows: Rows) -> NewDraws | None:
+        """Return the law of the items' effects, if only draws of them can give a prediction."""
+        if not self.is_about_data or rows.given or not (hidden := self.laws.hidden(rows.values)):
+            return None
+        law = self.laws.law(*self._question(rows.values, rows))
+        if not all(map(law.is_per_item, hidden)):
+            return None
+        with suppress(NoClosedFormError):
+            if isinstance(self._scorer(rows), NormalRows) and not any(
+                map(law.is_per_item, rows.values)
+            ):
+                return None
+        read = self.laws.data_of(hidden)
+        return self.laws.sampler(tuple(hidden), tuple(n for n in rows.covariates if n in read), ())
+
     def _check(self, rows: Rows) -> None:
         if not rows.values:
             self.laws.law(*self._question(self.sampled_names, rows))
-        if both := rows.values | rows.given:
+        if (both := rows.values | rows.given) and not self._sampled_effects(rows):
             is_integrated = isinstance(self._scorer(replace(rows, values=both)), NormalRows)
             if rows.given and is_integrated:
                 raise ValueError(
@@ -227,14 +247,10 @@ class PartitionFit(GraphFit):
 
     def varying_within_items(self, rows: Rows) -> list[str]:
         """Return the variables and covariates of a question that have several rows in an item."""
-        names = [*(rows.values or self.sampled_names), *rows.given]
         if self.reading.most_rows == 1:
             return []
-        if rows.values:
-            scorer = self.laws.scorer(*self._question(dict.fromkeys(names), rows))
-            law = scorer.law if isinstance(scorer, NormalRows) else scorer
-        else:
-            law = self.laws.law(*self._question(self.sampled_names, rows))
+        names = [*rows.values, *rows.given] if rows.values else self.sampled_names
+        law = self.laws.law(*self._question(names, rows))
         return [name for name in [*law.inputs, *law.derived] if not law.is_per_item(name)]
 
     def score(self, function: Score, draw: int, slots: Array, rows: Rows) -> Array:

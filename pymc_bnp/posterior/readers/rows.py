@@ -62,6 +62,13 @@ class Rows:
         members = self.members and self.members.of(which)
         return type(self)(values, covariates, count, given, groups, members)
 
+    def with_values(self, values: Arrays) -> Self:
+        """Add values, of which a subject has one for all its rows."""
+        if members := self.members:
+            repeated = {name: each.repeat(members.sizes, axis=0) for name, each in values.items()}
+            members = replace(members, rows=members.rows.with_values(repeated))
+        return replace(self, values=self.values | values, members=members)
+
     @property
     def numbers(self) -> np.ndarray:
         """The (1, row) values, for rows of one number."""

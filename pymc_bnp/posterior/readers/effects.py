@@ -1,15 +1,51 @@
-"""The components of a Partition's measure, where the law of a row in each is normal."""
+"""The components of a Partition's measure, with each item's random effects integrated out."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_ndtr
+import pymc as pm
+from scipy.special import log_ndtr, logsumexp
 
+from pymc_bnp.model.likelihood.new_draws import NewDraws
 from pymc_bnp.model.likelihood.normal_rows import NormalRows, Normals
 from pymc_bnp.posterior.readers.graph import GraphComponents
+from pymc_bnp.posterior.readers.rows import Rows
 
 Array = np.ndarray
+
+SAMPLED_EFFECTS = 32
+"""For each new item, in each draw."""
+
+
+@dataclass(frozen=True, eq=False)
+class SampledComponents(GraphComponents):
+    """Each density is an unbiased estimate, from effects that the draw's own mixture gives.
+
+    That serves a sum over the draws, but would widen a band.
+    """
+
+    effects: NewDraws
+    shares: Array
+    """How often to draw from each component."""
+
+    def logpdf(self) -> Array:
+        copies = self.rows[np.tile(np.arange(len(self.rows)), SAMPLED_EFFECTS)]
+        shares = np.split(self.shares, self.counts.cumsum()[:-1])
+        pairs = zip(self.by_draw, shares, strict=True)
+        return np.vstack([self._estimate(*own, copies, w / w.sum()) for own, w in pairs])
+
+    def _estimate(self, draw: int, slots: Array, rows: Rows, shares: Array) -> Array:
+        fit, rng = self.fit, np.random.default_rng([self.fit.keys[draw], 2])
+        covariates = {
+            name: x for name, x in rows.covariates.items() if name in self.effects.law.inputs
+        }
+        chosen = rng.choice(slots, len(rows), p=shares)
+        effects = self.effects(fit.point(draw, fit.model.free_RVs), chosen, covariates, rng)
+        priors = fit.score(pm.logp, draw, slots, Rows(effects, covariates, len(rows)))
+        joint = fit.score(pm.logp, draw, slots, rows.with_values(effects))
+        logs = joint - logsumexp(priors, axis=0, b=shares[:, None]) - np.log(SAMPLED_EFFECTS)
+        return logsumexp(logs.reshape(len(slots), SAMPLED_EFFECTS, -1), axis=1)
 
 
 @dataclass(frozen=True, eq=False)
