@@ -81,8 +81,8 @@ time = np.minimum(lifetime, watched)
 print(f"{np.mean(lifetime > watched):.0%} of the times are censored.")
 
 # %%
-# The model is a mixture of log-normal lifetimes. Censoring breaks conjugacy, which ``Partition``
-# does not need: we write the likelihood with ``pm.Censored``, as in any PyMC model.
+# The model is a mixture of log-normal lifetimes. ``bnp.Mixture`` has that built in, with
+# ``censored=``. A ``Partition`` takes any law, through ``pm.Censored`` as in any PyMC model.
 
 with pm.Model() as model:
     z = bnp.Partition("z", bnp.DirichletProcess(1.0), n=150)
@@ -93,20 +93,17 @@ with pm.Model() as model:
     idata = pm.sample(**options)
 
 # %%
-# The survival curve of a machine that is watched for ever is that of its lifetime. The posterior
+# The survival curve is that of the lifetime itself, with no limit on the watch. The posterior
 # follows the Kaplan–Meier steps, smooths them and adds a band. The hazard has an early peak, a
 # lull and a late rise, a shape that no single log-normal or Weibull law has.
 
 grid = np.linspace(0.05, 9, 100)
-for_ever = {"limit": 1e9}
 true_survival = (early.sf(grid) + 2 * late.sf(grid)) / 3
 true_hazard = (early.pdf(grid) + 2 * late.pdf(grid)) / 3 / true_survival
 
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
 for kind, truth, ax in [("survival", true_survival, left), ("hazard", true_hazard, right)]:
-    bnp.plot_density(idata, grid, kind=kind, covariates=for_ever, ci_prob=0.9, model=model, ax=ax)
+    bnp.plot_density(idata, grid, kind=kind, ci_prob=0.9, model=model, ax=ax)
     ax.plot(grid, truth, "C1--", label="truth")
-kaplan_meier = stats.ecdf(stats.CensoredData.right_censored(time, lifetime > watched)).sf
-left.step(grid, kaplan_meier.evaluate(grid), "k", where="post", lw=0.8, label="Kaplan–Meier")
 left.legend()
 right.legend(loc="upper left")
