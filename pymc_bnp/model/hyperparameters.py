@@ -1,4 +1,4 @@
-"""Which variables MacEachern takes over from NUTS."""
+"""Which variables MacEachern samples."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,15 @@ MAX_SLICED_SIZE = 64
 """Larger variables behind a parameter are left to NUTS."""
 
 
+def is_part_of_clusters(variable: TensorVariable) -> bool:
+    """Tell labels, atoms, tables and a Mixture's summaries from the model's other variables."""
+    return getattr(variable.owner.op, "sampled_by_maceachern", False)
+
+
+def is_claimed(variable: TensorVariable) -> bool:
+    return getattr(variable.tag, "mixture_hyperparameter", False)
+
+
 def claim_hyperparameters(parameters: Sequence[TensorVariable], model: pm.Model) -> None:
     """Mark the variables behind some parameters for MacEachern, which is quicker at them than NUTS.
 
@@ -21,5 +30,5 @@ def claim_hyperparameters(parameters: Sequence[TensorVariable], model: pm.Model)
         if variable in model.free_RVs and variable.dtype.startswith("float"):
             shape = variable.type.shape
             is_small = None not in shape and np.prod(shape) <= MAX_SLICED_SIZE
-            if is_small and not getattr(variable.owner.op, "sampled_by_maceachern", False):
+            if is_small and not is_part_of_clusters(variable):
                 variable.tag.mixture_hyperparameter = True

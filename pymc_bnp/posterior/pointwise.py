@@ -11,6 +11,7 @@ from pymc import Model, modelcontext
 from scipy.special import logsumexp
 
 from pymc_bnp.compat import group
+from pymc_bnp.model.hyperparameters import is_part_of_clusters
 from pymc_bnp.model.likelihood.latents import ItemReading
 from pymc_bnp.model.partition import Partition
 from pymc_bnp.posterior.item_scores import ItemScores
@@ -91,7 +92,7 @@ def _clustered_scores(fit: Fit, progressbar: bool) -> xr.DataArray:
 
 
 def _subject_scores(idata: Any, model: Model, dim: str, progressbar: bool) -> xr.DataArray:
-    if any(getattr(rv.owner.op, "sampled_by_maceachern", False) for rv in model.free_RVs):
+    if any(map(is_part_of_clusters, model.free_RVs)):
         raise ValueError("dim is for a model without clusters. A Partition knows its items.")
     if dim not in (posterior := group(idata, "posterior")).dims or dim not in model.dim_lengths:
         raise ValueError(f"dim must be one of the model's {list(model.dim_lengths)}, not {dim!r}.")

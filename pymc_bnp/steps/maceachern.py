@@ -12,6 +12,7 @@ from pymc.util import RandomGenerator, get_random_generator
 from pytensor.graph import Variable, ancestors
 
 from pymc_bnp.compat import ZARR_TEXT, set_progress_column, set_state_class
+from pymc_bnp.model.hyperparameters import is_claimed, is_part_of_clusters
 from pymc_bnp.samplers.options import Algorithm, Options
 from pymc_bnp.steps.updater import Updater
 
@@ -140,12 +141,8 @@ def _checked(options: Options) -> Options:
     return options
 
 
-def _is_hyperparameter(variable: Variable) -> bool:
-    return getattr(variable.tag, "mixture_hyperparameter", False)
-
-
 def _is_ours(variable: Variable) -> bool:
-    return _is_seats(variable) or _root(variable) is not None or _is_hyperparameter(variable)
+    return _is_seats(variable) or _root(variable) is not None or is_claimed(variable)
 
 
 def _is_seats(variable: Variable) -> bool:
@@ -154,7 +151,7 @@ def _is_seats(variable: Variable) -> bool:
 
 def _root(variable: Variable) -> Variable | None:
     """Return the draw id or the partition with which a variable is updated."""
-    if not getattr(variable.owner.op, "sampled_by_maceachern", False):
+    if not is_part_of_clusters(variable):
         return None
     # After pm.do on a partition, its atoms have none, and are ordinary variables.
     return next(filter(_updater_kind, [variable, *variable.owner.inputs]), None)
@@ -225,7 +222,7 @@ def _build_updaters(
 ) -> list[Updater]:
     # Imported here because they load numba, and this module is imported with the package.
     updaters: list[Updater] = []
-    if hyperparameters := list(filter(_is_hyperparameter, variables)):
+    if hyperparameters := list(filter(is_claimed, variables)):
         from pymc_bnp.steps.hyperparameter_updater import HyperparameterUpdater
 
         updaters.append(HyperparameterUpdater(hyperparameters, model, compile_kwargs))

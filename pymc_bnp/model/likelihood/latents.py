@@ -11,6 +11,7 @@ from pytensor.graph import Variable, ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import GATHERS
+from pymc_bnp.model.hyperparameters import is_part_of_clusters
 from pymc_bnp.model.likelihood.graphs import dependents, nodes
 from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
 from pymc_bnp.model.likelihood.reading import Reading
@@ -76,7 +77,7 @@ class ItemReading(Reading):
             rv
             for rv in self.model.free_RVs
             if rv.ndim and rv not in found and not is_imputed(rv, self.model)
-            if not getattr(rv.owner.op, "sampled_by_maceachern", False)
+            if not is_part_of_clusters(rv)
         ]
         row_maps = self._row_maps(found) if waiting else []
         # Descendants go first. A crossed effect as long as the items is then seen to couple them.

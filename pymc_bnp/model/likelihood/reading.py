@@ -12,6 +12,7 @@ from pytensor.graph import Variable
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.atoms import partition_of
+from pymc_bnp.model.hyperparameters import is_part_of_clusters
 from pymc_bnp.model.label_law import LabelLaw
 from pymc_bnp.model.likelihood.compiled import CompiledDensity, Term
 from pymc_bnp.model.likelihood.coordinates import Coordinates
@@ -165,7 +166,7 @@ class Reading:
                 break
             moving = dependents(list(self.logps.values()), [value])
             others = {other for other, logp in self.logps.items() if logp in moving} - {rv}
-            is_ours = getattr(rv.owner.op, "sampled_by_maceachern", False) or rv in children
+            is_ours = is_part_of_clusters(rv) or rv in children
             if value.dtype == "float64" and not is_ours and others and others.issubset(children):
                 found += [rv] * is_cheap([self.logps[f] for f in (rv, *others)], value, clusters)
         return found
@@ -195,8 +196,7 @@ class Reading:
         return [
             rv
             for rv, value in self.inputs.items()
-            if not getattr(rv.owner.op, "sampled_by_maceachern", False)
-            and not dependents(logps, [value]).isdisjoint(logps)
+            if not is_part_of_clusters(rv) and not dependents(logps, [value]).isdisjoint(logps)
         ]
 
     def compile_hyperparameters(self) -> tuple[CompiledDensity, Coordinates]:
