@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-__all__ = ["colon", "faithful", "galaxies", "penguins", "sleep", "tabasco"]
+__all__ = ["colon", "faithful", "galaxies", "penguins", "radon", "sleep", "tabasco"]
 
 
 def _read(name: str) -> pd.DataFrame:
@@ -55,6 +55,15 @@ def colon() -> pd.DataFrame:
     Moertel and others (1990), as in R's survival, without the arm of levamisole alone.
     """
     return _read("colon")
+
+
+def radon() -> pd.DataFrame:
+    """Return the ``log_radon`` of 919 homes in Minnesota, in log pCi/L, and their ``county``.
+
+    From a survey of the US Environmental Protection Agency, as in Gelman and Hill (2007) and in R's
+    HLMdiag, rounded to four decimals.
+    """
+    return _read("radon")
 
 
 def sleep() -> pd.DataFrame:

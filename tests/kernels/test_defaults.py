@@ -8,6 +8,7 @@ import pytest
 
 import pymc_bnp as bnp
 from pymc_bnp import kernels
+from pymc_bnp.kernels.defaults.scales import scales
 from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.sampler import make_plan
@@ -208,3 +209,12 @@ def test_bad_data_are_refused_and_leave_the_model_empty(kernel, y, message):
 def test_bad_parameters_are_refused(build, message):
     with pytest.raises((ValueError, TypeError), match=message):
         build()
+
+
+def test_logarithms_of_rounded_values_do_not_become_clusters():
+    homes = bnp.datasets.radon()
+    y = homes["log_radon"].to_numpy()
+    assert scales(np.exp(y).round(1)).step == pytest.approx(0.1, rel=1e-3)
+    with pm.Model():
+        bnp.Mixture("y", bnp.Hierarchical(homes["county"]), observed=y)
+        assert sample(10, tune=30).posterior["y_n_clusters"].max() < 50  # of 155 values

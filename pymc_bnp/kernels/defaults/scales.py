@@ -17,6 +17,9 @@ WILD = 30
 HEAP = 3
 """A heap has over this many times the copies of the values beside it."""
 
+UNEVEN = 1.5
+"""On a grid, the gaps on the two sides of a value differ by less than this factor."""
+
 SPIKE, STEPS_IN_A_WIDTH = 8, 8
 """A value with that many times the copies of any other, as zeros often have, is a spike. The
 column then counts as rounded."""
@@ -53,6 +56,7 @@ def scales(column: np.ndarray) -> Scales:
     is_grid = len(levels) >= FEWEST_LEVELS_OF_A_GRID
     width = min(_local_width(values), spread) if is_grid else min(spread, gaps.min()) / 2
     step = _heap_step(levels, counts) or float(np.quantile(gaps, 0.5, method="lower"))
+    step = max(step, _warped_step(gaps, counts))
     *_, next_most, most = np.sort(counts)
     if most > SPIKE * next_most:  # it would draw every cluster's learned width down to its own
         step = max(step, width / STEPS_IN_A_WIDTH)
@@ -71,6 +75,20 @@ def _heap_step(levels: np.ndarray, counts: np.ndarray) -> float:
     steps = np.diff(levels[heaps])
     widest = np.maximum.reduceat(np.diff(levels[: heaps[-1] + 1]), heaps[:-1])
     return float(np.median(steps)) if np.median(widest / steps) < 0.5 else 0.0
+
+
+def _warped_step(gaps: np.ndarray, counts: np.ndarray) -> float:
+    """Return the step at the coarse end of a grid that most values lie on, or 0.
+
+    Values that were rounded and then transformed, as by a logarithm, have steps of many sizes. The
+    usual one would let each value at the coarse end become a cluster.
+    """
+    narrower, wider = np.sort([gaps[:-1], gaps[1:]], axis=0)
+    on_grid = (wider < UNEVEN * narrower) & (counts[:-2] > 1) & (counts[2:] > 1)
+    steps = narrower[on_grid].repeat(counts[1:-1][on_grid])
+    if on_grid.sum() < FEWEST_LEVELS_OF_A_GRID or 2 * len(steps) < counts.sum():
+        return 0.0
+    return float(np.quantile(steps, 0.9, method="lower"))
 
 
 def rounding_floors(step: np.ndarray | float, ties: np.ndarray | int) -> tuple:
