@@ -18,11 +18,21 @@ def with_defaults(prior: Prior | None, name: str, penalty: float | None = None) 
         return _few_clusters(f"{name}_concentration", penalty)
     if not isinstance(prior, Hierarchical):
         return prior
-    # Groups that are all alike give each row a table of its own, and so the plain default.
-    shared = prior.shared or _few_clusters(f"{name}_shared_concentration", penalty)
+    shared = prior.shared or _shared_clusters(f"{name}_shared_concentration", penalty)
     # From groups of one cluster each, at 0.05, to groups that hardly differ, at 1,000.
     within = prior.within or DirichletProcess(pm.LogNormal(f"{name}_within_concentration", 2, 2.5))
     return replace(prior, shared=shared, within=within)
+
+
+def _shared_clusters(name: str, penalty: float | None) -> DirichletProcess:
+    """Leave room for groups that differ only a little.
+
+    That takes clusters which overlap. A prior that favours few would put all the tables in one, and
+    so give the groups' differences far too narrow an interval around 0.
+    """
+    if penalty and penalty > 1:
+        return _few_clusters(name, penalty)
+    return DirichletProcess(pm.Gamma(name, 2.0, 1.0))
 
 
 def _few_clusters(name: str, penalty: float | None) -> DirichletProcess:
