@@ -8,6 +8,7 @@ from pymc import Model
 
 from pymc_bnp.posterior.partitions import By, Items, Partitions
 from pymc_bnp.posterior.readers import Fit, find_fit
+from pymc_bnp.priors import Hierarchical
 from pymc_bnp.priors.finite import FiniteMixture
 from pymc_bnp.results.weights import with_values
 
@@ -80,8 +81,8 @@ def n_components(
 ) -> xr.DataArray:
     """Return (chain, draw) counts of a finite mixture's components, the empty ones included.
 
-    The prior must be `MixtureOfFiniteMixtures` or `Gnedin`. Each count is drawn from its exact
-    law given that draw's number of clusters.
+    The prior must be `MixtureOfFiniteMixtures` or `Gnedin`, or a `Hierarchical` that shares one.
+    Each count is drawn from its exact law given that draw's number of clusters.
 
     Parameters
     ----------
@@ -101,17 +102,24 @@ def n_components(
     0
     """
     fit = find_fit(idata, model, var_name)
-    if not isinstance(fit.prior, FiniteMixture):
-        kind = "pm.Mixture's weights" if fit.prior is None else f"a {type(fit.prior).__name__}"
+    prior = fit.prior.shared if isinstance(fit.prior, Hierarchical) else fit.prior
+    if not isinstance(prior, FiniteMixture):
+        kind = "pm.Mixture's weights" if prior is None else f"a {type(prior).__name__}"
         raise ValueError(
             f"The prior of {fit.name} is {kind}. Only "
             "MixtureOfFiniteMixtures and Gnedin have a finite number of components; n_clusters "
             "counts the occupied clusters under any prior."
         )
     rng, values = np.random.default_rng(random_seed), fit.prior_values(np.arange(fit.n_draws))
-    priors: Any = (with_values(fit.prior, *row) for row in values)
+    n_items = [len(fit.items)] * fit.n_draws
+    if isinstance(fit.prior, Hierarchical):  # whose shared prior clusters the tables
+        values = fit.prior.split_values(values)["shared"]
+        n_items = [
+            len(each.sizes) for own in fit.batches() for each in fit.franchises(own).seatings
+        ]
+    priors: Any = (with_values(prior, *row) for row in values)
     counts = [
-        prior.sample_n_components(len(fit.items), k, rng)
-        for prior, k in zip(priors, cluster_counts(fit), strict=True)
+        each.sample_n_components(n, k, rng)
+        for each, n, k in zip(priors, n_items, cluster_counts(fit), strict=True)
     ]
     return fit.labelled(np.array(counts), {}, "n_components")

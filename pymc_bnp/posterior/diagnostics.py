@@ -1,7 +1,7 @@
 """Whether the chains can be trusted, judged by quantities that ignore the order of labels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import arviz as az
 import numpy as np
@@ -119,7 +119,7 @@ def monitored(fit: Fit, caller: str) -> dict[str, np.ndarray]:
     return (
         _partition_summaries(fit)
         | _probes(fit.pooled())
-        | _group_probes(fit)
+        | _own_probes(fit)
         | _free_parameters(fit.result.posterior, fit.result.model, fit.component_axes)
     )
 
@@ -148,14 +148,19 @@ def _probes(fit: Fit) -> dict[str, np.ndarray]:
     return _densities(fit, at, names)
 
 
-def _group_probes(fit: Fit) -> dict[str, np.ndarray]:
-    """Return the density of some observations in their own groups."""
-    if fit.data is None or fit.groups is None:
+def _own_probes(fit: Fit) -> dict[str, np.ndarray]:
+    """Return the density of some observations in their own groups, and at their own covariates."""
+    covariates = fit.probed_covariates
+    if fit.data is None or (fit.groups is None and not covariates):
         return {}
-    rows = evenly(len(fit.data), N_PROBES)
-    own = pd.Series(fit.groups.levels[fit.groups.codes[rows]])
-    names = [f"density of row {row} in its group" for row in rows]
-    return _densities(fit.about(group=own), fit.data.iloc[rows].reset_index(drop=True), names)
+    rows, where = evenly(len(fit.data), N_PROBES), "at its covariates"
+    if covariates:
+        fit = fit.about(covariates={name: values[rows] for name, values in covariates.items()})
+    if fit.groups is not None:
+        own = pd.Series(fit.groups.levels[fit.groups.codes[rows]])
+        fit, where = fit.about(group=own), "in its group"
+    at = cast(pd.DataFrame, fit.data).iloc[rows].reset_index(drop=True)
+    return _densities(fit, at, [f"density of row {row} {where}" for row in rows])
 
 
 def _densities(fit: Fit, at: Any, names: list[str]) -> dict[str, np.ndarray]:

@@ -11,6 +11,8 @@ import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import softmax
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior.readers import fit as fits
@@ -111,6 +113,32 @@ def test_the_groups_are_clustered(nested):
     assert bnp.similarity(nested, of="groups").loc["a", "b"] == pytest.approx(float(same.mean()))
     assert "3 groups" in repr(bnp.cluster(nested, of="groups"))
     assert bnp.diagnose(nested).table.loc["density of row 0 in its group", "r_hat"] < 1.05
+
+
+def test_a_finite_shared_prior_has_its_number_of_components():
+    case, counts = CASES["finite-top"], np.arange(1, 13)
+    given_count = (
+        bnp.Hierarchical(
+            case["groups"],
+            bnp.MixtureOfFiniteMixtures(stats.randint(count, count + 1), 1.0),
+            prior_of(case).within,
+        )
+        for count in counts
+    )
+    evidence = [bnp.exact_mixture(p, kernel_of(case), case["y"]).log_evidence for p in given_count]
+    chances = softmax(evidence + stats.poisson.logpmf(counts, 3, loc=1))
+    model, idata = fitted("finite-top", "mixture")
+    assert_mean(bnp.n_components(idata, model=model), chances @ counts)
+
+
+def test_the_default_prior_does_not_rule_out_a_small_shift():
+    """The means differ by two standard errors, so neither 0 nor that much is excluded."""
+    scores = stats.norm.ppf((np.arange(100) + 0.5) / 100)
+    with pm.Model():
+        y = np.r_[scores, scores + 0.28]
+        bnp.Mixture("y", bnp.Hierarchical(np.arange(200) // 100), observed=y)
+        gap = bnp.mean(sample(600)).diff("group")
+    assert gap.quantile(0.01) < 0 < 0.28 < gap.quantile(0.99)
 
 
 def test_groups_in_one_block_have_no_distance(few):

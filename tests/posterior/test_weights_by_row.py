@@ -104,7 +104,9 @@ def test_weights_from_covariates_need_no_prior_of_ours(model):
     rows = bnp.sample_new_rows(idata, covariates={"x": new}, random_seed=0)["y"]
     assert_mean(rows, probit_weights(new) @ MEANS)
     assert_labels(idata, probit_weights(X))
-    assert bnp.diagnose(idata).ok
+    diagnosis, first = bnp.diagnose(idata), probit_weights(X)[0] @ stats.norm.pdf(Y[0], MEANS)
+    assert diagnosis.ok
+    assert diagnosis.table.loc["density of row 0 at its covariates", "mean"] == pytest.approx(first)
     assert bnp.cluster(idata).summary()["size"].sum() == 6
     assert find_fit(idata, model).prior_n_clusters(4).sum() == pytest.approx(1)
     with pytest.raises(ValueError, match="covariates="):

@@ -160,6 +160,11 @@ class Fit(ABC):
         """Refuse rows without values or covariates, if their weights cannot be known."""
 
     @property
+    def probed_covariates(self) -> Arrays:
+        """The fitted covariates, if only densities can show whether their effect has mixed."""
+        return {}
+
+    @property
     def component_axes(self) -> set[int]:
         """The lengths by which an axis of a variable shows that it runs over the components."""
         return set()

@@ -91,6 +91,10 @@ class PmMixtureFit(GraphFit):
         return self.groups is not None and not (self._fitted.covariates or self._indices(laws))
 
     @property
+    def probed_covariates(self) -> Arrays:
+        return self._fitted.covariates
+
+    @property
     def component_axes(self) -> set[int]:
         return {self.n_slots - 1, self.n_slots}  # sticks are one fewer than their weights
 
