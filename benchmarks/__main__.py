@@ -30,6 +30,8 @@ OTHERS = [
     "accuracy",
     "modes",
     "real_tables",
+    "real_groups",
+    "many_groups",
     "start",
 ]
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -2,7 +2,7 @@
 
     python -m benchmarks.real_groups [scores] [convergence]
 
-The data sets were listed before any was fitted, and no default was chosen on them.
+The data sets were listed before any was fitted, and only radon has shaped a default.
 """
 
 import logging
