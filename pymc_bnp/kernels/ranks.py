@@ -26,6 +26,8 @@ from pymc_bnp.tables import Table
 Array = np.ndarray
 
 LEAST_VARIANCE = 1e-4
+KNOT_GAP = 6.0
+"""Between the scores that are matched exactly, over the cube root of the number of rows."""
 
 
 @inlined
@@ -63,7 +65,11 @@ def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
 
 
 class Ladder(NamedTuple):
-    """A column's distinct values, and the moments of the slice of a standard normal for each."""
+    """A column's distinct values, and the moments of the slice of a standard normal for each.
+
+    Between a few knots the means are linear in the values. Exact ranks would close the gaps in
+    the column, where one cluster can best give way to the next.
+    """
 
     values: Array
     means: Array
@@ -76,18 +82,26 @@ class Ladder(NamedTuple):
         heights, shares = stats.norm.pdf(edges), counts / counts.sum()
         means = -np.diff(heights) / shares
         squares = 1 - np.diff(np.nan_to_num(edges) * heights) / shares
-        return cls(values, means, np.maximum(squares - means**2, 0))
+        count = math.ceil(np.ptp(means) * np.cbrt(counts.sum()) / KNOT_GAP) + 1
+        wanted = np.linspace(means[0], means[-1], count)
+        knots = np.unique(_nearest(means, wanted))
+        smooth = np.interp(values, values[knots], means[knots])
+        return cls(values, smooth, np.maximum(squares - means**2, 0))
 
     def nearest(self, scores: Array) -> Array:
         """Return the values whose scores lie nearest."""
-        return self.values[((self.means[1:] + self.means[:-1]) / 2).searchsorted(scores)]
+        return self.values[_nearest(self.means, scores)]
+
+
+def _nearest(ascending: Array, values: Array) -> Array:
+    return ((ascending[1:] + ascending[:-1]) / 2).searchsorted(values - 1e-9)  # ties go down
 
 
 @dataclass(frozen=True, eq=False)
 class Ranks(DiagonalNormal):
-    """Only the order of a covariate's values counts, and past their range the nearest one does.
+    """A covariate counts by its smoothed rank, and past the column's range by the nearest value's.
 
-    Every column is then standard normal, whatever its skew, its ties or its own groups. So none
+    Every column is then nearly standard normal, whatever its skew or its ties. So none
     calls for a cluster unless the response, or another column, goes with it.
     """
 
@@ -126,10 +140,10 @@ class Ranks(DiagonalNormal):
                     f"{table.name(column)} now lies mostly outside the range that the prior was "
                     "made for. Build the model again."
                 )
-        a = 1 + factor("covariate_alikeness", 1.5, 2.0)
-        variance = factor("covariate_scale", 1.5, 0.3, most=1.0) + LEAST_VARIANCE
+        a = factor("covariate_alikeness", 1.0)
+        variance = factor("covariate_scale", 2.0, 0.1, most=1.0) + LEAST_VARIANCE
         # Bounded, or columns that are alike in all clusters would pass for relevant ones.
-        kappa = factor("covariate_overlap", 1.5, 0.3, most=2.0)
+        kappa = factor("covariate_overlap", 1.5, 0.03, most=2.0)
         return {"mu": 0.0, "kappa": kappa, "a": a, "b": a * variance}
 
     def encode(self, values: Array) -> Array:

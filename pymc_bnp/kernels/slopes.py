@@ -51,7 +51,7 @@ class SharedSlopes(LinearRegression):
 
     def _line_alikeness(self) -> Learned:
         of_level = factor("level_alikeness", 2.0) * np.diag(self.level != 0)
-        of_slopes = factor("slope_alikeness", 2.0) * np.diag(self.level == 0)
+        of_slopes = factor("slope_alikeness", 1.5) * np.diag(self.level == 0)
         return of_level + of_slopes if self.level.any() else of_slopes
 
     @cached_property
