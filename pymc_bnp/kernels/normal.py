@@ -65,15 +65,20 @@ def draw_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) 
 
 
 @inlined
+def reflect_precision(pair: np.ndarray, a: float, b: float, rng: Any) -> float:
+    """Reflect a gamma precision, held beside its log peak, and return the ratio of the widths."""
+    log_b, log_precision = math.log(b), 2 * pair[1] + LOG_2_PI
+    reflected = max(reflect_log_gamma(log_precision + log_b, a, rng) - log_b, LEAST_LOG_PRECISION)
+    widening = math.exp((log_precision - reflected) / 2)
+    pair[0], pair[1] = pair[0] / widening / widening, (reflected - LOG_2_PI) / 2
+    return widening
+
+
+@inlined
 def reflect_atom(hyper: np.ndarray, stats: np.ndarray, atom: np.ndarray, rng: Any) -> None:
     """The precision and the standardised mean are independent, and each is reflected."""
     mu, _, a, b = _posterior(hyper, stats)
-    log_b, log_precision = math.log(b), 2 * atom[LOG_PEAK] + LOG_2_PI
-    reflected = max(reflect_log_gamma(log_precision + log_b, a, rng) - log_b, LEAST_LOG_PRECISION)
-    widening = math.exp((log_precision - reflected) / 2)
-    atom[MEAN] = mu - (atom[MEAN] - mu) * widening
-    atom[PRECISION] = atom[PRECISION] / widening / widening
-    atom[LOG_PEAK] = (reflected - LOG_2_PI) / 2
+    atom[MEAN] = mu - (atom[MEAN] - mu) * reflect_precision(atom[PRECISION:], a, b, rng)
 
 
 @inlined

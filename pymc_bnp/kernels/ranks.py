@@ -21,6 +21,7 @@ from pymc_bnp.kernels.algebra.moments import N_STATS, SQUARES, unless_missing
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.definition import SETTING
 from pymc_bnp.kernels.diagonal_normal import DiagonalNormal, column_posterior
+from pymc_bnp.kernels.normal import reflect_precision
 from pymc_bnp.tables import Table
 
 Array = np.ndarray
@@ -51,6 +52,13 @@ def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
         for i in range(len(out)):
             growth = precision * (x[j, i] - mu) ** 2 + x[d + j, i] / (2 * b)
             out[i] += unless_missing(x[j, i], log_peak - (a + 0.5) * log(1 + growth))
+
+
+@inlined
+def reflect_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+    for j in range(len(atom) // 3):
+        _, a, mu, b = column_posterior(hyper, stats, j)
+        atom[3 * j] = mu - (atom[3 * j] - mu) * reflect_precision(atom[3 * j + 1 :], a, b, rng)
 
 
 @inlined
@@ -113,7 +121,7 @@ class Ranks(DiagonalNormal):
 
     takes_weights = False
     routines = DiagonalNormal.routines._replace(
-        add=add, log_predictive=log_predictive, log_density=log_density
+        add=add, log_predictive=log_predictive, log_density=log_density, reflect_atom=reflect_atom
     )
 
     @property

@@ -6,12 +6,13 @@ import numpy as np
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.model.censoring import response_of
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.effort import Pace
-from pymc_bnp.samplers.conjugate.guesses import guess_partitions
+from pymc_bnp.samplers.conjugate.guesses import guess_partitions, with_leading_covariates
 from pymc_bnp.samplers.conjugate.jumps import Mode
 from pymc_bnp.samplers.conjugate.learning import Learner
 from pymc_bnp.samplers.conjugate.sampler import make_plan
@@ -122,7 +123,11 @@ def _best_pilot(
     The clusters' learned width follows the partition and holds it in place, so a chain seldom
     finds its way from a few wide clusters to many narrow ones, or back.
     """
-    guesses = guess_partitions(np.column_stack([_values(kernel, points), *points.covariates]), rng)
+    if isinstance(kernel, Conditional):
+        columns = with_leading_covariates(_values(kernel, points), points.covariates[-1])
+    else:
+        columns = np.column_stack([_values(kernel, points), *points.covariates])
+    guesses = guess_partitions(columns, rng)
     allowed = [labels for labels in guesses if prior.log_prob(labels) > -np.inf]
     starts = (_first_allowed(prior, [each]) for each in allowed or [np.zeros(len(points), int)])
     ends = (_run(state, PILOT_DRAWS, prior, kernel, points, allocation, rng) for state in starts)

@@ -45,9 +45,13 @@ def compose(kinds: tuple[Routines, ...]) -> Routines:
 
 @cache
 def _compose(kinds: tuple[Routines, ...]) -> Routines:
-    *by_routine, _reflections = zip(*kinds, strict=True)
+    *by_routine, reflections = zip(*kinds, strict=True)
     loops = _over_parts(list(map(_switch, by_routine)))
-    return Routines(*(loops if any(kind.fills_gaps for kind in kinds) else loops[:-2])).snapshot()
+    routines = Routines(*(loops if any(kind.fills_gaps for kind in kinds) else loops[:-2]))
+    if any(reflections):
+        renew = _switch(tuple(kind.reflect_atom or kind.draw_atom for kind in kinds))
+        routines = routines._replace(reflect_atom=_over_atoms(renew))
+    return routines.snapshot()
 
 
 def _switch(choices: tuple[Callable[..., Any], ...]) -> Callable[..., Any]:
@@ -57,6 +61,17 @@ def _switch(choices: tuple[Callable[..., Any], ...]) -> Callable[..., Any]:
         return lambda kind, arguments: first(*arguments)
     rest = _switch(choices[1:])
     return lambda kind, arguments: first(*arguments) if kind == 0 else rest(kind - 1, arguments)
+
+
+def _over_atoms(draw: Callable[..., Any]) -> Callable[..., None]:
+    def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+        while len(hyper):
+            header, own, hyper = _next_part(hyper)
+            own_stats, stats = _take(stats, header[N_STATS])
+            own_atom, atom = _take(atom, header[N_ATOM])
+            draw(header[KIND], (own, own_stats, own_atom, rng))
+
+    return draw_atom
 
 
 def _over_parts(switches: list[Callable[..., Any]]) -> tuple[Callable[..., Any], ...]:
@@ -86,13 +101,6 @@ def _over_parts(switches: list[Callable[..., Any]]) -> tuple[Callable[..., Any],
             own_x, x = _take(x, header[WIDTH])
             predict(header[KIND], (own, own_stats, own_x, scores))
             _add_scores(scores, out)
-
-    def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
-        while len(hyper):
-            header, own, hyper = _next_part(hyper)
-            own_stats, stats = _take(stats, header[N_STATS])
-            own_atom, atom = _take(atom, header[N_ATOM])
-            draw(header[KIND], (own, own_stats, own_atom, rng))
 
     def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
         scores = scratch(len(out))
@@ -126,6 +134,7 @@ def _over_parts(switches: list[Callable[..., Any]]) -> tuple[Callable[..., Any],
             own_out, out = _take(out, header[WIDTH])
             fill_in_new(header[KIND], (own, own_x, i, own_out, rng))
 
+    draw_atom = _over_atoms(draw)
     return add, log_marginal, log_predictive, draw_atom, log_density, combine, fill, fill_new
 
 

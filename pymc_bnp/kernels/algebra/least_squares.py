@@ -18,7 +18,7 @@ from pymc_bnp.kernels.algebra import scatter
 from pymc_bnp.kernels.algebra.bounds import normal_with_bounds
 from pymc_bnp.kernels.algebra.moments import unless_missing
 from pymc_bnp.kernels.algebra.triangles import distances, factorize, invert, triangle
-from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI
+from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI, reflect_precision
 
 Array = np.ndarray
 P, A, B, HALF_LOG_DET, MU = range(5)
@@ -105,6 +105,16 @@ def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
     atom[p], atom[p + 1] = precision, (math.log(precision) - LOG_2_PI) / 2
 
 
+@jitable
+def reflect_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+    p = int(hyper[P])
+    matrix, _, a, b = _posterior(hyper, stats)
+    widening = reflect_precision(atom[p:], a, b, rng)
+    for r in range(p):
+        centre = matrix[triangle(p) + r]
+        atom[r] = centre - (atom[r] - centre) * widening
+
+
 @inlined
 def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
     _residuals(atom, x, out)
@@ -162,6 +172,7 @@ def _log_density_of_exp(hyper: Array, atom: Array, x: Array, out: Array) -> None
 @cache
 def routines_for(is_log: bool, is_censored: bool) -> Routines:
     routines = Routines(add, log_marginal, log_predictive, draw_atom, log_density, scatter.combine)
+    routines = routines._replace(reflect_atom=reflect_atom)
     if is_log:
         routines = routines._replace(
             log_marginal=_log_marginal_of_exp,

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import stats
 
 MOST_CLUSTERS, FEWEST_ROWS_IN_A_CLUSTER = 250, 6
 RUNG = 3
 """The ratio between the numbers of clusters of successive guesses."""
 MOST_DIMENSIONS = 8
 TELLING_COLUMNS = 3
+N_BINS = 5
 
 
 def guess_partitions(values: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -16,6 +18,24 @@ def guess_partitions(values: np.ndarray, rng: np.random.Generator) -> Iterator[n
     most = min(len(values) / FEWEST_ROWS_IN_A_CLUSTER, MOST_CLUSTERS)
     for view in _views(values):
         yield from _nearest_centres(view, max(most, 1) * RUNG ** -rng.uniform(0, 0.5), rng)
+
+
+def with_leading_covariates(response: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+    """Return the response beside the two covariates whose quartiles depend most on its own.
+
+    Clusters cut along a needless covariate cost little, and so are slow to go.
+    """
+    cells = N_BINS * _bins(response[:, :1]) + _bins(covariates)
+    counts = (cells[..., None] == np.arange(N_BINS**2)).sum(axis=0).reshape(-1, N_BINS, N_BINS)
+    expected = counts.sum(1, keepdims=True) * counts.sum(2, keepdims=True) / len(cells)
+    strengths = ((counts - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))
+    return np.hstack([response, covariates[:, np.argsort(-strengths, kind="stable")[:2]]])
+
+
+def _bins(values: np.ndarray) -> np.ndarray:
+    """Number the quartiles of each column, and give its gaps the last bin."""
+    shares = stats.rankdata(values, axis=0, nan_policy="omit") / (1 + np.isfinite(values).sum(0))
+    return np.nan_to_num(shares * (N_BINS - 1), nan=N_BINS - 1).astype(int)
 
 
 def _views(values: np.ndarray) -> list[np.ndarray]:
