@@ -67,6 +67,12 @@ class Effort(NamedTuple):
         )
         return cls(math.ceil(sweeps * share - 1e-9), math.ceil(proposals * share - 1e-9))
 
+    @classmethod
+    def along_a_line(cls, n: int, tune: bool) -> "Effort":
+        """A border between clusters moves by about 1 / sqrt(n) in a sweep."""
+        share = TUNING_SHARE if tune else 1
+        return cls(math.ceil(share * max(math.sqrt(n) / 2, 10)), math.ceil(share * 30))
+
     def milliseconds(self, n: int, n_stats: int, k: float, n_gaps: int) -> float:
         """Reckon the time of these moves, to within a factor of two on a common machine."""
         if n_stats <= STATS_OF_ONE_COLUMN:

@@ -10,7 +10,8 @@ RUNG = 3
 """The ratio between the numbers of clusters of successive guesses."""
 MOST_DIMENSIONS = 8
 TELLING_COLUMNS = 3
-N_BINS = 5
+N_BINS, LEAST_STRENGTH = 5, 30.0
+"""Of a chi-squared test, which one unrelated column in a thousand passes."""
 
 
 def guess_partitions(values: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -21,7 +22,7 @@ def guess_partitions(values: np.ndarray, rng: np.random.Generator) -> Iterator[n
 
 
 def with_leading_covariates(response: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-    """Return the response beside the two covariates whose quartiles depend most on its own.
+    """Return the response beside up to two covariates whose quartiles depend on its own.
 
     Clusters cut along a needless covariate cost little, and so are slow to go.
     """
@@ -29,7 +30,8 @@ def with_leading_covariates(response: np.ndarray, covariates: np.ndarray) -> np.
     counts = (cells[..., None] == np.arange(N_BINS**2)).sum(axis=0).reshape(-1, N_BINS, N_BINS)
     expected = counts.sum(1, keepdims=True) * counts.sum(2, keepdims=True) / len(cells)
     strengths = ((counts - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))
-    return np.hstack([response, covariates[:, np.argsort(-strengths, kind="stable")[:2]]])
+    best = np.argsort(-strengths, kind="stable")[:2]
+    return np.hstack([response, covariates[:, best[strengths[best] > LEAST_STRENGTH]]])
 
 
 def _bins(values: np.ndarray) -> np.ndarray:

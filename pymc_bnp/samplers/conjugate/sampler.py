@@ -9,6 +9,7 @@ import numpy as np
 
 from pymc_bnp._numba.jit import direct
 from pymc_bnp.kernels.base import Kernel, Points
+from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps, renew_censored
@@ -55,9 +56,20 @@ def find_aids(kernel: Kernel, points: Points, allocation: Allocation, options: O
     if not allocation.is_gibbs or options.algorithm != "auto" or options.split_merges == 0:
         return Aids()
     is_table = options == Options() and kernel.n_stats > STATS_OF_ONE_COLUMN
+    is_table &= not _is_along_a_line(kernel, points)
     neighbourhoods = find_neighbourhoods(kernel, points) if is_table else None
     searches = is_table and len(points) <= LARGE and not kernel.hyperprior.wide_parts
     return Aids(make_surrogate(kernel, points), neighbourhoods, searches)
+
+
+def _is_along_a_line(kernel: Kernel, points: Points) -> bool:
+    """Tell whether one covariate orders the clusters of one response.
+
+    They then have no far modes, but slide along it, fastest in an unbroken run of reflections.
+    """
+    if not isinstance(kernel, Conditional) or len(points) > LARGE:
+        return False
+    return kernel.n_columns == kernel.covariates.kernel.n_columns == 1
 
 
 class Plan(NamedTuple):
@@ -106,11 +118,14 @@ def make_plan(
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
     n, n_stats, n_gaps = len(points), kernel.n_stats, len(kernel.gaps(points))
-    effort = _effort(Effort.usual(n, n_stats, tune), allocation, options)
+    slides = options == Options() and _is_along_a_line(kernel, points)
+    usual = Effort.along_a_line(n, tune) if slides else Effort.usual(n, n_stats, tune)
+    effort = _effort(usual, allocation, options)
     sweeps, split_merges = effort
     n_rounds = max(1, min(sweeps // 4, split_merges // 10))  # a sweep gains from the one before it
     if learn:
         n_rounds = max(n_rounds, sweeps // SWEEPS_PER_LEARNING)
+    n_rounds = 1 if slides else n_rounds
     rounds = zip(_shares(split_merges, n_rounds), _shares(sweeps, n_rounds), strict=True)
     propose = direct(split_merge, chain, None, 0, 0.0, 0) if split_merges else split_merge
     first: list[tuple[Any, ...]] = []
@@ -123,7 +138,7 @@ def make_plan(
         first.append((excursion, chain, aids.surrogate, FLOOR, steps))
     if aids.neighbourhoods:
         first.append((move_neighbourhoods, chain, aids.neighbourhoods, split_merges))
-    adapts = options == Options() and allocation.is_gibbs and n <= LARGE
+    adapts = options == Options() and allocation.is_gibbs and n <= LARGE and not slides
     return Plan(
         learn,
         partial(propose, chain, None, patience_for(kernel), MARGIN),
