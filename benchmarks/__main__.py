@@ -29,6 +29,7 @@ OTHERS = [
     "accept_reject",
     "accuracy",
     "modes",
+    "grouped_speed",
     "real_tables",
     "real_groups",
     "many_groups",

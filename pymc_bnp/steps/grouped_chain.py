@@ -17,18 +17,18 @@ from pymc_bnp.samplers.conjugate.sampler import MARGIN, Aids, Plan, patience_for
 from pymc_bnp.samplers.franchise.keeper import Keeper, first_seating
 from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.concentration_updater import ConcentrationUpdater
-from pymc_bnp.steps.mixture_chain import MixtureChain
+from pymc_bnp.steps.mixture_chain import DRAWS_AT_ONCE, MixtureChain
 from pymc_bnp.steps.mixture_start import MixtureState, first_state
 
-FEW_TABLES, ROWS_PER_TABLE, TABLE_PROPOSALS = 100, 20.0, 8
+FEW_TABLES, ROWS_PER_TABLE, TABLE_PROPOSALS = 100, 20.0, 4
 """Where tables are many, a move takes one for so many rows, and costs what a sweep does."""
 
-# In one column of a few large groups, splits of whole tables do more than those of rows.
-FEW_ROWS, MORE_SWEEPS, FEWER_PROPOSALS = 5_000, 3, 5
+FEW_ROWS, SHORT_ROUNDS, FEWER_PROPOSALS = 5_000, 4, 10
+"""In one column of a few large groups, moves of whole tables do more than splits of rows."""
 
 COST_OF_GROUPS = 2.0
-SWEEPS_PER_COLLAPSED = 5
-"""A collapsed sweep takes about as long as this many blocked ones."""
+SWEEPS_PER_COLLAPSED = 25
+"""Blocked sweeps, of which a collapsed one costs about six."""
 
 
 def first_grouped_state(
@@ -78,6 +78,7 @@ class GroupedChain(MixtureChain):
         self._unused_allocation = allocation_of(DirichletProcess(1), np.ones(1, int), 1, rng)
         super().__init__(state, prior, kernel, points.select(order), options, rng, Aids())
         self._full, self._light = self._with_groups(self._full), self._with_groups(self._light)
+        self.draws_at_once = DRAWS_AT_ONCE if self._favours_tables else self.draws_at_once
 
     @property
     def state(self) -> MixtureState:
@@ -120,7 +121,7 @@ class GroupedChain(MixtureChain):
         self._keeper.restart(self.rng)
         self._keeper.regroup(*self._labels_and_room(), self.rng)
         # Under a restaurant's own weights, a lone outlier is slow to find a cluster of its own.
-        if self._keeper.is_conjugate and self.rng.random() * 2 * SWEEPS_PER_COLLAPSED < n_sweeps:
+        if self._keeper.is_conjugate and self.rng.random() * SWEEPS_PER_COLLAPSED < n_sweeps:
             self._move(grouped.collapsed_sweep, 1)
 
     def _split_merge(self, proposals: int) -> int:
@@ -128,7 +129,9 @@ class GroupedChain(MixtureChain):
         return self._move(grouped.split_merge_groups, patience_for(self.kernel), MARGIN, proposals)
 
     def _sweep(self, repeats: int) -> None:
-        for _ in range(MORE_SWEEPS if self._favours_tables else 1):
+        is_short = self._favours_tables and repeats > 3
+        rounds, repeats = (SHORT_ROUNDS, 3) if is_short else (1, repeats)
+        for _ in range(rounds):
             # This may follow the number of tables, because the move leaves that as it is.
             n_tables, n = self._keeper.franchise.now["n_tables"][0], len(self._places)
             rows_each = 0.0 if n_tables <= FEW_TABLES + n / ROWS_PER_TABLE else ROWS_PER_TABLE

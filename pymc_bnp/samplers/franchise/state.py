@@ -157,7 +157,7 @@ def sorted_by(keys: Array, rows: Array, starts: Array) -> Array:
 def in_runs(franchise: Franchise, labels: Array, rows: Array, n_slots: int) -> Array:
     """Bring together the rows of each restaurant, and of each cluster in it, in their order."""
     by_label = sorted_by(labels, rows, np.empty(n_slots, np.int64))
-    return sorted_by(franchise.rows.restaurant, by_label, np.empty_like(franchise.starts))
+    return sorted_by(franchise.rows["restaurant"], by_label, np.empty_like(franchise.starts))
 
 
 @jit
@@ -166,7 +166,7 @@ def list_members(franchise: Franchise) -> None:
     for row in range(len(everyone)):
         everyone[row] = row
     for position, row in enumerate(
-        sorted_by(franchise.rows.restaurant, everyone, franchise.starts)
+        sorted_by(franchise.rows["restaurant"], everyone, franchise.starts)
     ):
         franchise.members[position] = row
 
