@@ -56,7 +56,9 @@ class Censorable(Kernel):
 
     def rough_values(self, points: Points) -> np.ndarray:
         """Return the points' columns, with a censored value at its bound or between its two."""
-        bounds = np.ma.masked_invalid(np.hstack(points.blocks[:, :N_BOUNDS])[:, : len(points)])
+        bounds = np.ma.masked_invalid(
+            np.hstack(list(points.blocks[:, :N_BOUNDS]))[:, : len(points)]
+        )
         own = self.working_scale(points.values[:, 0])
         own = np.where(np.isnan(own), bounds.mean(axis=0).filled(np.nan), own)
         return np.column_stack([own, points.values[:, 1:]])

@@ -26,8 +26,9 @@ def default_slots(prior: Prior | None, n: int) -> int:
     if n <= 100:
         return n + SPARE_SLOTS
     prior = prior.shared if isinstance(prior, Hierarchical) else prior  # tables are at most n
-    is_known = isinstance(prior, Gibbs) and not prior.symbolic and n <= 5_000
-    typical = prior.expected_clusters(n) if is_known else math.sqrt(n)
+    typical = math.sqrt(n)
+    if isinstance(prior, Gibbs) and not prior.symbolic and n <= 5_000:
+        typical = prior.expected_clusters(n)
     return min(n + SPARE_SLOTS, 100 + math.ceil(3 * typical), MAX_CLUSTERS)
 
 

@@ -21,6 +21,7 @@ from pymc_bnp.model.likelihood.graphs import (
 )
 from pymc_bnp.posterior.readers.graph import GraphComponents, GraphFit, Ranking, Score
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, read_covariates, refuse_coupled_rows
+from pymc_bnp.priors import Prior
 from pymc_bnp.results.measure import Measures, in_groups
 from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail
@@ -42,7 +43,7 @@ class PmMixtureFit(GraphFit):
     The weights and the components are both graphs, and either may follow the row's covariates.
     """
 
-    prior = None
+    prior: Prior | None = None
     remedy = (
         "NUTS cannot split or merge clusters, so a longer run seldom helps. Write the model with "
         "Mixture or Partition, whose samplers can."
@@ -144,7 +145,7 @@ class PmMixtureFit(GraphFit):
         else:
             graph = self._restated(self._graph(partial(what, warn_rvs=False)), covariates)
         inputs = free_inputs([graph])
-        compiled = pm.compile(inputs, graph) if graph.owner else np.asarray
+        compiled: Any = pm.compile(inputs, graph) if graph.owner else np.asarray
         return lambda given: compiled(*(np.asarray(given[v.name], v.dtype) for v in inputs)), inputs
 
     def _call(self, what: Any, draw: int, rows: Rows, *arguments: Any) -> Any:

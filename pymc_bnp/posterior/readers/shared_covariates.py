@@ -47,8 +47,7 @@ def _places(table: Table, widest: Table) -> list[int] | None:
 
 def _are_same(first: Table, i: int, second: Table, j: int) -> bool:
     levels = [
-        None if t.categories[k] is None else list(t.categories[k])
-        for t, k in [(first, i), (second, j)]
+        None if each is None else list(each) for each in (first.categories[i], second.categories[j])
     ]
     same_values = np.array_equal(first.values[:, i], second.values[:, j], equal_nan=True)
     return same_values and levels[0] == levels[1]
