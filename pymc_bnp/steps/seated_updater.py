@@ -22,6 +22,8 @@ from pymc_bnp.steps.partition_updater import ChainState, PartitionUpdater
 from pymc_bnp.steps.updater import Updater
 
 SWEEPS_PER_ROUND, MOST_ROUNDS = 2, 12
+ITEMS_PER_DRAW = 60_000
+"""A draw makes more than three rounds only as far as they pass over this many items."""
 
 
 class SeatedUpdater(PartitionUpdater):
@@ -60,17 +62,24 @@ class SeatedUpdater(PartitionUpdater):
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
         chain = self.state = self.state or self._start(point, rng)
         stats, accepted = self._round(point, rng, tune), f"{self.name}_splits_and_merges"
-        for _ in range(1, min(chain.effort, MOST_ROUNDS) if self._is_automatic else 1):
+        for _ in range(1, self._n_rounds(chain) if self._is_automatic else 1):
             if self._of_prior:
                 self._of_prior.update(point, rng, tune)
             earlier, stats = stats, self._round(point, rng, tune)
             stats[accepted] += earlier[accepted]
             stats["warning"] = stats["warning"] or earlier["warning"]
+        if tune:
+            chain.tuning[-1].append(float(self._access.seats(point)[0].max()))
         return stats
 
     @property
     def _is_automatic(self) -> bool:
         return self.options.algorithm == "auto" and self.options.sweeps is None
+
+    def _n_rounds(self, chain: ChainState) -> int:
+        affordable = min(max(ITEMS_PER_DRAW // self.law.n, 3), MOST_ROUNDS)
+        # Tuning is too short to see the rare excursions of a slow chain, and so flatters it.
+        return min(2 * chain.effort - 1, affordable)
 
     def _moves(self, chain: ChainState, allocation: Allocation) -> Moves:
         moves = super()._moves(dataclasses.replace(chain, effort=1), allocation)
