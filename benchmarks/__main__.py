@@ -30,6 +30,7 @@ OTHERS = [
     "accuracy",
     "modes",
     "grouped_speed",
+    "regression",
     "real_tables",
     "real_groups",
     "many_groups",

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-__all__ = ["colon", "faithful", "galaxies", "penguins", "radon", "sleep", "tabasco"]
+__all__ = ["colon", "faithful", "galaxies", "motorcycle", "penguins", "radon", "sleep", "tabasco"]
 
 
 def _read(name: str) -> pd.DataFrame:
@@ -27,6 +27,14 @@ def faithful() -> pd.DataFrame:
     From Azzalini and Bowman (1990) and Härdle (1991), as in R's datasets.
     """
     return _read("faithful")
+
+
+def motorcycle() -> pd.DataFrame:
+    """Return 133 readings of a head's ``acceleration``, in g, at a ``time`` in ms after an impact.
+
+    From simulated motorcycle crashes that tested helmets (Silverman, 1985), as in R's MASS.
+    """
+    return _read("motorcycle")
 
 
 def penguins() -> pd.DataFrame:

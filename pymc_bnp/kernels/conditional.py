@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pymc_bnp.kernels.algebra.composition import HEADER
 from pymc_bnp.kernels.base import Kernel, Points
@@ -70,6 +71,10 @@ class Covariates:
         """The rows as they are now, with their names and categories."""
         table = read_table(self.rows, "covariates", self.known.as_codes())
         return replace(table, categories=self.known.categories)
+
+    def to_frame(self, rows: Array, index: pd.Index) -> pd.DataFrame:
+        """Give checked rows their names and categories."""
+        return replace(self.known, values=rows, index=index).to_frame()
 
     def rescaled(self) -> Self:
         """Return them with the defaults of the rows as they are now."""

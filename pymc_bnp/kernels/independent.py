@@ -68,6 +68,11 @@ class IndependentColumns(ColumnsKernel):
         widths = len(self.hyper) // self.n_columns, (self.n_stats - 1) // self.n_columns
         return np.outer(widths, np.arange(self.n_columns + 1))
 
+    @property
+    def shared_hyper(self) -> np.ndarray:
+        """The base measure of the one atom of an irrelevant column."""
+        return self.hyper
+
     def draw_pins(
         self, pooled: np.ndarray, is_relevant: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:

@@ -8,6 +8,7 @@ statistics and the atoms are those of `DiagonalNormal`.
 import math
 import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from pymc_bnp.kernels.algebra import moments
 from pymc_bnp.kernels.algebra.moments import N_STATS, SQUARES, unless_missing
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.definition import SETTING
-from pymc_bnp.kernels.diagonal_normal import DiagonalNormal, column_posterior
+from pymc_bnp.kernels.diagonal_normal import N_HYPER, DiagonalNormal, column_posterior
 from pymc_bnp.kernels.normal import reflect_precision
 from pymc_bnp.tables import Table
 
@@ -94,6 +95,9 @@ class Ladder(NamedTuple):
         wanted = np.linspace(means[0], means[-1], count)
         knots = np.unique(_nearest(means, wanted))
         smooth = np.interp(values, values[knots], means[knots])
+        smooth -= shares @ smooth
+        if smooth.any():  # give back the variance of the exact means
+            smooth *= np.sqrt((shares @ means**2) / (shares @ smooth**2))
         return cls(values, smooth, np.maximum(squares - means**2, 0))
 
     def nearest(self, scores: Array) -> Array:
@@ -153,6 +157,14 @@ class Ranks(DiagonalNormal):
         # Bounded, or columns that are alike in all clusters would pass for relevant ones.
         kappa = factor("covariate_overlap", 1.5, 0.03, most=2.0)
         return {"mu": 0.0, "kappa": kappa, "a": a, "b": a * variance}
+
+    @cached_property
+    def shared_hyper(self) -> Array:
+        """An irrelevant column's law is known, so it pays nothing for learning one."""
+        return self.pinned(np.tile([0.0, 1.0, 0.0], self.n_columns))
+
+    def draw_pins(self, pooled: Array, is_relevant: Array, rng: np.random.Generator) -> Array:
+        return np.where(is_relevant.repeat(N_HYPER), np.nan, self.shared_hyper)
 
     def encode(self, values: Array) -> Array:
         pairs = list(zip(values.T, self.ladders, strict=True))

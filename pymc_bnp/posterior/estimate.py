@@ -10,7 +10,7 @@ import xarray as xr
 
 from pymc_bnp.arguments import as_credibility
 from pymc_bnp.posterior.angles import angle_names, circular_mean, unwrapped
-from pymc_bnp.posterior.described import data_of, positions_of
+from pymc_bnp.posterior.described import column_names, data_of, positions_of
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.printing import Printable
@@ -197,8 +197,8 @@ class Clustering(Printable):
         Parameters
         ----------
         data : array_like or DataFrame, optional
-            One row for each thing clustered. By default, the observed data. It may have columns
-            that the model never saw, such as an outcome.
+            One row for each thing clustered. By default, the observed data, and the covariates of a
+            `CovariateDependent`. It may have columns that the model never saw, such as an outcome.
         columns : name or list of names, optional
             By default all, with those that differ most between clusters first.
         statistic : {"mean", "median"}
@@ -216,6 +216,9 @@ class Clustering(Printable):
         smokes = True        100%         50%          75%       33%
         """
         frame, names = data_of(self.fit, data, self.items)
+        if data is None and self.fit is not None and (followed := self.fit.followed) is not None:
+            frame = pd.concat([frame, followed.set_axis(frame.index)], axis=1)
+            names += column_names(followed, "covariates")
         if columns is not None:
             positions = positions_of(frame, columns)
             frame, names = frame.iloc[:, positions], [names[j] for j in positions]

@@ -7,13 +7,14 @@ import numpy as np
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.model.dependent_law import DependentLaw, covariates_stat
+from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.model.mixture_spec import prior_values
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.origin import Origin
 from pymc_bnp.results.records import NOTHING, Record, encode
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps
-from pymc_bnp.samplers.conjugate.guesses import guess_partitions
+from pymc_bnp.samplers.conjugate.guesses import guess_partitions, with_leading_covariates
 from pymc_bnp.samplers.profile import Profile
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 
@@ -30,8 +31,16 @@ class CovariateChain:
         self._stat, self._n_slots = covariates_stat(name), law.n_slots
         self._state, self._hyper = MixtureState(np.empty(0, int)), self.kernel.hyper
 
-    def guesses(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        return guess_partitions(self.points.values, rng)
+    def guesses(self, reading: Reading, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Cut along the first response that has a row for each item, if there is one."""
+        model, values = reading.model, self.points.values
+        for rv in reading.children():
+            if rv in model.observed_RVs:
+                response = np.asarray(model.rvs_to_values[rv].eval(mode="FAST_COMPILE"), float)
+                if response.shape[:1] == (len(values),):
+                    values = with_leading_covariates(response.reshape(len(values), -1), values)
+                    break
+        return guess_partitions(values, rng)
 
     def update(self, labels: np.ndarray, plain: Allocation, rng: np.random.Generator) -> Allocation:
         """Learn given the labels, and return the allocation under which to move them."""

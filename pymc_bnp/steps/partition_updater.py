@@ -217,7 +217,8 @@ class PartitionUpdater:
         is_dependent = isinstance(self.law, DependentLaw)
         covariates = CovariateChain(self.name, self.law) if is_dependent else None
         if np.all(self._checked_labels(point) == unset_label(self.law)):
-            labels = self._scattered(point, covariates.guesses(rng) if covariates else (), rng)
+            guesses = covariates.guesses(self.reading, rng) if covariates else ()
+            labels = self._scattered(point, guesses, rng)
             point[self.name] = labels.astype(point[self.name].dtype)
         memory = Memory.start(self.base.spread(point, rng))
         hyper = self.hyperparameters and Memory.start(np.ones(self.hyperparameters[1].count))

@@ -103,6 +103,12 @@ def test_the_logp_of_labels_holds_the_evidence():
     assert gain.eval(mode="FAST_COMPILE") == pytest.approx(evidence)
 
 
+def test_a_profile_shows_the_covariates(mixture, partition):
+    for idata, model in mixture, partition:
+        clustering = bnp.cluster(idata.isel(draw=slice(50)), model=model)
+        assert set(clustering.profile().to_frame().index) == {"size", "y", "covariates"}
+
+
 def test_the_exported_weights_need_covariates(mixture, partition):
     for idata, model in mixture, partition:
         with pytest.raises(ValueError, match="covariates"):

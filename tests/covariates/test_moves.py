@@ -77,7 +77,7 @@ def assert_subsets(draws, log_weight):
 
 def test_the_choice_of_correlated_covariates_matches_enumeration():
     rng = np.random.default_rng(1)
-    table = rng.normal(size=(12, 3)) + rng.normal(size=(12, 1)) + np.outer(LABELS, [4, 3, 2.5])
+    table = rng.normal(size=(12, 3)) + rng.normal(size=(12, 1)) + np.outer(LABELS, [6, 5, 4])
     covariates = Covariates.of(table, None)
     kernel, first = covariates.kernel, covariates.kernel.parameters
     columns = kernel.encode(table).reshape(12, 2, 3).T
@@ -85,12 +85,8 @@ def test_the_choice_of_correlated_covariates_matches_enumeration():
     def evidence(column, rows):
         return scores_evidence(*column[:, rows], first["kappa"], first["a"], first["b"])
 
-    gains = np.array(
-        [
-            evidence(c, LABELS == 0) + evidence(c, LABELS == 1) - evidence(c, LABELS < 2)
-            for c in columns
-        ]
-    )
+    standard = -(columns[:, 0] ** 2 + columns[:, 1]).sum(axis=1) / 2
+    gains = [evidence(c, LABELS == 0) + evidence(c, LABELS == 1) for c in columns] - standard
 
     def log_weight(chosen):
         return (

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pytensor.graph import ancestors
 
 from pymc_bnp.kernels.base import Points
@@ -75,6 +76,17 @@ class DependentFit(PartitionFit):
         if origin.rows_checksum != checksum([points.values]):
             raise ValueError(f"The covariates of {self.name!r} are not those of the fit.")
         return points
+
+    @property
+    def followed(self) -> pd.DataFrame:
+        return self.covariates.to_frame(self.points.values, self.items)
+
+    @property
+    def covariate_data(self) -> dict[Any, Any]:
+        held = super().covariate_data
+        if held and is_symbolic(self.covariates.rows):
+            return held
+        return held | {name: column.array for name, column in self.followed.items()}
 
     def _evaluate(self, data: Arrays) -> list[Array]:
         [graph] = freeze_data([self.covariates.rows], self.result.fitted_data | data)

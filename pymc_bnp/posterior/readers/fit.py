@@ -97,6 +97,11 @@ class Fit(ABC):
     def covariate_data(self) -> dict[Any, Any]:
         """The fitted values of each covariate that has one for each item, by its name."""
 
+    @property
+    def followed(self) -> pd.DataFrame | None:
+        """The fitted covariates of a `CovariateDependent` prior."""
+        return None
+
     @abstractmethod
     def prior_values(self, draws: np.ndarray) -> np.ndarray:
         """Return the (draw, field) parameters of the prior."""

@@ -210,6 +210,12 @@ class MixtureFit(Fit):
         tables = tables_of(self.layout, self.kernel)[1:]
         return {name: x.array for table in tables for name, x in table.to_frame().items()}
 
+    @property
+    def followed(self) -> pd.DataFrame | None:
+        if not isinstance(self.kernel, Conditional):
+            return None
+        return self.kernel.covariates.to_frame(self.result.covariates[-1], self.items)
+
     def _names_data(self, covariates: Any) -> bool:
         named, known = by_name(covariates), self._data_by_row
         is_dict = isinstance(covariates, dict)

@@ -10,8 +10,8 @@ RUNG = 3
 """The ratio between the numbers of clusters of successive guesses."""
 MOST_DIMENSIONS = 8
 TELLING_COLUMNS = 3
-N_BINS, LEAST_STRENGTH = 5, 30.0
-"""Of a chi-squared test, which one unrelated column in a thousand passes."""
+N_BINS, FALSE_LEADS = 5, 0.001
+"""The share of unrelated covariates that pass for leading ones."""
 
 
 def guess_partitions(values: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -29,9 +29,11 @@ def with_leading_covariates(response: np.ndarray, covariates: np.ndarray) -> np.
     cells = N_BINS * _bins(response[:, :1]) + _bins(covariates)
     counts = (cells[..., None] == np.arange(N_BINS**2)).sum(axis=0).reshape(-1, N_BINS, N_BINS)
     expected = counts.sum(1, keepdims=True) * counts.sum(2, keepdims=True) / len(cells)
-    strengths = ((counts - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))
-    best = np.argsort(-strengths, kind="stable")[:2]
-    return np.hstack([response, covariates[:, best[strengths[best] > LEAST_STRENGTH]]])
+    squares = ((counts - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))
+    freedom = (counts.any(axis=1).sum(axis=1) - 1) * (counts.any(axis=2).sum(axis=1) - 1)
+    excess = squares / stats.chi2.isf(FALSE_LEADS, np.maximum(freedom, 1))
+    best = np.argsort(-excess, kind="stable")[:2]
+    return np.hstack([response, covariates[:, best[excess[best] > 1]]])
 
 
 def _bins(values: np.ndarray) -> np.ndarray:

@@ -33,12 +33,12 @@ MOST_FLIPS = 8
 class Selection:
     """Decides which columns of a wide part differ between clusters.
 
-    An irrelevant column has one atom for all rows, drawn from the base measure of the first guess.
+    An irrelevant column has one atom for all rows, drawn from the kernel's ``shared_hyper``.
     """
 
     def __init__(self, kernel: Any, pooled: Array) -> None:
         self._kernel, self._pooled, self._edges = kernel, pooled, kernel.column_edges
-        self._log_evidence_pooled = self._log_evidence(kernel.hyper, pooled)
+        self._log_evidence_pooled = self._log_evidence(kernel.shared_hyper, pooled)
 
     def _log_evidence(self, hyper: Array, stats: Array) -> Array:
         return column_log_marginals(self._kernel.family, hyper, stats, self._edges)
