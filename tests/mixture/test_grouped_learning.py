@@ -52,18 +52,18 @@ def default_fit(request):
 
 @pytest.fixture(scope="module")
 def default_means():
-    def prior_at(shared, within):
-        return bnp.Hierarchical(GROUPS, DP(np.exp(shared)), DP(np.exp(within)))
+    def prior_at(shared, log_within):
+        return bnp.Hierarchical(GROUPS, DP(shared), DP(np.exp(log_within)))
 
-    nodes, weights = special.roots_hermitenorm(12)
-    grid = np.array(list(itertools.product(-4 + 2 * nodes, 2 + 2.5 * nodes)))
-    return exact_means(prior_at, grid, np.outer(weights, weights).ravel())
+    gamma, normal = special.roots_genlaguerre(12, 1), special.roots_hermitenorm(12)
+    grid = np.array(list(itertools.product(gamma[0], 2 + 2.5 * normal[0])))
+    return exact_means(prior_at, grid, np.outer(gamma[1], normal[1]).ravel())
 
 
 def test_the_default_concentrations_match_quadrature(default_fit, default_means):
-    (logs, clusters, _), posterior = default_means, default_fit[-1].posterior
-    for part, expected in zip(["shared", "within"], logs, strict=True):
-        assert_mean(np.log(posterior[f"y_{part}_concentration"]), expected)
+    ((shared, log_within), clusters, _), posterior = default_means, default_fit[-1].posterior
+    assert_mean(posterior["y_shared_concentration"], shared)
+    assert_mean(np.log(posterior["y_within_concentration"]), log_within)
     assert_mean(posterior["y_n_clusters"], clusters)
 
 
