@@ -362,6 +362,11 @@ def factor():
 def log_marginal(hyper, stats):
     return factor() * stats[1]
 
+@jitable
+def log_predictive(hyper, stats, x, out):
+    for i in range(len(out)):
+        out[i] = factor() * x[1, i]
+
 class Own(Poisson):
-    routines = Poisson.routines._replace(log_marginal=log_marginal)
+    routines = Poisson.routines._replace(log_marginal=log_marginal, log_predictive=log_predictive)
 """
