@@ -31,6 +31,10 @@ class SharedSlopes(LinearRegression):
     """Of the response. One common slope may explain all of it."""
     selects_columns: bool = field(default=False, kw_only=True, repr=False, metadata=SETTING)
 
+    @property
+    def title(self) -> str:
+        return super().title.replace(type(self).__name__, LinearRegression.__name__)
+
     @classmethod
     def in_place_of(cls, kernel: Kernel) -> Kernel:
         """Replace a regression whose prior on the lines is left out, and no other kernel."""

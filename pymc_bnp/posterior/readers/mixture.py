@@ -214,7 +214,8 @@ class MixtureFit(Fit):
     def followed(self) -> pd.DataFrame | None:
         if not isinstance(self.kernel, Conditional):
             return None
-        return self.kernel.covariates.to_frame(self.result.covariates[-1], self.items)
+        rows = self.result.row_data[self.result.spec.n_covariates - 1]
+        return self.kernel.covariates.to_frame(rows, self.items)
 
     def _names_data(self, covariates: Any) -> bool:
         named, known = by_name(covariates), self._data_by_row
