@@ -80,7 +80,7 @@ class IndependentColumns(ColumnsKernel):
 
         Returns their ``hyper``, with NaN for that of the other columns.
         """
-        [atom] = self.draw_atoms(pooled, rng)
+        [atom] = self.with_hyper(self.shared_hyper).draw_atoms(pooled, rng)
         is_free = is_relevant.repeat(np.diff(self.column_edges[0]))
         return np.where(is_free, np.nan, self.pinned(atom))
 

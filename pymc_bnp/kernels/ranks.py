@@ -21,13 +21,13 @@ from pymc_bnp.kernels.algebra import moments
 from pymc_bnp.kernels.algebra.moments import N_STATS, SQUARES, unless_missing
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.definition import SETTING
-from pymc_bnp.kernels.diagonal_normal import N_HYPER, DiagonalNormal, column_posterior
+from pymc_bnp.kernels.diagonal_normal import DiagonalNormal, column_posterior
 from pymc_bnp.kernels.normal import reflect_precision
 from pymc_bnp.tables import Table
 
 Array = np.ndarray
 
-LEAST_VARIANCE = 1e-4
+LEAST_VARIANCE, MOST_OVERLAP = 1e-4, 2.0
 KNOT_GAP = 6.0
 """Between the scores that are matched exactly, over the cube root of the number of rows."""
 
@@ -155,16 +155,13 @@ class Ranks(DiagonalNormal):
         a = factor("covariate_alikeness", 1.0)
         variance = factor("covariate_scale", 2.0, 0.1, most=1.0) + LEAST_VARIANCE
         # Bounded, or columns that are alike in all clusters would pass for relevant ones.
-        kappa = factor("covariate_overlap", 1.5, 0.03, most=2.0)
+        kappa = factor("covariate_overlap", 1.5, 0.03, most=MOST_OVERLAP)
         return {"mu": 0.0, "kappa": kappa, "a": a, "b": a * variance}
 
     @cached_property
     def shared_hyper(self) -> Array:
-        """An irrelevant column's law is known, so it pays nothing for learning one."""
-        return self.pinned(np.tile([0.0, 1.0, 0.0], self.n_columns))
-
-    def draw_pins(self, pooled: Array, is_relevant: Array, rng: np.random.Generator) -> Array:
-        return np.where(is_relevant.repeat(N_HYPER), np.nan, self.shared_hyper)
+        """About the standard law. Under the vaguer first guess, noise would pass for relevant."""
+        return self.by_column(MOST_OVERLAP, 3.0, 0.0, 3.0)
 
     def encode(self, values: Array) -> Array:
         pairs = list(zip(values.T, self.ladders, strict=True))

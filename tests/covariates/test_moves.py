@@ -85,8 +85,8 @@ def test_the_choice_of_correlated_covariates_matches_enumeration():
     def evidence(column, rows):
         return scores_evidence(*column[:, rows], first["kappa"], first["a"], first["b"])
 
-    standard = -(columns[:, 0] ** 2 + columns[:, 1]).sum(axis=1) / 2
-    gains = [evidence(c, LABELS == 0) + evidence(c, LABELS == 1) for c in columns] - standard
+    shared = np.array([scores_evidence(*column, 2.0, 3.0, 3.0) for column in columns])
+    gains = [evidence(c, LABELS == 0) + evidence(c, LABELS == 1) for c in columns] - shared
 
     def log_weight(chosen):
         return (
