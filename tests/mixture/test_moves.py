@@ -43,7 +43,7 @@ def rash_forecasts(monkeypatch):
     monkeypatch.setattr(sampler, "MARGIN", 0.5)
 
 
-@pytest.mark.parametrize("moves", MOVES)
+@pytest.mark.parametrize("moves", ["sweep", "split-merge"])
 @pytest.mark.parametrize("name", CASES)
 def test_moves_match_enumeration(name, moves):
     case = posterior_case(name)
@@ -60,13 +60,14 @@ def test_proposals_that_stop_early_match_enumeration(name):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_density_matches_enumeration(name):
+def test_the_default_moves_and_the_density_match_enumeration(name):
     case = posterior_case(name)
     with pm.Model():
         bnp.Mixture("y", build_prior(case["prior"]), build_kernel(case["kernel"]), observed=Y)
         # In a tail, a few draws make up the mean. The error is known only once there are many.
-        density = bnp.density(sample(10_000), case["predictive"]["at"])
-    assert_mean(density, case["predictive"]["density"])
+        idata = sample(10_000)
+        assert_mean(bnp.density(idata, case["predictive"]["at"]), case["predictive"]["density"])
+        assert_partitions(bnp.labels(idata).values, case)
 
 
 @pytest.mark.parametrize("algorithm", ["escobar-west", "neal2", "neal3", "neal8"])
