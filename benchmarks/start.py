@@ -42,12 +42,6 @@ def table():
     pm.sample(**SHORT)
 
 
-def wider_table():
-    penguins = bnp.datasets.penguins().assign(heavy=lambda rows: rows["body_mass_g"] > 4000)
-    bnp.Mixture("y", observed=penguins[["bill_length_mm", "body_mass_g", "sex", "heavy"]])
-    pm.sample(**SHORT)
-
-
 def partition():
     workloads.cauchy_partition(workloads.normal_data(82)[0])
     pm.sample(**SHORT)
@@ -57,7 +51,6 @@ JOBS = {
     plain: "Plain PyMC: one normal, by NUTS, with its summary",
     mixture: "A default `Mixture` of the galaxies, with its summary and density",
     table: "After that, five draws for a table of numbers and categories, with gaps",
-    wider_table: "After that, the same with a boolean column too",
     partition: "Five draws of a `Partition`",
 }
 
@@ -70,7 +63,7 @@ def seconds(job, cache):
 
 def main():
     times = {}
-    for jobs in [plain], [mixture, table, wider_table], [partition]:
+    for jobs in [plain], [mixture, table], [partition]:
         with tempfile.TemporaryDirectory() as cache:
             times |= {JOBS[job]: (seconds(job, cache), seconds(job, cache)) for job in jobs}
     frame = pd.DataFrame(times, ["First time, s", "Later, s"]).T
