@@ -38,7 +38,8 @@ class MacEachern(BlockedStep):
         All but "neal8" need the conjugate kernel of a `Mixture`.
     sweeps, split_merges : int, optional
         The number of Gibbs sweeps and of split-merge proposals in one draw. By default they are
-        chosen from the size of the problem.
+        chosen from the size of the problem. Giving either turns off the search for a table's best
+        clusterings, which a Mixture otherwise makes while tuning.
     model : Model, optional
     rng : int or Generator, optional
 

@@ -56,7 +56,8 @@ class Fit(ABC):
     """Whether it is about random effects. `data` then holds their posterior means."""
     remedy = (
         "Sample with more tune and draws. If that is not enough, propose more splits and merges "
-        "with step=bnp.MacEachern(split_merges=...)."
+        "with step=bnp.MacEachern(split_merges=...). For a Mixture of several columns, raise tune "
+        "further instead, since tuning searches for better clusterings."
     )
     """What helps when the chains stay with different partitions."""
 
