@@ -75,7 +75,7 @@ def rows_law(form, days, mu):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_new_subject_s_rows_share_its_cluster_and_effects(form):
-    (model, idata), days, whose = lines(form, 300), [3.0, 1.0, 4.0, 3.0], list("qpqr")
+    (model, idata), days, whose = lines(form, 200), [3.0, 1.0, 4.0, 3.0], list("qpqr")
     options = {"model": model, "random_seed": 1}
     rows = bnp.sample_new_rows(idata, covariates={"days": days}, subjects=whose, **options)
     assert rows["subject"].values.tolist() == whose
