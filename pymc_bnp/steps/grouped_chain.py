@@ -27,6 +27,8 @@ FEW_ROWS, SHORT_ROUNDS, FEWER_PROPOSALS = 5_000, 4, 10
 """In one column of a few large groups, moves of whole tables do more than splits of rows."""
 
 COST_OF_GROUPS = 2.0
+MANY_GROUPS, MORE_TIME = 20, 2.5
+"""The labels of many groups hold a learned concentration back, so a slow draw gets more time."""
 SWEEPS_PER_COLLAPSED = 25
 """Blocked sweeps, of which a collapsed one costs about six."""
 
@@ -51,6 +53,8 @@ def _by_group(prior: Hierarchical) -> np.ndarray:
 
 class GroupedChain(MixtureChain):
     """It holds the points sorted by group, so that a block of them shares its weights."""
+
+    _allowance = 1.0
 
     def __init__(
         self,
@@ -92,6 +96,7 @@ class GroupedChain(MixtureChain):
     def update_concentration(self, updater: ConcentrationUpdater, point: PointType) -> None:
         """Do so with the tables summed out. `follow` must come before, and again after."""
         updater.update(point, self._keeper, *self._labels_and_room(), self.rng)
+        self._allowance = MORE_TIME if len(self._keeper.group_sizes) >= MANY_GROUPS else 1.0
 
     def _allocation(self, rng: np.random.Generator) -> Allocation:
         return self._unused_allocation  # the moves ask the franchise
@@ -105,13 +110,18 @@ class GroupedChain(MixtureChain):
         seating = self._keeper.seating(self._labels_and_room()[0], first_members)
         return record._replace(seating=seating), entropy
 
+    def _set_pace(self, summaries: list[float]) -> None:
+        """Watch the concentration within groups too, which is often the slowest."""
+        concentration = self._keeper.prior.within.concentration
+        super()._set_pace([*summaries, math.log1p(abs(concentration))])
+
     def _with_groups(self, plan: Plan) -> Plan:
         n_sweeps, reckon = sum(sweeps for _, sweeps in plan.rounds), plan.milliseconds
         return plan._replace(
             split_merge=self._split_merge,
             sweep=self._sweep,
             first=[*plan.first, partial(self._once, n_sweeps)],
-            milliseconds=reckon and (lambda k: COST_OF_GROUPS * reckon(k)),
+            milliseconds=reckon and (lambda k: COST_OF_GROUPS * reckon(k) / self._allowance),
         )
 
     def _move(self, move: object, *arguments: object) -> int:
