@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
-from pytensor.compile.ops import DeepCopyOp, ViewOp
+from pytensor.compile.ops import DeepCopyOp, TypeCastingOp
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import basic, extra_ops, subtensor
@@ -35,7 +35,7 @@ from pymc_bnp.model.likelihood.graphs import (
 
 NOBODY = -1
 
-_COPIES = (ViewOp, DeepCopyOp, CheckAndRaise, basic.ScalarFromTensor, basic.TensorFromScalar)
+_COPIES = (TypeCastingOp, DeepCopyOp, CheckAndRaise, basic.ScalarFromTensor, basic.TensorFromScalar)
 _REARRANGES = (
     DimShuffle,
     basic.Alloc,
@@ -49,7 +49,6 @@ _REARRANGES = (
     SplitDims,
 )
 _ALONG_AXES = (CAReduce, Argmax, extra_ops.CumOp, Softmax, LogSoftmax, SortOp, ArgSortOp)
-# By name, since PyTensor 2 has two more of them than PyTensor 3.
 
 
 class CouplingError(ValueError):
