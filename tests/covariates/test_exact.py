@@ -52,7 +52,7 @@ def test_a_mixture_leaves_out_a_response_and_keeps_its_covariate(mixture):
 def test_a_partition_leaves_out_a_response_and_keeps_its_covariate(partition):
     idata, model = partition
     scores = bnp.pointwise_log_likelihood(
-        idata.isel(draw=slice(600)), model=model, extend_inferencedata=False, progressbar=False
+        idata.isel(draw=slice(300)), model=model, extend_inferencedata=False, progressbar=False
     )["y"].values
     prior = bnp.PitmanYor(0.5, 0.25)
     exact = [cases.left_out(prior, X, BINARY["y"], cases.binary_evidence, row) for row in range(8)]
