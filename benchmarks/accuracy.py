@@ -39,11 +39,11 @@ def mclust(task, rows, points=(), most=None):
         return np.loadtxt(subprocess.check_output(command, text=True).splitlines())
 
 
-def default_fit(rows):
+def default_fit(rows, **lengths):
     with pm.Model() as model:
         bnp.Mixture("y", observed=rows)
         options = {"cores": 1, "progressbar": False, "compute_convergence_checks": False}
-        return pm.sample(chains=2, random_seed=1, **options), model
+        return pm.sample(chains=2, random_seed=1, **options, **lengths), model
 
 
 def distance(estimates, truth):

@@ -5,7 +5,6 @@ python -m benchmarks.modes
 
 import logging
 import time
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from benchmarks.joining import WAYS, Normals
 from benchmarks.pages import write_table
 
 COMPARED_DRAWS = 40
+SHORT = {"draws": 200, "tune": 200}
 
 
 def simulated(makers):
@@ -28,10 +28,10 @@ def starred(cases):
     return [(f"{name} ★", *case) for name, *case in cases]
 
 
-def scores(rows, truth):
+def scores(rows, truth, **lengths):
     """Return the index of each way, and the CPU time of ours over that of the fit."""
     start = time.process_time()
-    idata, model = default_fit(rows)
+    idata, model = default_fit(rows, **lengths)
     middle = time.process_time()
     found = {"Modes": bnp.cluster(idata, by="modes", model=model, progressbar=False)}
     cost = (time.process_time() - middle) / (middle - start)
@@ -43,24 +43,28 @@ def scores(rows, truth):
     return indices | {"Cost": cost}
 
 
-def compare(name, cases):
-    table = pd.DataFrame({title: scores(rows, truth) for title, rows, truth in cases}).T
+def compare(name, cases, **lengths):
+    """Write the table of indices, and return the costs."""
+    table = pd.DataFrame({title: scores(*case, **lengths) for title, *case in cases}).T
     costs = table.pop("Cost")
     table.loc["**Mean**"] = table.mean()
-    write_table(PAGE, name, table.map("{:z.2f}".format).reset_index(names="Data"))
-    return [len(costs), f"{costs.median():.2f}", f"{costs.max():.2f}"]
+    write_table(PAGE, f"modes: {name}", table.map("{:z.2f}".format).reset_index(names="Data"))
+    return costs
+
+
+def made_up():
+    compare("shapes", starred(simulated(shapes.SHAPES)) + simulated(shapes.NEW_SHAPES), **SHORT)
+    compare("overlapping normals", starred(simulated(shapes.OVERLAPS)), **SHORT)
+
+
+def public():
+    held_out = [case for case in labelled.held_out() if case[0] != "Digits"]
+    costs = compare("public tables", [*starred(labelled.tuned_on()), *held_out, *labelled.skewed()])
+    row = {"Tables": len(costs), "Median": f"{costs.median():.2f}", "Worst": f"{costs.max():.2f}"}
+    write_table("performance.md", "modes", pd.DataFrame([row]))
 
 
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.ERROR)
-    for _, rows, truth in islice(simulated(shapes.SHAPES), 2):
-        scores(rows[:50], truth[:50])  # compiles
-    held_out = [case for case in labelled.held_out() if case[0] != "Digits"]
-    families = {
-        "Public tables": [*starred(labelled.tuned_on()), *held_out, *labelled.skewed()],
-        "Shapes": starred(simulated(shapes.SHAPES)) + simulated(shapes.NEW_SHAPES),
-        "Overlapping normals": starred(simulated(shapes.OVERLAPS)),
-    }
-    costs = [[name, *compare(f"modes: {name.lower()}", cases)] for name, cases in families.items()]
-    columns = ["Data", "Data sets", "Median", "Worst"]
-    write_table("performance.md", "modes", pd.DataFrame(costs, columns=columns))
+    made_up()  # first, so that compiling is not timed
+    public()

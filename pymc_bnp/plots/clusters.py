@@ -210,8 +210,11 @@ def plot_clusters(
         ax.plot([], [], "o", color=NEUTRAL, markersize=size, label=label, **hollow)
     if frame.shape[1] == 1:
         ax.set_ylim(-0.04, 1.04)
+    place: dict[str, Any] = {"ncols": 1 + groups.max() // 6}
+    if groups.max() >= 5 and ax.figure.get_layout_engine():  # so long a legend would hide data
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     # The frame keeps the legend's markers from passing for data.
-    ax.legend(fontsize="small", frameon=True, markerscale=6 / size, ncols=1 + groups.max() // 6)
+    ax.legend(fontsize="small", frameon=True, markerscale=6 / size, **place)
     return name_axes(ax, *names)
 
 
