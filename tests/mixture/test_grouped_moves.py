@@ -151,6 +151,21 @@ def test_many_rows_that_say_nothing_follow_the_prior(within):
     assert_mean(labels[..., 0] == labels[..., -1], prior.tie_probability(same_group=False))
 
 
+@pytest.mark.parametrize(
+    ("n_groups", "parts"), [(1, (DP(100), DP(10))), (3, (DP(3), DP(3)))], ids=["one", "three"]
+)
+def test_reflected_weights_favour_neither_young_nor_old_clusters(n_groups, parts):
+    prior, rng = bnp.Hierarchical(np.arange(30) * n_groups // 30, *parts), np.random.default_rng(1)
+    points, counts = FLAT.points(np.zeros((30, 1))), []
+    state = first_grouped_state(prior, FLAT, points, np.zeros(30, int), rng)
+    chain = GroupedChain(state, prior, FLAT, points, Options(), rng)
+    for _ in range(20_000):
+        chain._keeper.restart(rng)
+        chain._move(grouped.blocked_sweep, chain._keeper.group_sizes, 3)
+        counts.append(len(set(chain._labels_and_room()[0].tolist())))
+    assert_mean([counts[100:]], prior.expected_clusters())
+
+
 def counts_of(state):
     parts = state.labels, state.tables, state.blocks
     sizes = [np.unique(part, return_counts=True)[1] for part in parts]

@@ -27,9 +27,16 @@ from pymc_bnp.samplers.franchise.state import (
     draw,
     members_of,
 )
-from pymc_bnp.samplers.franchise.weights import draw_own_weights, draw_shared_weights, reseat
+from pymc_bnp.samplers.franchise.weights import (
+    draw_own_weights,
+    draw_shared_weights,
+    keep_own_weights,
+    reseat,
+)
 
 Array = np.ndarray
+
+MOST_KEPT = 256
 
 
 @jit
@@ -38,29 +45,25 @@ def blocked_sweep(chain: Any, franchise: Franchise, group_sizes: Array, repeats:
     franchise, labels, rng = borrowed(franchise), unowned(flat_labels(chain)), unowned(chain.rng)
     draw_shared_weights(franchise, labels, len(chain.slots), rng)
     # The restaurants' weights are kept for reflection, as far as they take less room than the rows.
-    n_kept = min(len(chain.slots), len(labels) // len(group_sizes))
-    kept = np.full((len(group_sizes), n_kept, 2), np.nan)  # the shared log weight, and its own
+    n_kept = min(MOST_KEPT, len(labels) // len(group_sizes))
+    kept = np.full((len(group_sizes), n_kept + 1, 2), np.inf)
     for repeat in range(repeats):
         renew_atoms(chain, repeat > 0)
         key = random_key(rng)
         for restaurant in range(len(group_sizes)):
-            members, position, log_rest = members_of(franchise, restaurant), 0, 0.0
-            if len(members):
-                occupied, log_weights = unowned(chain.slots)[: chain.k], unowned(chain.log_weights)
-                log_rest = draw_own_weights(
-                    franchise,
-                    labels,
-                    members,
-                    occupied,
-                    log_weights,
-                    unowned(kept)[restaurant],
-                    rng,
-                )
+            members, own = members_of(franchise, restaurant), unowned(kept)[restaurant]
+            if not len(members):
+                continue
+            occupied, log_weights = unowned(chain.slots)[: chain.k], unowned(chain.log_weights)
+            log_rest = draw_own_weights(franchise, labels, members, occupied, log_weights, own, rng)
+            position = 0
             while position < len(members):
                 start = np.int64(members[position])
                 size = group_sizes[franchise.rows[start].group]
                 log_rest = draw_labels(chain, franchise, key, start, start + size, log_rest)
                 position += size
+            occupied, log_weights = unowned(chain.slots)[: chain.k], unowned(chain.log_weights)
+            keep_own_weights(franchise, occupied, log_weights, own)
         fill_gaps(chain)
         refresh_stats(chain)
     reseat(franchise, labels, len(chain.slots))

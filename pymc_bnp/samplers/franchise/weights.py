@@ -196,13 +196,31 @@ def draw_own_weights(
         slots[labels[row]].rows_here += 1
     for slot in occupied:
         shape = slots[slot].rows_here + now.concentration * math.exp(slots[slot].log_weight)
-        if slot < len(kept) and kept[slot, 0] == slots[slot].log_weight:
-            log_weights[slot] = reflect_log_gamma(kept[slot, 1], shape, rng)
+        place = 0
+        while kept[place, 0] < np.inf and kept[place, 0] != slots[slot].log_weight:
+            place += 1
+        if kept[place, 0] < np.inf:
+            log_weights[slot] = reflect_log_gamma(kept[place, 1], shape, rng)
         else:
             log_weights[slot] = log_gamma_draw(shape, rng)
-        if slot < len(kept):
-            kept[slot, 0], kept[slot, 1] = slots[slot].log_weight, log_weights[slot]
     return log_gamma_draw(now.concentration * math.exp(now.log_rest), rng)
+
+
+@jitable
+def keep_own_weights(
+    franchise: Franchise, occupied: Array, log_weights: Array, kept: Array
+) -> None:
+    """List (shared, own) log weights for reflection, once the labels are drawn. Infinity ends them.
+
+    The shared weight alone decides which are kept. To go by a cluster's age or its slot would bias
+    the sweep, since those say something of its own weight.
+    """
+    place, least = 0, -math.log(len(kept) - 0.5)  # fewer than len(kept) can weigh so much
+    for slot in occupied:
+        if franchise.slots[slot].log_weight > least:
+            kept[place, 0], kept[place, 1] = franchise.slots[slot].log_weight, log_weights[slot]
+            place += 1
+    kept[place, 0] = np.inf
 
 
 @jitable
