@@ -1,5 +1,6 @@
 """The parameters of the clusters of a Partition."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -66,7 +67,8 @@ class Atoms(Distribution):
         The shape of one cluster's value, if ``dist`` is to be broadcast to it.
     dims : str or sequence of str, optional
         The dimensions of one cluster's value. A name for the slots may come before them; it is
-        ``z_slot`` by default, for a partition called ``z``.
+        ``z_slot`` by default, for a partition called ``z``. If the first dimension could be
+        either, as it is as long as the slots, ``shape`` decides: ``()`` for a single number.
     initval : array-like, optional
         One value for all slots, or one for each.
 
@@ -102,10 +104,11 @@ class Atoms(Distribution):
         _check_arguments(dist, partition, model, kwargs)
         n_slots = partition.owner.op.law.n_slots
         own_shape = _shape_of_one(dist, partition, model)
-        slot_dim, own_dims = _split_dims(convert_dims(dims), len(own_shape), partition, model)
-        if shape is not None:
+        if is_final := shape is not None:
             own_shape = tuple(convert_shape(shape))
-        elif own_dims and all(dim in model.dim_lengths for dim in own_dims):
+        dims = convert_dims(dims) or ()
+        slot_dim, own_dims = _split_dims(dims, len(own_shape), is_final, partition, model)
+        if not is_final and own_dims and all(dim in model.dim_lengths for dim in own_dims):
             own_shape = tuple(model.dim_lengths[dim] for dim in own_dims)
         full_shape = (n_slots, *(int(current_value(length)) for length in own_shape))
         base = _resized(dist, full_shape, partition, model)
@@ -180,15 +183,31 @@ def _shape_of_one(dist: TensorVariable, partition: Any, model: pm.Model) -> tupl
 
 
 def _split_dims(
-    dims: Sequence[str] | None, ndim: int, partition: TensorVariable, model: pm.Model
+    dims: Sequence[str], ndim: int, is_final: bool, partition: TensorVariable, model: pm.Model
 ) -> tuple[str, Sequence[str]]:
-    """Tell the dimension of the slots from those of one cluster's value."""
-    default = f"{partition.name}_slot"
-    if dims and len(dims) > ndim:
-        length = model.dim_lengths.get(dims[0])
-        if length is None or current_value(length) == partition.owner.op.law.n_slots:
-            return dims[0], dims[1:]
-    return default, dims or ()
+    """Tell the dimension of the slots from those of one cluster's value.
+
+    That value has ``ndim`` axes, and ``dims`` may add more unless ``is_final``.
+    """
+    default, n_slots = f"{partition.name}_slot", partition.owner.op.law.n_slots
+    if len(dims) <= ndim:
+        return default, dims
+    first, known = dims[0], model.named_vars_to_dims
+    if first not in model.dim_lengths:
+        return first, dims[1:]
+    if current_value(model.dim_lengths[first]) != n_slots:
+        return default, dims
+    taken = {known[rv.name][0] for rv in model.free_RVs if partition_of(rv) is partition}
+    if not is_final and first not in {default, *taken}:
+        if any(first in known.get(data.name, ()) for data in model.data_vars):
+            return default, dims  # no data run over the slots
+        warnings.warn(
+            f"dims: {first!r} is as long as the {n_slots} slots of {partition.name!r}, so it is "
+            f"taken to name them. If it belongs to each cluster's value, write "
+            f"dims={(default, *dims)}. If it does name the slots, give that value's shape=.",
+            stacklevel=3,
+        )
+    return first, dims[1:]
 
 
 def _resized(dist: TensorVariable, shape: tuple[int, ...], partition: Any, model: pm.Model) -> Any:

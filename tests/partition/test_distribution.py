@@ -170,6 +170,21 @@ def test_prior_predictive_dims_and_printing():
     assert frozen["beta"].owner.inputs[1] is frozen["z"]
 
 
+def test_a_dimension_as_long_as_the_slots():
+    with pm.Model(coords={"feature": list("uvw"), "cluster": range(3)}) as model:
+        z, base = bnp.Partition("z", DP, 4, max_clusters=3), pm.Normal.dist()
+        bnp.Atoms("shaped", base, z, dims="feature", shape=3)
+        bnp.Atoms("named", base, z, dims=("z_slot", "feature"))
+        pm.Data("X", np.ones((4, 3)), dims=("row", "feature"))
+        bnp.Atoms("of_data", base, z, dims="feature")
+        with pytest.warns(UserWarning, match=r"write dims=\('z_slot', 'cluster'\)"):
+            bnp.Atoms("doubtful", base, z, dims="cluster")
+        bnp.Atoms("again", base, z, dims="cluster")
+    dims = model.named_vars_to_dims
+    assert dims["shaped"] == dims["named"] == dims["of_data"] == ("z_slot", "feature")
+    assert dims["doubtful"] == dims["again"] == ("cluster",)
+
+
 def test_any_integers_serve_as_initval():
     with pm.Model() as model:
         bnp.Partition("z", DP, 4, max_clusters=3, initval=[0, 5, 5, 9])
