@@ -11,10 +11,10 @@ import pandas as pd
 import pymc as pm
 
 import pymc_bnp as bnp
-from benchmarks.measure import timed, warm_sample
+from benchmarks.measure import QUIET, timed
 from benchmarks.pages import PERFORMANCE, figure, write_table
 
-GROUPS, ROWS, DRAWS = 10_000, 10, 100
+GROUPS, ROWS, DRAWS = 10_000, 10, 25
 
 
 def data():
@@ -48,11 +48,11 @@ if __name__ == "__main__":
     (groups, y), rows = data(), []
     with pm.Model():
         bnp.Mixture("y", bnp.Hierarchical(groups), observed=y)
-        idata, fit = warm_sample(DRAWS, DRAWS, 1)
+        idata = pm.sample(DRAWS, tune=DRAWS, chains=1, **QUIET)
         for name, summary in summaries(np.digitize(y, [2, 6, 10])).items():
             summary(idata.isel(draw=[0]))  # compiles
             seconds = timed(summary, idata)[1]
-            figures = 1000 * seconds / DRAWS, seconds / fit, working_megabytes(summary, idata)
+            figures = 1000 * seconds / DRAWS, working_megabytes(summary, idata)
             rows.append([name, *map(figure, figures)])
-    columns = ["Summary", "ms a draw", "Ratio to the fit", f"MB, at {DRAWS} draws"]
+    columns = ["Summary", "ms a draw", f"MB, at {DRAWS} draws"]
     write_table(PERFORMANCE, "many groups", pd.DataFrame(rows, columns=columns))
