@@ -138,11 +138,19 @@ class Bands:
 
 
 def largest_groups(fit: Fit, most: int) -> tuple[Fit, str | None]:
-    """Ask about the largest groups if there are many and none is named, and then say so."""
-    if fit.groups is None or "group" in fit.context or len(levels := fit.groups.levels) <= most:
+    """Ask about the largest groups if there are many and none is named.
+
+    The text is a heading for the groups: the name of their column, and whether some are left out.
+    """
+    if fit.groups is None:
         return fit, None
+    levels = fit.groups.levels
+    name = levels.name if isinstance(levels.name, str) else None
+    if "group" in fit.context or len(levels) <= most:
+        return fit, name
     chosen = np.sort(np.argsort(-fit.groups.sizes, kind="stable")[:most])
-    return fit.about(group=list(levels[chosen])), f"the {most} largest of {len(levels):,} groups"
+    note = f"the {most} largest of {len(levels):,} groups"
+    return fit.about(group=list(levels[chosen])), f"{name}: {note}" if name else note
 
 
 def each_group(fit: Fit) -> list[tuple[str | None, Fit]]:
@@ -160,12 +168,21 @@ def grid_of(fit: Fit, at: Any) -> np.ndarray:
     if at is not None:
         return np.unique(np.asarray(at, dtype=float))
     if not fit.context.get("prior"):
-        return default_grid(fit, GRID_SIZE)
+        return _within_follow_up(default_grid(fit, GRID_SIZE), fit.bounds)
     draws, levels = evenly(fit.n_draws, DRAWS_FOR_RANGE), np.array([0.02, 0.98])
     ends = invert(fit, context_rows(fit, "This plot"), levels, draws, "full", False)
     ends = np.quantile(ends[np.isfinite(ends)], [0.05, 0.95], method="nearest")
     ends = ends if fit.column is None else np.r_[ends, fit.column]
     return default_grid(fit, GRID_SIZE, ends)
+
+
+def _within_follow_up(grid: np.ndarray, bounds: np.ndarray | None) -> np.ndarray:
+    """End at the last value if it is censored on the right: beyond it lies only the prior."""
+    if bounds is None:
+        return grid
+    last = bounds[np.isfinite(bounds)].max(initial=-np.inf)
+    is_open = np.all(bounds == [last, np.inf], axis=1).any()
+    return np.r_[grid[grid < last], last] if is_open else grid
 
 
 def shown_rows(fit: Fit) -> np.ndarray:

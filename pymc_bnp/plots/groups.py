@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from pymc import Model
 
 from pymc_bnp.plots.curves import Bands, largest_groups
+from pymc_bnp.plots.stated import matching
 from pymc_bnp.plots.style import (
     MAX_NAMED_CLUSTERS,
     NEUTRAL,
@@ -76,7 +77,8 @@ def plot_groups(
     for panel, curve in zip(panels.flat, bands.curves, strict=False):
         bands.show_data(panel, curve.fit, bins)
         bands.show(panel, curve)
-        panel.set_title(curve.name, fontsize="medium", parse_math=False)
+        size = matching(curve.fit)[0].sum()
+        panel.set_title(f"{curve.name} (n = {size:,})", fontsize="medium", parse_math=False)
     for panel in panels.flat[: len(names)]:  # afterwards, since a limit freezes a shared axis
         bands.finish(panel)
     legend(panels.flat[0])
@@ -90,7 +92,7 @@ def _panels(count: int, note: str | None) -> np.ndarray:
     height = math.ceil(count / width)
     figure = plt.figure(figsize=(2.6 * width + 0.6, 2.0 * height + 0.7), layout="constrained")
     if note:
-        figure.suptitle(note)
+        figure.suptitle(note, parse_math=False)
     return figure.subplots(height, width, sharex=True, sharey=True, squeeze=False)
 
 

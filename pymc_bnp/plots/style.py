@@ -68,7 +68,8 @@ def legend(ax: Axes, **options: Any) -> None:
     handles, labels = ax.get_legend_handles_labels()
     order = sorted(range(len(labels)), key=lambda j: labels[j].endswith(SHARED_ENTRIES))
     entries = [handles[j] for j in order], [labels[j] for j in order]
-    for text in ax.legend(*entries, fontsize="small", **options).get_texts():
+    shown = ax.legend(*entries, fontsize="small", **options)
+    for text in shown.get_title(), *shown.get_texts():
         text.set_parse_math(False)
 
 
@@ -141,7 +142,9 @@ def _bin_edges(values: np.ndarray, discrete: bool) -> np.ndarray:
     """Use finer bins than is usual, to show several modes. Rounded data get whole steps."""
     distinct = np.unique(values)
     step = 1.0 if discrete or len(distinct) == 1 else np.diff(distinct).min()
-    wanted = np.ptp(values) / np.clip(2.5 * np.sqrt(len(values)), 10, MAX_BINS)
+    # A bin for each of a few values would give spikes that dwarf the curve.
+    count = min(2.5 * np.sqrt(len(values)), len(values) / 3)
+    wanted = np.ptp(values) / np.clip(count, 2, MAX_BINS)
     is_pmf = discrete and np.ptp(values) <= MAX_BINS
     width = step if is_pmf else step * max(np.round(wanted / step), 1)
     return distinct[0] - step / 2 + width * np.arange((np.ptp(values) + step / 2) // width + 2)

@@ -99,6 +99,7 @@ def test_censored_data_show_as_kaplan_meier_and_never_as_a_histogram(ax):
         assert not bnp.plot_density(idata).patches
     steps = line(ax, "Kaplan–Meier").get_ydata()
     np.testing.assert_allclose(steps, [1, 3 / 4, 3 / 4, 3 / 8, 3 / 8])
+    assert ax.get_xlim()[1] == 4  # where the follow-up ends
 
 
 def test_the_density_of_categories(few, ax):

@@ -302,11 +302,23 @@ def test_plots_show_each_group(few):
     assert [text.get_text() for text in ax.get_legend().get_texts()][:-1] == EVERY[:3]
     np.testing.assert_allclose([line.get_ydata() for line in ax.lines], means)
     panels = bnp.plot_groups(few, GRID, kind="density").ravel()
-    assert [panel.get_title() for panel in panels] == EVERY[:3]
+    titles = [f"{name} (n = {CASES['nested']['groups'].count(name)})" for name in EVERY[:3]]
+    assert [panel.get_title() for panel in panels] == titles
     np.testing.assert_allclose([panel.lines[0].get_ydata() for panel in panels], means)
     labels = [0, 0, 1, 0, 0, 1, 1]
     bars = bnp.plot_group_weights(few, labels, group=["c", "a"]).containers
     weights = bnp.group_weights(few, labels, group=["c", "a"]).mean(["chain", "draw"])
     np.testing.assert_allclose([each.datavalues for each in bars], weights.T)
     assert bnp.plot_components(few, labels, GRID).lines[0].get_ydata().max() < means.max()
+    plt.close("all")
+
+
+def test_plots_name_the_column_of_the_groups():
+    case, name = CASES["hpy"], "cost, $1 or $2"
+    with pm.Model():
+        mixture(case | {"groups": pd.Series(case["groups"], name=name)})
+        idata = sample(5)
+        heading = bnp.plot_density(idata, GRID).get_legend().get_title()
+        assert (heading.get_text(), heading.get_parse_math()) == (name, False)
+        assert bnp.plot_groups(idata, GRID)[0, 0].figure.get_suptitle() == name
     plt.close("all")

@@ -83,3 +83,8 @@ def test_the_histogram_holds_all_the_data(ax, values):
     histogram(ax, np.array(values, float), None, discrete=False)
     heights, edges, _ = ax.patches[0].get_data()
     assert heights @ np.diff(edges) == pytest.approx(1)
+
+
+def test_a_few_values_make_no_spikes(ax):
+    histogram(ax, np.array([2.41, 2.42, 2.59, 2.8, 3.6]), None, discrete=False)
+    assert len(ax.patches[0].get_data()[0]) <= 3
