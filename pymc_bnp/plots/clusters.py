@@ -176,7 +176,7 @@ def plot_clusters(
     data : array_like or DataFrame, optional
         One row for each thing clustered. By default, the observed data.
     columns : name or list of names, optional
-        One or two columns. By default, the first two that are numeric.
+        One or two columns. By default, the two numeric ones in which the clusters differ most.
     doubtful_below : float
         The certainty under which a point is doubtful.
 
@@ -233,8 +233,19 @@ def _columns(clustering: Clustering, data: Any, columns: Any) -> pd.DataFrame:
     """Return the one or two columns to plot."""
     frame, names = data_of(clustering.fit, data, clustering.items)
     numeric = list(frame.select_dtypes(["number", "bool"]).columns)
-    chosen = numeric[:2] if columns is None else columns
+    chosen = _most_telling(frame[numeric], clustering.labels.values) if columns is None else columns
     chosen = list(chosen) if pd.api.types.is_list_like(chosen) else [chosen]
     if len(chosen) not in (1, 2) or not set(chosen) <= set(numeric):
         raise ValueError(f"columns must be one or two of the numeric columns, {numeric}.")
     return frame[chosen].rename(columns=dict(zip(frame.columns, names, strict=True)))
+
+
+def _most_telling(frame: pd.DataFrame, labels: np.ndarray) -> list[Any]:
+    """Name the two columns with most variance between the clusters, in the table's order.
+
+    Gaps count against a column, and one of two values comes last: its points hide each other.
+    """
+    values = pd.DataFrame(frame.to_numpy(float, na_value=np.nan))
+    scores = ((values - values.mean()) / values.std()).groupby(labels)
+    between = (scores.mean() ** 2 * scores.count()).sum().where(values.nunique() > 2, -1)
+    return frame.columns[np.sort(between.nlargest(2).index)].tolist()

@@ -55,7 +55,7 @@ def plot_profile(
         ax = plt.subplots(figsize=size, layout="constrained")[1]
 
     image = ax.imshow(differences, cmap="RdBu_r", vmin=-DARKEST, vmax=DARKEST, aspect="auto")
-    label = "mean less that of all, in sd"
+    label = "SDs from the overall mean"
     ax.figure.colorbar(image, ax=ax, label=label, extend="both", shrink=min(12 / len(lines), 1))
     for row, line in enumerate(lines):
         for place, text in enumerate(cells(line, statistic, spread=False)):

@@ -33,7 +33,7 @@ class ClusterProfile(Printable):
     notes: tuple[str, ...]
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the whole table as text, for its ``to_markdown``, ``to_latex`` or ``to_csv``."""
+        """Return the whole table as text, for its ``to_csv`` or ``to_latex(escape=True)``."""
         return self._text(self.table)
 
     def _text(self, table: pd.DataFrame) -> pd.DataFrame:

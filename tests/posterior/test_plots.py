@@ -88,3 +88,12 @@ def test_the_histogram_holds_all_the_data(ax, values):
 def test_a_few_values_make_no_spikes(ax):
     histogram(ax, np.array([2.41, 2.42, 2.59, 2.8, 3.6]), None, discrete=False)
     assert len(ax.patches[0].get_data()[0]) <= 3
+
+
+def test_clusters_are_shown_in_the_columns_that_part_them(ax):
+    labels, noise = np.arange(40) % 2, np.random.default_rng(0).normal(size=(4, 40))
+    data = {"noise": 1000 * noise[0], "flag": labels == 1, "fair": noise[1] + 3 * labels}
+    data |= {"constant": np.ones(40), "best": noise[2] + 9 * labels}
+    data |= {"gaps": np.where(np.arange(40) < 6, noise[3] + 99 * labels, np.nan)}
+    plot_clusters([labels], data=pd.DataFrame(data), ax=ax)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("fair", "best")
