@@ -87,14 +87,14 @@ class Clustering(Printable):
         items = "groups" if self.items.name == "group" else "observations"
         title = (
             f"{len(self.items):,} {items} in {self.n_clusters} "
-            f"cluster{'s' * (self.n_clusters > 1)}{' by modes' * (self.by == 'modes')} "
-            f"(expected {self.loss} loss {self.expected_loss:.4g}, from {used} draws)"
+            f"cluster{'s' * (self.n_clusters > 1)}{' by modes' * (self.by == 'modes')}"
         )
+        basis = f"Expected {self.loss} loss {self.expected_loss:.4g}, from {used} draws."
         shown, rest = self._overview[:SHOWN_CLUSTERS], self._overview["size"][SHOWN_CLUSTERS:]
         text = shown.map("{:.2f}".format).assign(size=shown["size"].map("{:,}".format))
         text.insert(1, "share", (shown["size"] / len(self.items)).map("{:.1%}".format))
         more = [f"{len(rest):,} more hold {rest.sum():,} in all: see .summary()."] * (len(rest) > 0)
-        return [title, text.rename_axis(index=None, columns="cluster"), *more, *self._notes]
+        return [title, text.rename_axis(index=None, columns="cluster"), *more, basis, *self._notes]
 
     @cached_property
     def _overview(self) -> pd.DataFrame:
