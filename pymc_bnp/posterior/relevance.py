@@ -42,7 +42,7 @@ def relevance(idata: Any, *, model: Model | None = None, var_name: str | None = 
     >>> with pm.Model():
     ...     y = bnp.Mixture("y", observed=table)
     ...     chances = bnp.relevance(pm.sample(200, tune=200, progressbar=False, random_seed=1))
-    >>> chances[chances > 0.5].index.tolist()
+    >>> chances[chances > 0.95].index.tolist()
     [7, 8]
     """
     fit = find_fit(idata, model, var_name)
