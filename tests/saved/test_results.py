@@ -74,7 +74,9 @@ def test_the_latest_posterior_works_without_its_result(cores):
 
 
 @pytest.mark.parametrize("cores", [1, 2])
-def test_draws_that_are_read_ahead_are_those_read_alone(model, cores, monkeypatch):
+def test_draws_that_are_read_ahead_are_those_read_alone(cores, monkeypatch):
+    model = build()  # PyMC 5 lists a model's data twice after its posterior predictive
+
     def read(idata):
         scores = pm.compute_log_likelihood(
             idata, model=model, extend_inferencedata=False, **interpreted()
