@@ -62,11 +62,15 @@ def plain_pymc(n_groups, size, sticks=10):
     return speed((sizes > 0).sum(axis=1)[None], stats.entropy(sizes, axis=1)[None], seconds / 2)
 
 
+def in_own_process(shape):
+    command = [sys.executable, "-m", __spec__.name, *map(str, shape)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
 def main():
-    rows = []
-    for shape in SHAPES:  # each in a process of its own, for its peak memory
-        command = [sys.executable, "-m", __spec__.name, *map(str, shape)]
-        run = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    # A process's peak memory starts at its parent's, so NUTS comes last.
+    rows, runs = [], list(map(in_own_process, SHAPES))
+    for shape, run in zip(SHAPES, runs, strict=True):
         peer = plain_pymc(*shape[:2])["speed"] if shape == SHAPES[0] else None
         numbers = run["seconds"], run["megabytes"], run["density"], run["speed"] * run["seconds"]
         speeds = run["speed"], peer and run["speed"] / peer

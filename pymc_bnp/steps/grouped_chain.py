@@ -8,11 +8,12 @@ from pymc.blocking import PointType
 
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.priors import DirichletProcess, Hierarchical, Prior
+from pymc_bnp.priors.pitman_yor import PitmanYorFamily
 from pymc_bnp.results.records import Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import grouped, tables
 from pymc_bnp.samplers.conjugate.chain import labels_and_room, most_room
-from pymc_bnp.samplers.conjugate.effort import STATS_OF_ONE_COLUMN
+from pymc_bnp.samplers.conjugate.effort import LARGE, STATS_OF_ONE_COLUMN
 from pymc_bnp.samplers.conjugate.sampler import MARGIN, Aids, Plan, patience_for
 from pymc_bnp.samplers.franchise.keeper import Keeper, first_seating
 from pymc_bnp.samplers.options import Options
@@ -25,6 +26,8 @@ FEW_TABLES, ROWS_PER_TABLE, TABLE_PROPOSALS = 100, 20.0, 4
 
 FEW_ROWS, SHORT_ROUNDS, FEWER_PROPOSALS = 5_000, 4, 10
 """In one column of a few large groups, moves of whole tables do more than splits of rows."""
+
+LARGE_GROUP, SPARING_CONCENTRATION = 1_000, 1e-3
 
 COST_OF_GROUPS = 2.0
 MANY_GROUPS, MORE_TIME = 20, 2.5
@@ -41,7 +44,11 @@ def first_grouped_state(
     rng: np.random.Generator,
 ) -> MixtureState:
     """Start from the clusters of all groups pooled. The state's rows are sorted by group."""
-    state, order = first_state(prior.shared, kernel, points, given, rng), _by_group(prior)
+    # In large groups, needless clusters of the start would take thousands of draws to go.
+    are_large = len(points) > max(LARGE, LARGE_GROUP * len(prior.levels))
+    is_sparing = are_large and isinstance(prior.shared, PitmanYorFamily)
+    pooled = DirichletProcess(SPARING_CONCENTRATION) if is_sparing else prior.shared
+    state, order = first_state(pooled, kernel, points, given, rng), _by_group(prior)
     labels = state.labels[order]
     tables, blocks = first_seating(prior, prior.codes[order], labels, rng)
     return state._replace(labels=labels, tables=tables, blocks=blocks)
