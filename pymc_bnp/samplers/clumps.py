@@ -48,10 +48,10 @@ def propose(
             tilt = math.log((size_1 - discount) / (position - size_1 - discount))
             tilt += gains[1] - gains[0]
             if is_split:
-                chosen = int(-rng.standard_exponential() < -_softplus(-tilt))
+                chosen = int(-rng.standard_exponential() < -np.logaddexp(0.0, -tilt))
             else:
                 chosen = int(labels[item] == labels[items[1]])
-            log_odds += _softplus(-tilt if chosen else tilt)
+            log_odds += np.logaddexp(0.0, -tilt if chosen else tilt)
         combine(hyper, totals[chosen], stats[item])
         sides[position], size_1 = chosen, size_1 + chosen
         scores[chosen] += gains[chosen]
@@ -60,11 +60,6 @@ def propose(
     log_odds += scores[0] + scores[1] - log_marginal(hyper, totals[2])
     log_odds += log_gibbs_split(discount, len(items) - size_1, size_1)
     return Proposal(items, sides, totals, log_odds)
-
-
-@jitable
-def _softplus(x: float) -> float:
-    return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
 
 
 @jitable

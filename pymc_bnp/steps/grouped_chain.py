@@ -24,7 +24,7 @@ from pymc_bnp.steps.mixture_start import MixtureState, first_state
 FEW_TABLES, ROWS_PER_TABLE, TABLE_PROPOSALS = 100, 20.0, 4
 """Where tables are many, a move takes one for so many rows, and costs what a sweep does."""
 
-FEW_ROWS, SHORT_ROUNDS, FEWER_PROPOSALS = 5_000, 4, 10
+FEW_ROWS, SHORT_ROUNDS, SHORT_SWEEPS, FEWER_PROPOSALS = 5_000, 4, 3, 10
 """In one column of a few large groups, moves of whole tables do more than splits of rows."""
 
 LARGE_GROUP, SPARING_CONCENTRATION = 1_000, 1e-3
@@ -146,8 +146,8 @@ class GroupedChain(MixtureChain):
         return self._move(grouped.split_merge_groups, patience_for(self.kernel), MARGIN, proposals)
 
     def _sweep(self, repeats: int) -> None:
-        is_short = self._favours_tables and repeats > 3
-        rounds, repeats = (SHORT_ROUNDS, 3) if is_short else (1, repeats)
+        is_short = self._favours_tables and repeats > SHORT_SWEEPS
+        rounds, repeats = (SHORT_ROUNDS, SHORT_SWEEPS) if is_short else (1, repeats)
         for _ in range(rounds):
             # This may follow the number of tables, because the move leaves that as it is.
             n_tables, n = self._keeper.franchise.now["n_tables"][0], len(self._places)

@@ -45,7 +45,7 @@ from pymc_bnp.samplers.conjugate.chain import (
     refresh_stats,
 )
 from pymc_bnp.samplers.franchise.state import Franchise
-from pymc_bnp.samplers.franchise.weights import break_off, give_back, log_add
+from pymc_bnp.samplers.franchise.weights import break_off, give_back
 
 
 @jit
@@ -142,7 +142,7 @@ def _draw_while_room(
                 k, seated = k - 1, False
                 if franchise is not None:
                     give_back(franchise, labels[block, i])
-                    log_rest = log_add(log_rest, log_weights[labels[block, i]])
+                    log_rest = np.logaddexp(log_rest, log_weights[labels[block, i]])
             elif choices[0, i] == NEW:
                 slot = found_cluster(chain, block, i)
                 family.log_densities(hyper, atoms, slots[:1], x[block], scores)

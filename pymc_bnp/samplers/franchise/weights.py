@@ -53,12 +53,6 @@ def _shape_of_rest(now: Any, k: int) -> float:
 
 
 @jitable
-def log_add(first: float, second: float) -> float:
-    top = max(first, second)
-    return top + math.log1p(math.exp(min(first, second) - top)) if top > -np.inf else top
-
-
-@jitable
 def draw_shared_weights(franchise: Franchise, labels: Array, n_slots: int, rng: Any) -> int:
     """Draw them given the tables, and return the number of clusters."""
     count_tables(franchise, labels, n_slots)
@@ -66,9 +60,9 @@ def draw_shared_weights(franchise: Franchise, labels: Array, n_slots: int, rng: 
     for cluster in slots:
         if cluster.n_tables:
             cluster.log_weight = log_gamma_draw(cluster.n_tables - now.shared_discount, rng)
-            k, log_total = k + 1, log_add(log_total, cluster.log_weight)
+            k, log_total = k + 1, np.logaddexp(log_total, cluster.log_weight)
     now.log_rest = log_gamma_draw(_shape_of_rest(now, k), rng)
-    log_total = log_add(log_total, now.log_rest)
+    log_total = np.logaddexp(log_total, now.log_rest)
     now.log_rest -= log_total
     for cluster in slots:
         cluster.log_weight -= log_total
@@ -227,7 +221,7 @@ def keep_own_weights(
 def _log_beta_draw(first: float, second: float, rng: Any) -> tuple[float, float]:
     """Return the logarithms of a beta draw and of its complement."""
     log_first, log_second = log_gamma_draw(first, rng), log_gamma_draw(second, rng)
-    log_total = log_add(log_first, log_second)
+    log_total = np.logaddexp(log_first, log_second)
     return log_first - log_total, log_second - log_total
 
 
@@ -251,4 +245,4 @@ def break_off(
 def give_back(franchise: Franchise, slot: int) -> None:
     """Return the shared weight of a cluster that has closed to the rest."""
     now = franchise.now[0]
-    now.log_rest = log_add(now.log_rest, franchise.slots[slot].log_weight)
+    now.log_rest = np.logaddexp(now.log_rest, franchise.slots[slot].log_weight)
