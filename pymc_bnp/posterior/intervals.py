@@ -1,5 +1,7 @@
 """Credible intervals and bands from draws."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -42,10 +44,12 @@ def band(
     if not (dims := [dim for dim in (*SAMPLE_DIMS, "sample") if dim in found]):
         raise TypeError("draws must be a DataArray with dimensions chain and draw, or sample.")
     ci_prob = as_credibility(ci_prob)
-    if simultaneous and ci_kind == "hdi":
-        raise ValueError('ci_kind: a simultaneous band is equal-tailed, so it cannot be "hdi".')
+    if simultaneous and ci_kind not in (None, "eti"):
+        raise ValueError(
+            f"ci_kind: a simultaneous band is equal-tailed, so it cannot be {ci_kind!r}."
+        )
     mean = draws.mean(dims, skipna=False)
-    values = draws.transpose(*dims, ...).values.reshape(-1, mean.size)
+    values = draws.transpose(*dims, ...).values.reshape(-1, mean.size).astype(float, copy=False)
     edges = (
         simultaneous_band(values, ci_prob) if simultaneous else interval(values, ci_prob, ci_kind)
     )
@@ -59,7 +63,8 @@ def interval(values: np.ndarray, ci_prob: float, ci_kind: str | None) -> np.ndar
 
     ci_kind = ci_kind or az.rcParams.get("stats.ci_kind", "eti")
     if ci_kind == "eti":
-        return np.quantile(values, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
+        method: Any = "nearest" if np.isinf(values).any() else "linear"  # which would give NaN
+        return np.quantile(values, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0, method=method)
     if ci_kind == "hdi":
         dataset = xr.Dataset({"values": ((*SAMPLE_DIMS, "column"), values[None])})
         return az.hdi(dataset, ci_prob)["values"].transpose(..., "column").values

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from pymc_bnp.posterior.clustering import search
@@ -11,7 +12,9 @@ from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.partitions import Partitions, integer_labels
 from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.search.draws import Draws
+from pymc_bnp.posterior.workload import evenly
 from pymc_bnp.results.measure import Measures
+from pymc_bnp.tables import refuse_other_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +33,7 @@ class Matching:
     @classmethod
     def of(cls, fit: Fit, clustering: Any, chosen: np.ndarray, progressbar: bool) -> Self:
         """Match the chosen draws to a `Clustering`, to labels, or else to their own estimate."""
-        given = None if clustering is None else _labels_of(clustering, len(fit.items))
+        given = None if clustering is None else _labels_of(clustering, fit.items)
         draws = Partitions.of_fit(fit).read(chosen, progressbar)
         if given is None:
             given = search(draws, progressbar=progressbar)
@@ -73,17 +76,18 @@ class Matching:
 
 def _hills(fit: Fit, clustering: Clustering, chosen: np.ndarray, progressbar: bool) -> Draws:
     """Return the chosen draws by modes: those that the clustering holds, if they are the same."""
-    own = clustering.fit
-    is_like = own is not None and (own.name, clustering.n_draws) == (fit.name, len(chosen))
+    own, held = clustering.fit, evenly(clustering.total_draws, clustering.n_draws)
+    is_like = own is not None and own.name == fit.name and np.array_equal(held, chosen)
     if own is not None and is_like and own.result.posterior.equals(fit.result.posterior):
         return clustering.draws
     return Partitions.of_fit(fit, by="modes").read(chosen, progressbar)
 
 
-def _labels_of(clustering: Any, n: int) -> np.ndarray:
+def _labels_of(clustering: Any, items: pd.Index) -> np.ndarray:
     """Return the labels of a `Clustering`, or check those that the user gave in its place."""
     given = clustering.labels if isinstance(clustering, Clustering) else clustering
     labels = integer_labels(given, "The labels of clustering")
-    if labels.shape != (n,):
+    refuse_other_order(**{"the fit": items.to_series(), "clustering": given})
+    if labels.shape != (n := len(items),):
         raise ValueError(f"clustering must label the {n} observations; got shape {labels.shape}.")
     return labels

@@ -117,7 +117,7 @@ def complete(
     (5, ['eruptions', 'waiting'])
     """
     fit, table = _open(idata, new_data, model, var_name, context)
-    if as_count(n, "n") > fit.n_draws:
+    if (n := as_count(n, "n")) > fit.n_draws:
         raise ValueError(f"n is {n}, but each copy needs one of idata's {fit.n_draws} draws.")
     named, frames = by_name(as_pandas(new_data, "new_data")) or {}, []
     for drawn in _draw_gaps(fit, table, evenly(fit.n_draws, n), progressbar):

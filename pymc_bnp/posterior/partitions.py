@@ -54,7 +54,7 @@ class Partitions:
         if _joins(by):
             raise ValueError('by="modes" needs the result of pm.sample, not an array of labels.')
         if isinstance(source, xr.DataArray):
-            source = source.transpose("chain", "draw", ..., missing_dims="ignore")
+            source = source.transpose("chain", "draw", "sample", ..., missing_dims="ignore")
         array = integer_labels(source, "The label draws")
         if array.ndim not in (2, 3) or not array.size:
             raise ValueError(

@@ -1,5 +1,6 @@
 """Bayes estimators from posterior draws."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def bayes_estimate(
         As in :meth:`ExactPosterior.estimate`. The 0–1 loss without a tolerance gives the peak
         of a kernel density estimate.
     var_name : str, optional
-        The variable, if the posterior has several.
+        The variable, if the posterior or a data frame has several.
 
     Examples
     --------
@@ -43,13 +44,15 @@ def bayes_estimate(
 def scalar_draws(idata: Any, var_name: str | None) -> np.ndarray:
     """Return the draws of one scalar as a vector."""
     draws = getattr(idata, "posterior", idata)
-    if hasattr(draws, "data_vars"):
-        names = list(draws.data_vars)
+    if names := list(getattr(draws, "data_vars", getattr(draws, "columns", []))):
         if var_name not in names and (var_name is not None or len(names) != 1):
             raise ValueError(f"var_name must be one of {names}; got {var_name!r}.")
         draws = draws[var_name or names[0]]
     values = as_finite(draws, "The draws")
-    if not values.size or any(length != 1 for length in values.shape[2:]):
+    sizes = [
+        n for dim, n in getattr(draws, "sizes", {}).items() if dim in ("chain", "draw", "sample")
+    ]
+    if not values.size or values.size > math.prod(sizes or values.shape[:2]):
         raise ValueError(f"Expected draws of one scalar; got an array of shape {values.shape}.")
     return values.ravel()
 

@@ -90,11 +90,14 @@ def test_draws_as_users_hold_them():
         np.float32(values),
         dataset["a"],
         dataset[["a"]],
+        pd.DataFrame({"a": values}),
     ):
         assert bayes_estimate(draws) == 3
     assert bayes_estimate(xr.DataTree.from_dict({"posterior": dataset}), var_name="a") == 3
     for draws, message in (
         (dataset, "var_name"),
+        (dataset.to_dataframe(), "var_name"),
+        (xr.DataArray(np.ones((2, 3)), dims=("group", "sample")), "one scalar"),
         ([], "shape"),
         ([1, np.nan], "finite"),
         (np.ones((2, 3, 4)), "shape"),

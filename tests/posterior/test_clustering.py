@@ -34,6 +34,7 @@ def test_clusters_are_numbered_from_the_largest():
         lambda z: z.reshape(2, 25, 40),
         lambda z: pd.DataFrame(z, dtype="Int64"),
         lambda z: xr.DataArray(z.reshape(2, 25, 40), dims=("chain", "draw", "unit")).T,
+        lambda z: xr.DataArray(z.T, dims=("unit", "sample")),  # as az.extract gives them
     ],
 )
 def test_draws_as_users_hold_them(hold):

@@ -196,7 +196,7 @@ def test_new_rows_are_completed_from_their_conditional_law(table_idata, a):
 def test_completed_frames_look_like_the_data(table_idata):
     rows = TABLE.drop(columns="visits").assign(note="kept")
     rows.loc["w", ["ward", "b"]] = np.nan
-    frames = bnp.complete(table_idata, rows, n=3)
+    frames = bnp.complete(table_idata, rows, n=3.0)
     assert len({frame.loc["w", "b"] for frame in frames}) == 3
     for frame in frames:
         assert frame.notna().all(axis=None)

@@ -100,6 +100,11 @@ def test_a_pointwise_band_holds_new_curves_at_each_point(ci_kind):
     assert (edges["lower"][0] < 0.01) == (ci_kind == "hdi")
 
 
+def test_infinite_draws_leave_a_band_its_edges():
+    edges = band(xr.DataArray([1, 2, 3, np.inf, np.inf], dims="sample"), 0.9, ci_kind="eti")
+    assert (edges["lower"], edges["upper"]) == (1, np.inf)
+
+
 def test_a_simultaneous_band_holds_whole_curves():
     edges = band(random_walks(0), 0.8, simultaneous=True)
     held = inside(random_walks(1), edges).all("point")

@@ -228,6 +228,13 @@ def test_weights_follow_a_clustering_by_modes(hpy):
     np.testing.assert_allclose(weights.mean(["chain", "draw"]), areas, atol=0.02)
 
 
+def test_weights_take_no_hills_from_as_many_other_draws(hpy):
+    idata = hpy.isel(chain=[0], draw=slice(100))
+    whole, thinned = (bnp.cluster(idata, by="modes", max_draws=most) for most in (None, 34))
+    whole.labels[:] = thinned.labels[:] = [0, 0, 1, 0, 0, 1, 1]
+    xr.testing.assert_equal(*(bnp.group_weights(idata, c, max_draws=34) for c in (whole, thinned)))
+
+
 @settings(max_examples=10)
 @given(st.lists(st.sampled_from(EVERY), min_size=1, unique=True), st.integers(0, 499))
 def test_any_groups_in_any_order_keep_their_draws(groups, draw):

@@ -59,6 +59,14 @@ def test_the_columns_are_the_labels_given(short):
         bnp.predict(short, [0.6], [0, 1])
 
 
+def test_labels_in_another_order_are_refused(short):
+    labels = pd.Series(LABELS, pd.Index(NAMES, name="unit"))
+    assert bnp.predict(short, [0.6], labels).equals(bnp.predict(short, [0.6], LABELS))
+    for reordered in labels.sort_values(), labels.sort_values().to_xarray():
+        with pytest.raises(ValueError, match=r"clustering has .* another order"):
+            bnp.predict(short, [0.6], reordered)
+
+
 def test_the_summary_is_the_posterior_given_the_partition(idata):
     clustering = bnp.cluster(idata)
     np.testing.assert_array_equal(clustering.labels.sel(unit=NAMES), LABELS)
