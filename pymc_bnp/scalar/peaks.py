@@ -86,22 +86,22 @@ class Peaks:
             steps *= 2
         return estimates + np.log(self.width)
 
-    def sample(self, rng: np.random.Generator) -> np.ndarray:
-        """Draw one t from each function, by rejection from a staircase above it."""
-        steps, tries = len(UNIT_GRID) - 1, 8
+    def sample(self, rng: np.random.Generator, chosen: Any = slice(None)) -> np.ndarray:
+        """Draw one t from each chosen function, by rejection from a staircase above it."""
+        steps, tries, chosen = len(UNIT_GRID) - 1, 8, self.rows[chosen]
         # Across a step a function rises above its ends by about an eighth of the second difference.
-        stairs = np.maximum(self.values[:, :-1], self.values[:, 1:]) + 0.5
+        stairs = np.maximum(self.values[chosen, :-1], self.values[chosen, 1:]) + 0.5
         totals = np.exp(stairs - stairs.max(axis=1, keepdims=True)).cumsum(axis=1)
-        drawn, rows = np.empty(len(self.rows)), self.rows
+        drawn, rows = np.empty(len(chosen)), np.arange(len(chosen))
         while len(rows):
             levels = rng.random((len(rows), tries, 1)) * totals[rows, None, -1:]
             step = (totals[rows, None, :] < levels).sum(axis=2)
             unit = (step + rng.random(step.shape)) / steps
-            gaps = stairs[rows[:, None], step] - self._evaluate(unit, rows)
+            gaps = stairs[rows[:, None], step] - self._evaluate(unit, chosen[rows])
             accepted = ~(rng.standard_exponential(step.shape) < gaps)
             drawn[rows] = unit[np.arange(len(rows)), accepted.argmax(axis=1)]
             rows = rows[~accepted.any(axis=1)]
-        return self.points(drawn[:, None])[:, 0]
+        return self.points(drawn[:, None], chosen)[:, 0]
 
 
 def differ(new: np.ndarray, old: np.ndarray) -> np.ndarray:

@@ -23,6 +23,14 @@ from pymc_bnp.steps.point_function import point_function
 SLICE_WIDTH = 1.0
 
 
+def used_elsewhere(
+    graphs: Sequence[TensorVariable], own: Collection[TensorVariable], model: Model
+) -> set[Any]:
+    """Return what acts directly on some graphs, or on any factor of the model but ``own``."""
+    inputs = [each for rv in model.basic_RVs if rv not in own for each in rv.owner.inputs]
+    return set(ancestors([*graphs, *inputs, *model.potentials], model.basic_RVs))
+
+
 class ConcentrationUpdater:
     def __init__(
         self,
@@ -53,8 +61,7 @@ class ConcentrationUpdater:
             return None
         others = list(parameters)
         concentration = others.pop(list(prior.symbolic).index("within_concentration"))
-        inputs = [each for rv in model.basic_RVs if rv not in own for each in rv.owner.inputs]
-        elsewhere = set(ancestors([*others, *inputs, *model.potentials], model.basic_RVs))
+        elsewhere = used_elsewhere(others, own, model)
         for variable in ancestors([concentration], model.basic_RVs):
             is_scalar = variable in model.free_RVs and variable.ndim == 0
             if is_scalar and variable.dtype == "float64" and variable not in elsewhere:

@@ -222,17 +222,23 @@ def _build_updaters(
     compile_kwargs: dict[str, Any],
 ) -> list[Updater]:
     # Imported here because they load numba, and this module is imported with the package.
+    from pymc_bnp.steps.summed_concentration import summed_concentration
+
     updaters: list[Updater] = []
-    if hyperparameters := list(filter(is_claimed, variables)):
+    mixtures = [each for each in variables if _updater_kind(each) == "mixture"]
+    summed = {each: summed_concentration(each, variables, model) for each in mixtures}
+    drawn = {each.variable for each in summed.values() if each}
+    if hyperparameters := [each for each in variables if is_claimed(each) and each not in drawn]:
         from pymc_bnp.steps.hyperparameter_updater import HyperparameterUpdater
 
         updaters.append(HyperparameterUpdater(hyperparameters, model, compile_kwargs))
     shared = updaters[0] if updaters else None
     for variable in variables:
-        if _updater_kind(variable) == "mixture":
+        if variable in mixtures:
             from pymc_bnp.steps.mixture_updater import MixtureUpdater
 
-            updaters.append(MixtureUpdater(variable, model, point, options, compile_kwargs, shared))
+            settings = options, compile_kwargs, shared, summed[variable]
+            updaters.append(MixtureUpdater(variable, model, point, *settings))
         elif _updater_kind(variable) == "partition" and variable.owner.op.seats(variable.owner):
             from pymc_bnp.steps.seated_updater import SeatedUpdater
 

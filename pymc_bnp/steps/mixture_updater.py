@@ -1,5 +1,6 @@
 """Updates the clusters of one Mixture."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from pymc_bnp.steps.grouped_chain import GroupedChain, first_grouped_state
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import MixtureState, first_state
 from pymc_bnp.steps.point_function import point_function
+from pymc_bnp.steps.summed_concentration import SummedConcentration
 from pymc_bnp.steps.updater import Updater
 
 WITHIN_A_DRAW = 2.0
@@ -47,6 +49,7 @@ class MixtureUpdater:
         options: Options,
         compile_kwargs: dict[str, Any],
         hyperparameters: Updater | None,
+        summed: SummedConcentration | None,
     ) -> None:
         self.spec: MixtureSpec = variable.owner.op.spec
         self.options, self._hyperparameters = options, hyperparameters
@@ -74,6 +77,9 @@ class MixtureUpdater:
         self._concentration = ConcentrationUpdater.if_possible(
             self.spec.prior, parameters, [variable, *parts], model, compile_kwargs
         )
+        self._mixed = summed.prior if summed else None
+        if summed:
+            self.names += (model.rvs_to_values[parameters.pop(0)].name,)
         parameters = model.replace_rvs_by_values(parameters)
         self.parameters = point_function(parameters, compile_kwargs) if parameters else None
         self._resume_from: MixtureState | None = None
@@ -145,10 +151,15 @@ class MixtureUpdater:
         run = self._run_key, call, getattr(seed, "spawn_key", None)
         between = partial(self._update_parameters, chain, point, tune) if self.parameters else None
         made = chain.draw(tune, count, self._origin, between)
+        if self._mixed:
+            n, counts = int(made[0][0].sizes.sum()), np.array([len(d[0].clusters) for d in made])
+            values = np.exp(self._mixed.draw_log_concentrations(n, counts, rng))[:, None]
+            pairs = zip(made, values, strict=True)
+            made = [(d[0]._replace(prior_values=value), d[1], d[2]) for d, value in pairs]
         texts = [encode(record) for record, _, _ in made]
         entries = register(texts, None if tune else run)
-        pairs = zip(entries, made, strict=True)
-        return [self._for_pymc(tune, key, text, *draw) for (key, text), draw in pairs][::-1]
+        named = zip(entries, made, strict=True)
+        return [self._for_pymc(tune, key, text, *draw) for (key, text), draw in named][::-1]
 
     def _update_parameters(
         self, chain: MixtureChain, point: PointType, tune: bool, record: Record
@@ -179,13 +190,17 @@ class MixtureUpdater:
             entropy,
             *([seating.n_restaurants] if seating else []),
             *record.learned.tolist(),
+            *([math.log(record.prior_values[0])] if self._mixed else []),
         )
         values = dict(zip(self.names, map(np.array, numbers), strict=True))
         stats = {text_stat: held, count_stat: k, accepted_stat: accepted}
         return Draw(tune, (key, record), values, stats)
 
     def _bind(self, point: PointType) -> tuple[Prior, Kernel]:
-        of_prior, of_kernel = self.spec.split(self.parameters(point) if self.parameters else ())
+        values = self.parameters(point) if self.parameters else ()
+        if self._mixed:
+            return self._mixed, self._kernel.bind(*values)
+        of_prior, of_kernel = self.spec.split(values)
         return self.spec.prior.bind(*of_prior), self._kernel.bind(*of_kernel)
 
     def _start(self, point: PointType, rng: np.random.Generator) -> MixtureChain:
@@ -201,7 +216,9 @@ class MixtureUpdater:
         if isinstance(prior, Hierarchical):
             state = state or first_grouped_state(prior, kernel, points, given, rng)
             return GroupedChain(state, prior, kernel, points, self.options, rng)
-        state = state or first_state(prior, kernel, points, given, rng)
+        # A free concentration would keep the many clusters from which some pilot runs start.
+        fixed = self.spec.prior.bind(np.exp(point[self.names[-1]])) if self._mixed else prior
+        state = state or first_state(fixed, kernel, points, given, rng)
         chain = MixtureChain(state, prior, kernel, points, self.options, rng, self._aids)
         self._aids = chain.aids
         return chain

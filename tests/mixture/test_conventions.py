@@ -148,7 +148,7 @@ def test_variables_of_pymc_dims_serve_as_data_and_parameters():
         with pm.Model(coords={"row": range(12)}):
             x, y = library.Data("x", np.arange(12.0), dims="row"), library.Data("d", Y, dims="row")
             kernel = bnp.kernels.LinearRegression(x, b=library.Gamma("b", 2, 2))
-            bnp.Mixture("y", bnp.DirichletProcess(library.Gamma("a", 2, 2)), kernel, observed=y)
+            bnp.Mixture("y", bnp.PitmanYor(library.Gamma("a", 2, 2), 0.0), kernel, observed=y)
             idata = sample(10, tune=10, **interpreted())
             density = bnp.density(idata, Y[:2], covariates={"x": [0.0, 1.0]})
             return density, bnp.labels(idata), predict(idata, None)

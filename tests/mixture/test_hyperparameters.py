@@ -7,7 +7,9 @@ from pymc.model.transform.optimization import freeze_dims_and_data
 from scipy import special, stats
 
 import pymc_bnp as bnp
+from pymc_bnp.priors import mixed
 from pymc_bnp.samplers.conjugate import effort
+from pymc_bnp.steps.summed_concentration import summed_concentration
 from tests.mixture.fitting import sample, standard_kernel
 from tests.monte_carlo import assert_mean, assert_partitions, posterior_case
 
@@ -25,10 +27,11 @@ def exact_means(law, parts, y=Y):
     return weights @ grid, weights @ counts
 
 
-def concentration_model():
+def concentration_model(is_summed=True):
     with pm.Model() as model:
         alpha = pm.Gamma("alpha", **CASE["concentration_gamma_prior"])
-        bnp.Mixture("y", bnp.DirichletProcess(alpha), standard_kernel(), observed=CASE["y"])
+        prior = bnp.DirichletProcess(alpha if is_summed else 1.0 * alpha)
+        bnp.Mixture("y", prior, standard_kernel(), observed=CASE["y"])
     return model
 
 
@@ -39,6 +42,7 @@ def test_learned_concentration_matches_enumeration():
         density = bnp.density(idata.isel(draw=slice(700)), CASE["predictive"]["at"])
     assert_mean(idata.posterior["alpha"], CASE["concentration_mean"])
     assert_mean(density, CASE["predictive"]["density"])
+    assert_concentration_suits_clusters(idata)
     assert "diverging" not in idata.sample_stats
 
 
@@ -46,16 +50,64 @@ def test_a_concentration_updated_within_a_draw_matches_enumeration(monkeypatch):
     monkeypatch.setattr(effort, "STAGE", 20)
     monkeypatch.setattr(effort, "TRIAL", 10)
     monkeypatch.setattr(effort, "repeats_needed", lambda *_: 3)
-    with concentration_model():
+    with concentration_model(is_summed=False):
         idata = sample(1500)
         assert_partitions(bnp.labels(idata), CASE)
-    # The pair must agree too: given k clusters, the concentration has a known mean.
+    assert_concentration_suits_clusters(idata)
+
+
+def assert_concentration_suits_clusters(idata):
+    """Given k clusters, the concentration has a known mean."""
     alpha, k = idata.posterior["alpha"].values, idata.posterior["y_n_clusters"].values
     shape, rate = CASE["concentration_gamma_prior"].values()
     grid = stats.gamma(shape, scale=1 / rate).ppf((NODES + 1) / 2)
     weights = WEIGHTS * grid ** k[..., None] / special.poch(grid, len(CASE["y"]))
     residuals = alpha - weights @ grid / weights.sum(axis=-1)
     assert_mean(np.stack([residuals, residuals * (k - k.mean())], axis=-1), 0)
+
+
+@pytest.mark.parametrize("n", [1, 2, 82, 10**6])
+@pytest.mark.parametrize(
+    ("law", "arguments", "of_log"),
+    [
+        (mixed.log_normal, (-4.0, 2.0), stats.norm(-4, 2)),
+        (mixed.log_normal, (5.0, 0.01), stats.norm(5, 0.01)),
+        (mixed.gamma, (2.0, 1e-9), stats.loggamma(2, np.log(1e-9))),
+        (mixed.gamma, (0.1, 100.0), stats.loggamma(0.1, np.log(100))),
+    ],
+)
+def test_summed_concentration_matches_quadrature(law, arguments, of_log, n):
+    prior, rng = mixed.MixedDirichlet(law, arguments), np.random.default_rng(1)
+    t = np.linspace(of_log.ppf(1e-12) - 0.2, of_log.mean() + 20 * min(of_log.std(), 2), 20_000)
+    for k in {1, min(n, 9)}:
+        sizes = np.append(np.ones(k - 1, int), n - k + 1)
+        rising = special.gammaln(n) - special.betaln(np.exp(t), n)
+        logp = of_log.logpdf(t) + k * t - rising + special.gammaln(sizes).sum()
+        expected = special.logsumexp(logp) + np.log(t[1] - t[0])
+        assert prior.log_eppf(sizes) == pytest.approx(expected, abs=1e-6)
+        draws = prior.draw_log_concentrations(n, np.full(2000, k), rng)
+        levels = np.interp(draws, t + (t[1] - t[0]) / 2, special.softmax(logp).cumsum())
+        assert_mean(levels.reshape(2, -1, 1) < [0.05, 0.5, 0.95], [0.05, 0.5, 0.95])
+
+
+@pytest.mark.parametrize(
+    ("make", "is_summed"),
+    [
+        (lambda: pm.LogNormal("alpha", 0, 1), True),
+        (lambda: pm.Gamma("alpha", mu=2, sigma=1), True),
+        (lambda: pm.Gamma("alpha", pm.Data("shape", 2.0), 1), False),
+        (lambda: pm.Gamma("alpha", pm.Exponential("shape", 1), 1), False),
+        (lambda: pm.Gamma("alpha", 2, 1, default_transform=None), False),
+        (lambda: pm.Potential("p", -pm.Gamma("alpha", 2, 1)), False),
+        (lambda: pm.Normal("x", pm.Gamma("alpha", 2, 1), observed=1.0), False),
+        (lambda: pm.HalfNormal("alpha"), False),
+    ],
+)
+def test_only_a_concentration_that_stands_alone_is_summed_out(make, is_summed):
+    with pm.Model() as model:
+        make()
+        bnp.Mixture("y", bnp.DirichletProcess(model["alpha"]), standard_kernel(), observed=Y)
+    assert bool(summed_concentration(model["y_draw_id"], model.free_RVs, model)) == is_summed
 
 
 def test_nuts_can_sample_the_concentration_of_a_copied_model():
