@@ -1,5 +1,6 @@
 """What differs between PyMC 5 and 6, and every private name of PyMC and PyTensor in use."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping
 from types import ModuleType
@@ -13,6 +14,7 @@ from pymc.distributions.mixture import _HurdleRV
 from pymc.distributions.multivariate import _LKJCholeskyCovRV
 from pymc.distributions.transforms import _default_transform
 from pymc.logprob.abstract import _logprob
+from pytensor.graph import ancestors
 from pytensor.tensor import special, subtensor
 from pytensor.tensor.random.basic import UniformRV
 from rich.progress import TextColumn
@@ -44,9 +46,16 @@ def is_for_an_optimizer(logp_options: dict[str, Any]) -> bool:
     return not logp_options.get("use_jacobian", True)
 
 
-def set_print_name(op: Any, name: str, latex: str | None = None) -> None:
-    """Say what a printed model calls an Op, or all those of a class."""
-    op._print_name = name, latex or rf"\operatorname{{{name}}}"
+def is_raveled(value: Any) -> bool:
+    """Tell whether a graph reads the one vector in which SMC or Metropolis holds its variables."""
+    return any(each.name == "joined_inputs" for each in ancestors([value]))
+
+
+def set_print_name(op: Any, title: str) -> None:
+    """Say what a printed model calls an Op, or all those of a class. Any text may follow a "["."""
+    name, bracket, rest = title.partition("[")
+    text = re.sub(r"[\\{}$&#%^~]", " ", bracket + rest)
+    op._print_name = title, rf"\operatorname{{{name}}}" + (rf"\text{{{text}}}" if text else "")
 
 
 def set_state_class(step: Any, state: type) -> None:

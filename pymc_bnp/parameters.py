@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from pytensor.graph.basic import Variable
+from pytensor.graph.basic import Constant, Variable
 
 Parameter: TypeAlias = Any
 """A number, an array or a PyMC variable."""
@@ -15,13 +15,20 @@ def is_symbolic(value: Parameter) -> bool:
     return isinstance(value, Variable)
 
 
+def current_value(value: Parameter) -> np.ndarray:
+    """Return a number, an array, or the value that a graph of data has now."""
+    if isinstance(value, Constant):
+        return np.asarray(value.data)
+    return np.asarray(value.eval(mode="FAST_COMPILE") if is_symbolic(value) else value)
+
+
 def length(value: Any) -> int:
     """Return the length of a parameter, or 0 if it is a scalar or left out."""
     if not getattr(value, "ndim", 0):
         return 0
     if isinstance(value, np.ndarray):
         return len(value)
-    return value.type.shape[0] or int(value.shape[0].eval(mode="FAST_COMPILE"))
+    return value.type.shape[0] or int(current_value(value.shape[0]))
 
 
 def has_dims(value: Parameter) -> bool:

@@ -27,7 +27,8 @@ from pymc_bnp.compat import (
     set_print_name,
 )
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
-from pymc_bnp.model.partition import PartitionRV, current_value
+from pymc_bnp.model.partition import PartitionRV
+from pymc_bnp.parameters import current_value
 
 
 class AtomsRV(SymbolicRandomVariable):

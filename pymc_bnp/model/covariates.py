@@ -64,10 +64,7 @@ class CovariateDependent:
                 f"CovariateDependent cannot hold a {type(prior).__name__}. Make the group, or the "
                 "other covariates, further columns of covariates."
             )
-        if not isinstance(prior, Prior | None):
-            raise TypeError(f"prior must be such as bnp.DirichletProcess(1), not {prior!r}.")
-        if not isinstance(kernel, Kernel | None):
-            raise TypeError(f"kernel must be such as bnp.kernels.Normal(), not {kernel!r}.")
+        check_parts(prior, kernel)
         self.prior, self.covariates = prior, Covariates.of(covariates, kernel)
 
     @property
@@ -85,6 +82,13 @@ class CovariateDependent:
             f"CovariateDependent({len(known.values)} rows of {known.columns.tolist()}, "
             f"prior={self.prior}, kernel={self.kernel.title})"
         )
+
+
+def check_parts(prior: Any, kernel: Any) -> None:
+    if not isinstance(prior, Prior | None):
+        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1), not {prior!r}.")
+    if not isinstance(kernel, Kernel | None):
+        raise TypeError(f"kernel must be a kernel such as bnp.kernels.Normal(), not {kernel!r}.")
 
 
 def unwrapped(prior: Any) -> tuple[Any, Covariates | None]:

@@ -1,15 +1,16 @@
 """The law of a Partition's labels under a `CovariateDependent` prior."""
 
 import dataclasses
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
+from pymc_bnp.arguments import as_labels
 from pymc_bnp.kernels.base import Points
 from pymc_bnp.kernels.conditional import Covariates
 from pymc_bnp.model.covariates import draw_partition
 from pymc_bnp.model.label_law import LabelLaw
+from pymc_bnp.model.numeric import remembered
 from pymc_bnp.priors import Prior
 
 MOST_ATTEMPTS = 100
@@ -44,8 +45,10 @@ class DependentLaw(LabelLaw):
         is_fixed = isinstance(rows, np.ndarray) and not kernel.hyperprior.names
         return is_fixed and not len(kernel.gaps(self.covariates.points))
 
+    @remembered
     def log_evidence(self, labels: np.ndarray) -> float:
-        return _log_evidence(self, labels.astype(np.int64).tobytes())
+        kernel = self.covariates.kernel
+        return kernel.log_marginal_of_stats(kernel.stats(self.covariates.points, as_labels(labels)))
 
     def _draw_blocks(self, prior: Prior, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.array([self._draw_one(prior, rng) for _ in range(count)])
@@ -60,13 +63,6 @@ class DependentLaw(LabelLaw):
             if not self.capped:
                 raise self.out_of_slots("a draw from the prior")
         raise self.too_rare(prior)
-
-
-@lru_cache(maxsize=8)
-def _log_evidence(law: Any, labels: bytes) -> float:
-    """Remember the answer, which NUTS asks for at every step though it is seldom new."""
-    kernel, codes = law.covariates.kernel, np.unique(np.frombuffer(labels, np.int64), False, True)
-    return kernel.log_marginal_of_stats(kernel.stats(law.covariates.points, codes[1]))
 
 
 def covariates_stat(partition: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from pymc_bnp.model.numeric import remembered
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.gibbs import Gibbs, seat_items
 from pymc_bnp.priors.special import log_stirling_columns
@@ -72,17 +73,23 @@ class LabelLaw:
         joins = np.log(np.arange(1, self.n) - self.prior.discount)
         return log_v, np.r_[0.0, 0.0, joins.cumsum()]
 
+    def bound(self, *parameters: Any) -> Any:
+        """Return the prior with these values, or None if a sampler proposed some out of range."""
+        try:
+            return self.prior.bind(*parameters)
+        except ValueError:
+            return None
+
+    @remembered
     def log_prob(self, labels: np.ndarray, *parameters: Any) -> float:
         """Return the prior's log probability of the partition."""
-        return _log_prob(self, labels.astype(np.int64).tobytes(), *map(float, parameters))
+        prior = self.bound(*parameters)
+        return -np.inf if prior is None else prior.log_prob(labels.astype(np.int64))
 
     def log_mass(self, *parameters: Any) -> float:
         """Return the prior's log probability that the blocks fit in the slots."""
-        try:
-            prior = self.prior.bind(*parameters)
-        except ValueError:
-            return 0.0
-        if self.n > getattr(prior, "max_normalized", self.n):
+        prior = self.bound(*parameters)
+        if prior is None or self.n > getattr(prior, "max_normalized", self.n):
             return 0.0
         return float(logsumexp(prior.n_clusters_logpmf(self.n, self.n_slots)))
 
@@ -120,16 +127,6 @@ class LabelLaw:
             opens[:, item] = rng.random(count) < np.exp(table[item, k - 1] - table[item + 1, k])
             k = k - opens[:, item]
         return opens
-
-
-@lru_cache(maxsize=8)
-def _log_prob(law: LabelLaw, labels: bytes, *parameters: float) -> float:
-    """Remember the answer, which NUTS asks for at every step though it is seldom new."""
-    try:
-        prior = law.prior.bind(*parameters)
-    except ValueError:  # out of range
-        return -np.inf
-    return prior.log_prob(np.frombuffer(labels, np.int64))
 
 
 @lru_cache(maxsize=2)

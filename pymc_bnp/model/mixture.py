@@ -1,14 +1,11 @@
 """A mixture with a conjugate kernel and any number of clusters."""
 
-import functools
-import types
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.printing import str_for_dist
 from pymc.pytensorf import intX
 from pytensor.graph import Constant
 from pytensor.tensor import TensorVariable
@@ -18,12 +15,13 @@ from pymc_bnp.kernels.conditional import Conditional, Covariates, as_response
 from pymc_bnp.kernels.defaults.choice import usual_parts
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.censoring import read_censored, with_stand_ins
-from pymc_bnp.model.covariates import CovariateDependent, unwrapped
+from pymc_bnp.model.covariates import CovariateDependent, check_parts, unwrapped
 from pymc_bnp.model.default_prior import lacks_cluster_prior, with_defaults
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.mixture_ops import covariate_tensors, draw_id_rv, rows_rv, summary_rvs
 from pymc_bnp.model.mixture_spec import MixtureSpec
-from pymc_bnp.parameters import has_dims, is_symbolic, without_dims
+from pymc_bnp.model.variables import add_variable
+from pymc_bnp.parameters import current_value, has_dims, is_symbolic, without_dims
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.categories import add_to_model, categories_of, tables_of
 from pymc_bnp.tables import Table, read_table
@@ -94,7 +92,7 @@ class Mixture:
         if has_dims(observed):
             observed, dims = without_dims(observed), dims or observed.dims or None
         prior, followed = unwrapped(prior)
-        _check_parts(prior, kernel)
+        check_parts(prior, kernel)
         if model.name_for(name) in model.named_vars:
             raise ValueError(f"Variable name {name} already exists.")
 
@@ -110,10 +108,8 @@ class Mixture:
             observed = _as_tensor(observed, table, kernel, dims, name)
             # New rows come from new covariates, with no need to resize the observed data as well.
             movable = [each for each in covariate_tensors(kernel) if not isinstance(each, Constant)]
-            n_rows, row_shape = (
-                [*movable, observed][0].shape[0],
-                table.values.shape[1 : observed.ndim],
-            )
+            n_rows = [*movable, observed][0].shape[0]
+            row_shape = table.values.shape[1 : observed.ndim]
             _check_dims(dims, (len(table.values), *row_shape), model)
             initval = _checked_labels(initval, len(table.values))
             if prior is not None:
@@ -131,17 +127,17 @@ class Mixture:
         spec = MixtureSpec(model.name_for(name), prior, kernel, n_rows, table, initval, penalty)
         claim_hyperparameters(spec.parameters, model)
         draw = draw_id_rv(spec)
-        for suffix, summary in summary_rvs(spec, draw).items():
-            _register(summary, f"{name}_{suffix}", model)
-        _register(draw, f"{name}_draw_id", model)  # last, as summaries and plots keep this order
+        for suffix, summary in zip(spec.summaries, summary_rvs(spec, draw), strict=True):
+            add_variable(summary, f"{name}_{suffix}")
+        add_variable(draw, f"{name}_draw_id")  # last, as summaries and plots keep this order
         rows = rows_rv(spec, draw, row_shape, _dtype(kernel, observed), marks)
-        return _register(rows, name, model, observed=observed, dims=dims)
+        return add_variable(rows, name, observed=observed, dims=dims)
 
     @classmethod
     def dist(cls, prior: Any, kernel: Kernel, *, shape: Any) -> TensorVariable:
         """Return an unnamed variable of ``shape`` rows, for ``pm.draw``."""
         prior, followed = unwrapped(prior)
-        _check_parts(prior, kernel)
+        check_parts(prior, kernel)
         kernel = _scaled(kernel, None, followed)
         if prior is None:
             raise ValueError("Outside a model, give a prior such as bnp.DirichletProcess(1).")
@@ -149,13 +145,6 @@ class Mixture:
         n_rows = _simulated_rows(prior, kernel, shape, None, None)
         spec = MixtureSpec("Mixture.dist", prior, kernel, n_rows, None)
         return rows_rv(spec, draw_id_rv(spec), kernel.row_shape, _dtype(kernel, None))
-
-
-def _check_parts(prior: Any, kernel: Any) -> None:
-    if not isinstance(prior, Prior | None):
-        raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1), not {prior!r}.")
-    if not isinstance(kernel, Kernel | None):
-        raise TypeError(f"kernel must be a kernel such as bnp.kernels.Normal(), not {kernel!r}.")
 
 
 def _scaled(kernel: Kernel | None, table: Table | None, followed: Covariates | None) -> Kernel:
@@ -184,7 +173,7 @@ def _simulated_rows(
     if prior is None or prior.n_items is None:
         return _rows_asked_for(kernel, shape, dims, model)
     n_rows = _rows_asked_for(kernel, prior.n_items if shape is None else shape, dims, model)
-    prior.check_items(int(n_rows.eval(mode="FAST_COMPILE")), "the Mixture")
+    prior.check_items(int(current_value(n_rows)), "the Mixture")
     _check_dims(dims and dims[:1], (prior.n_items,), model)
     return n_rows
 
@@ -225,13 +214,10 @@ def _check_dims(dims: Any, shape: tuple[int, ...], model: pm.Model) -> None:
     if len(dims) != len(shape):
         raise ValueError(f"dims {dims} must name each dimension of observed, of shape {shape}.")
     for dim, length in zip(dims, shape, strict=True):
-        if dim in model.dim_lengths:
-            declared = int(model.dim_lengths[dim].eval(mode="FAST_COMPILE"))
-            if declared != length:
-                raise ValueError(
-                    f"dims: the coords of {dim!r} have length {declared}, "
-                    f"but observed has {length}."
-                )
+        if (declared := current_value(model.dim_lengths.get(dim, length))) != length:
+            raise ValueError(
+                f"dims: the coords of {dim!r} have length {declared}, but observed has {length}."
+            )
 
 
 def _name_columns(name: str, table: Table, model: pm.Model) -> None:
@@ -249,10 +235,3 @@ def _checked_labels(initval: Any, n: int) -> np.ndarray | None:
     if labels.shape != (n,) or labels.dtype.kind not in "iu":
         raise ValueError(f"initval must hold {n} integer labels, one for each row.")
     return labels
-
-
-def _register(rv: TensorVariable, name: str, model: pm.Model, **kwargs: Any) -> TensorVariable:
-    rv = model.register_rv(rv, name, **kwargs)
-    rv.str_repr = types.MethodType(str_for_dist, rv)
-    rv._repr_latex_ = types.MethodType(functools.partial(str_for_dist, formatting="latex"), rv)
-    return rv

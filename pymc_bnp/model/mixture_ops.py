@@ -12,57 +12,32 @@ anew. So the parameters are inputs of the other variables, which hold the log-pr
   draw, the rows also share the change in the clusters' evidence. That gives it the right target.
 """
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable
-from pytensor.graph import Apply
+from pytensor.compile import optdb
+from pytensor.graph import Apply, Constant, FunctionGraph, Variable
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import (
     is_for_an_optimizer,
     register_logp,
     register_support_point,
-    set_print_name,
-    uniform_draw,
 )
 from pymc_bnp.kernels import Kernel
+from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.model.mixture_spec import UNKNOWN_ROWS, UNSAMPLED, MixtureSpec
 from pymc_bnp.model.numeric import NumericOp
-from pymc_bnp.model.optimizers import refuse_unless
+from pymc_bnp.model.variables import SeededRV, refuse_optimizer
 from pymc_bnp.parameters import without_dims
 
 
-class MixturePart(SymbolicRandomVariable):
-    default_output = 1
+class MixturePart(SeededRV):
     spec: MixtureSpec
-
-    @classmethod
-    def build(
-        cls,
-        spec: MixtureSpec,
-        title: str,
-        graph: Callable[..., TensorVariable],
-        inputs: Sequence[TensorVariable],
-        ndim_supp: int = 0,
-    ) -> TensorVariable:
-        """Make the variable ``graph(uniform, *inputs)``."""
-        rng = pytensor.shared(np.random.default_rng())
-        inner_rng, inner_inputs = rng.type(), [value.type() for value in inputs]
-        next_rng, uniform = uniform_draw(inner_rng)
-        outputs = [next_rng, graph(uniform, *inner_inputs)]
-        op: Self = cls([inner_rng, *inner_inputs], outputs, ndim_supp=ndim_supp, name=title)
-        op.spec = spec
-        set_print_name(op, title, _latex(title))
-        return op(rng, *inputs)
-
-    def update(self, node: Apply) -> dict[Any, Any]:
-        return {node.inputs[0]: node.outputs[0]}
 
     def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
         """The inputs that the printed model shows."""
@@ -72,7 +47,7 @@ class MixturePart(SymbolicRandomVariable):
         """PyTensor 3 compares only the inner graphs, which in two draw ids are the same."""
         return super().__eq__(other) and self.spec is other.spec
 
-    __hash__ = SymbolicRandomVariable.__hash__
+    __hash__ = SeededRV.__hash__
 
 
 class DrawIdRV(MixturePart):
@@ -108,38 +83,47 @@ class RowsRV(MixturePart):
         return [node.inputs[1], *self.row_data(node)]
 
 
-def _latex(title: str) -> str:
-    """Set a title in which columns may have any names."""
-    name, bracket, columns = title.partition("[")
-    text = re.sub(r"[\\{}$&#%^~]", " ", bracket + columns)
-    return rf"\operatorname{{{name}}}" + (rf"\text{{{text}}}" if text else "")
-
-
 def draw_id_rv(spec: MixtureSpec) -> TensorVariable:
-    return DrawIdRV.build(spec, "Hash", lambda uniform: uniform - 1, [])
+    return DrawIdRV.build("Hash", lambda uniform: uniform - 1, [], spec=spec)
 
 
-def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> dict[str, TensorVariable]:
-    """Return the number of clusters, the entropy and what the kernel learns, by name."""
+def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> list[TensorVariable]:
+    """Return the variables of `MixtureSpec.summaries`."""
+    # PyMC 6 would warn about every prediction if they had ``pm.Data`` as a parent.
+    hides_rows = spec.table is not None and data_behind([spec.n_rows])
+    n_rows = pt.constant(UNKNOWN_ROWS, dtype="int64") if hides_rows else spec.n_rows
+    of_partition = [draw, n_rows, *spec.split(spec.parameters)[0]]
 
-    def of(function: Callable[..., float], dtype: str = "float64") -> Callable[..., Any]:
-        return lambda uniform, *inputs: NumericOp(function)(*inputs).astype(dtype)
+    def summary(kind: Any, title: str, function: Any, dtype: str, inputs: Any) -> TensorVariable:
+        op = NumericOp(function)
+        return kind.build(title, lambda _, *own: op(*own).astype(dtype), inputs, spec=spec)
 
-    n_rows = pt.constant(UNKNOWN_ROWS) if spec.hides_n_rows else spec.n_rows
-    inputs, title = [draw, n_rows, *spec.split(spec.parameters)[0]], type(spec.prior).__name__
-    of_groups = {"n_group_clusters": spec.n_group_clusters} if spec.clusters_groups else {}
-    return {
-        "n_clusters": CountRV.build(spec, title, of(spec.n_clusters, "int64"), inputs),
-        "entropy": SummaryRV.build(spec, "Entropy", of(spec.entropy), inputs),
-        **{
-            name: SummaryRV.build(spec, "GroupClusters", of(count, "int64"), inputs)
-            for name, count in of_groups.items()
-        },
-        **{
-            name: SummaryRV.build(spec, "Learned", of(partial(spec.learned, position)), [draw])
-            for position, name in enumerate(spec.kernel.hyperprior.names)
-        },
-    }
+    summaries = [
+        summary(CountRV, type(spec.prior).__name__, spec.n_clusters, "int64", of_partition),
+        summary(SummaryRV, "Entropy", spec.entropy, "float64", of_partition),
+    ]
+    if spec.clusters_groups:
+        summaries.append(summary(SummaryRV, "GroupClusters", spec.n_blocks, "int64", of_partition))
+    return summaries + [
+        summary(SummaryRV, "Learned", partial(spec.learned, position), "float64", [draw])
+        for position in range(len(spec.kernel.hyperprior.names))
+    ]
+
+
+@node_rewriter([SummaryRV])
+def _summarize_the_rows_drawn(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """Give a summary the rows' own number. In a copy of the model, the spec does not know it."""
+    rng, draw, *rest = node.inputs
+    if rest and isinstance(rest[0], Constant) and rest[0].data == UNKNOWN_ROWS:
+        for client, _ in fgraph.clients[draw]:
+            if isinstance(client.op, RowsRV):
+                return node.op.make_node(rng, draw, client.inputs[2], *rest[1:]).outputs
+    return None
+
+
+optdb.register(
+    "bnp_summaries", in2out(_summarize_the_rows_drawn), "fast_run", "fast_compile", position=-1
+)
 
 
 def rows_rv(
@@ -155,7 +139,7 @@ def rows_rv(
         return rows.reshape((n, *row_shape)).astype(dtype)
 
     inputs = [draw, spec.n_rows, *covariate_tensors(spec.kernel), *marks, *spec.parameters]
-    return RowsRV.build(spec, spec.kernel.title, graph, inputs, ndim_supp=len(row_shape))
+    return RowsRV.build(spec.kernel.title, graph, inputs, len(row_shape), spec=spec)
 
 
 def covariate_tensors(kernel: Kernel) -> list[TensorVariable]:
@@ -174,7 +158,7 @@ def _count_logp(
 ) -> Any:
     logp = pt.switch(values[0] >= 0, NumericOp(op.spec.log_prior)(draw, *inputs), -np.inf)
     if is_for_an_optimizer(options):
-        return refuse_unless(pt.neq(draw, UNSAMPLED), logp, "Mixture")
+        return refuse_optimizer(pt.neq(draw, UNSAMPLED), logp, "Mixture")
     return logp
 
 

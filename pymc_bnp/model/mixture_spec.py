@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 from pytensor.tensor import TensorVariable
@@ -12,12 +12,12 @@ from scipy.stats import entropy
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
-from pymc_bnp.kernels.conditional import Conditional
+from pymc_bnp.kernels.conditional import Conditional, Covariates
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.censoring import censored_points, with_stand_ins
 from pymc_bnp.model.covariates import draw_partition
-from pymc_bnp.model.likelihood.graphs import data_behind
-from pymc_bnp.parameters import without_dims
+from pymc_bnp.model.numeric import remembered
+from pymc_bnp.parameters import current_value, without_dims
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results import kernel_measure
@@ -59,8 +59,6 @@ class MixtureSpec:
         self.archive = Archive(self.name, self.prior, self.kernel, self.table)
         self.n_covariates, self._n_of_prior = len(self.kernel.row_inputs), len(self.prior.symbolic)
         self.n_row_data = self.n_covariates + len(self.kernel.censoring)
-        self.hides_n_rows = self.table is not None and bool(data_behind([self.n_rows]))
-        """PyMC 6 would warn about every prediction if the summaries had ``pm.Data`` as a parent."""
 
     @property
     def parameters(self) -> list[TensorVariable]:
@@ -70,6 +68,12 @@ class MixtureSpec:
     @property
     def clusters_groups(self) -> bool:
         return isinstance(self.prior, Hierarchical) and self.prior.across is not None
+
+    @property
+    def summaries(self) -> list[str]:
+        """The ends of the names of the variables that describe a draw."""
+        of_groups = ["n_group_clusters"] * self.clusters_groups
+        return ["n_clusters", "entropy", *of_groups, *self.kernel.hyperprior.names]
 
     def split(self, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
         """Return the prior's values and the kernel's."""
@@ -131,19 +135,11 @@ class MixtureSpec:
             record = self.archive.find(float(draw))
             numbers = np.where(self._is_prior_variable, prior_values(prior), record.prior_values)
             return record._replace(prior_values=numbers, hyper=self._hyper(record, *of_kernel))
-        if self.hides_n_rows and n != self._n_rows_now():
-            raise ValueError(
-                f"This copy of the model has {n} rows of {self.name!r}, and the original has "
-                f"{self._n_rows_now()}. To draw from the prior, resize the data before copying it."
-            )
         kernel, (labels, seating) = self.kernel.bind(*of_kernel), self._prior_draw(prior, draw, n)
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
         clusters = np.column_stack([sizes, first_members, np.zeros((len(sizes), kernel.n_stats))])
         hyper = kernel.hyperprior.draw_hyper(_learning_rng(draw))
         return Record(-draw, prior_values(prior), hyper, clusters, labels, seating=seating)
-
-    def _n_rows_now(self) -> int:
-        return int(self.n_rows.eval(mode="FAST_COMPILE"))
 
     def _hyper(self, record: Record, *values: np.ndarray) -> np.ndarray:
         """Return a record's ``hyper``, with these values for the kernel's variables."""
@@ -161,25 +157,23 @@ class MixtureSpec:
         """Marks the places in ``hyper`` that the kernel's variables decide."""
         return self.kernel.with_examples(1.0).hyper != self.kernel.with_examples(2.0).hyper
 
-    def _sizes(self, draw: float, n: int, *values: np.ndarray) -> np.ndarray:
+    def _partition(self, draw: float, n: int, *values: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Return the sizes of a draw's clusters, and any `Seating`."""
         if draw > UNSAMPLED:
-            return self.archive.find(float(draw)).sizes
-        n = self._n_rows_now() if n == UNKNOWN_ROWS else n
-        return np.bincount(self._prior_draw(self.prior.bind(*values), draw, n)[0])
+            record = self.archive.find(float(draw))
+            return record.sizes, record.seating
+        n = int(current_value(self.n_rows)) if n == UNKNOWN_ROWS else n
+        labels, seating = self._prior_draw(self.prior.bind(*values), draw, n)
+        return np.bincount(labels), seating
 
     def n_clusters(self, *inputs: Any) -> int:
-        return len(self._sizes(*inputs))
+        return len(self._partition(*inputs)[0])
 
     def entropy(self, *inputs: Any) -> float:
-        return entropy(self._sizes(*inputs))
+        return entropy(self._partition(*inputs)[0])
 
-    def n_group_clusters(self, draw: float, n: int, *values: np.ndarray) -> int:
-        if draw > UNSAMPLED:
-            seating = self.archive.find(float(draw)).seating
-        else:
-            seating = self._prior_draw(self.prior.bind(*values), draw, n)[1]
-        assert seating is not None
-        return seating.n_restaurants
+    def n_blocks(self, *inputs: Any) -> int:
+        return self._partition(*inputs)[1].n_restaurants
 
     def learned(self, position: int, draw: float) -> float:
         """Return NaN for a draw that was fitted with other defaults, or with none."""
@@ -246,11 +240,21 @@ class MixtureSpec:
         if draw > UNSAMPLED and self._rows_are_alike and self._are_stored(draw, *values):
             [rows] = self._stored_measure(draw).sample(int(n), rng)
             return rows.reshape(int(n), -1)
+        if draw <= UNSAMPLED and isinstance(self.kernel, Conditional):
+            self._refuse_other_covariates(self.kernel.covariates, covariates[-1])
         record = self.record(draw, int(n), *values)
         kernel = self.kernel.with_hyper(record.hyper).given(*covariates)
         kernel.check_rows("The Mixture", int(n))
         own = draw <= UNSAMPLED
         return kernel_measure.sample(self.prior, kernel, RecordBatch([record]), int(n), own, rng)
+
+    def _refuse_other_covariates(self, own: Covariates, rows: np.ndarray) -> None:
+        """A prior draw's partition follows the ``pm.Data`` of the model that made the Mixture."""
+        if not _same(own.given(rows).rows, own.table.values):
+            raise ValueError(
+                f"This copy of the model gives {self.name!r} other covariates than the original "
+                "does. To draw from the prior, set them before copying it."
+            )
 
     @cached_property
     def _rows_are_alike(self) -> bool:
@@ -258,6 +262,8 @@ class MixtureSpec:
 
     def _are_stored(self, draw: float, *values: np.ndarray) -> bool:
         """Tell whether the parameters are those of a draw, as they are unless a user set them."""
+        if not values:
+            return True
         record, (of_prior, of_kernel) = self.archive.find(float(draw)), self.split(values)
         given, stored = list(of_prior), record.prior_values[self._is_prior_variable].tolist()
         if of_kernel:
@@ -279,21 +285,21 @@ class MixtureSpec:
         if isinstance(prior, Hierarchical):
             return prior.sample_seating(seed)
         if isinstance(self.kernel, Conditional):
-            rows = self.kernel.covariates.table.values.tobytes()
-            return _dependent_labels(self, float(draw), rows, *prior_values(prior)), None
+            rows = self.kernel.covariates.table.values
+            return self._dependent_labels(draw, rows, *prior_values(prior)), None
         return prior.sample_partition(int(n), random_seed=seed), None
 
-
-@lru_cache(maxsize=1)  # the rows and each summary ask for the same draw
-def _dependent_labels(spec: Any, draw: float, rows: bytes, *values: float) -> np.ndarray:
-    if spec.kernel.covariates.kernel.symbolic:
-        raise ValueError(
-            "Draws from the prior need numbers for the parameters of the covariates' kernel."
-        )
-    example = spec.kernel.with_examples(1.0)  # the response's variables have no say
-    covariates = example.with_hyper(example.hyperprior.draw_hyper(_learning_rng(draw))).covariates
-    prior, rng = spec.prior.with_values(*values), np.random.default_rng(int(-draw * 2**53))
-    return draw_partition(prior, covariates.kernel, covariates.points, rng)
+    @remembered  # the rows and each summary ask for the same draw
+    def _dependent_labels(self, draw: float, rows: np.ndarray, *values: float) -> np.ndarray:
+        example: Any = self.kernel.with_examples(1.0)  # the response's variables have no say
+        if cast(Conditional, self.kernel).covariates.kernel.symbolic:
+            raise ValueError(
+                "Draws from the prior need numbers for the parameters of the covariates' kernel."
+            )
+        hyper = example.hyperprior.draw_hyper(_learning_rng(draw))
+        kernel = example.with_hyper(hyper).covariates.kernel
+        prior, rng = self.prior.with_values(*values), np.random.default_rng(int(-draw * 2**53))
+        return draw_partition(prior, kernel, kernel.points(rows), rng)
 
 
 def _learning_rng(prior_draw: float) -> np.random.Generator:

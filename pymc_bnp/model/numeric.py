@@ -1,7 +1,7 @@
 """A Python function as a PyTensor Op, for quantities that have no symbolic form."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial, wraps
 from typing import Any
 
 import numpy as np
@@ -70,3 +70,21 @@ def _differences(function: Callable[..., Any], index: int, *inputs: np.ndarray) 
 
 
 run_in_python_under_numba(NumericOp)
+
+
+def remembered(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep a method's last few results, by the contents of its arrays.
+
+    NUTS asks for a partition's probability at every step, though it is seldom new.
+    """
+
+    @lru_cache(maxsize=8)
+    def by_contents(self: Any, *keys: tuple[bytes, np.dtype, tuple[int, ...]]) -> Any:
+        arrays = (np.frombuffer(data, dtype).reshape(shape).copy() for data, dtype, shape in keys)
+        return method(self, *arrays)
+
+    @wraps(method)
+    def wrapper(self: Any, *values: Any) -> Any:
+        return by_contents(self, *((x.tobytes(), x.dtype, x.shape) for x in map(np.array, values)))
+
+    return wrapper

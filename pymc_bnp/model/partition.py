@@ -31,12 +31,12 @@ from pymc_bnp.model.dependent_law import DependentLaw
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
-from pymc_bnp.model.optimizers import refuse_unless
 from pymc_bnp.model.resizing import watch_data
 from pymc_bnp.model.seated_law import SeatedLaw
 from pymc_bnp.model.seats import add_seats
 from pymc_bnp.model.slot_sizes import SizeSummaries, SlotSizes
-from pymc_bnp.parameters import is_symbolic, without_dims
+from pymc_bnp.model.variables import refuse_optimizer
+from pymc_bnp.parameters import current_value, is_symbolic, without_dims
 from pymc_bnp.priors import DirichletProcess, Hierarchical, Prior
 from pymc_bnp.tables import refuse_other_order
 
@@ -221,11 +221,6 @@ def _law(prior: Any, n: int, max_clusters: Any, observed: Any = None) -> LabelLa
     return LabelLaw(prior, n, n_slots, capped=max_clusters is not None)
 
 
-def current_value(value: Any) -> np.ndarray:
-    """Return a number, an array, or the value that a graph of data has now."""
-    return np.asarray(value.eval(mode="FAST_COMPILE") if is_symbolic(value) else value)
-
-
 def _shape(prior: Any, n: Any, shape: Any, observed: Any, dims: Any, model: Any) -> tuple[int, ...]:
     """Return the shape on which all the arguments agree, as numbers."""
     if not isinstance(prior, Prior | CovariateDependent):
@@ -255,7 +250,8 @@ def _observed_labels(observed: Any, max_clusters: int | None) -> Any:
     labels = current_value(observed)
     if labels.size == 0 or labels.ndim == 0:
         raise ValueError("observed must hold a label for each item.")
-    codes, levels = pd.factorize(labels.ravel() if is_symbolic(observed) else _objects(observed))
+    entries = labels if is_symbolic(observed) else np.asarray(observed, dtype=object)
+    codes, levels = pd.factorize(entries.ravel())
     if (codes < 0).any() or np.ma.is_masked(observed):
         entry = ((codes < 0) | np.ma.getmaskarray(observed).ravel()).argmax()
         raise ValueError(f"observed has no label at entry {entry}.")
@@ -268,10 +264,6 @@ def _observed_labels(observed: Any, max_clusters: int | None) -> Any:
     if is_symbolic(observed):
         raise ValueError(f"As a variable, observed must hold integers from 0 to {limit - 1}.")
     return codes.reshape(labels.shape).astype(np.int16)
-
-
-def _objects(values: Any) -> np.ndarray:
-    return np.asarray(values, dtype=object).ravel()
 
 
 def _initial_labels(initval: Any, law: LabelLaw) -> np.ndarray:
@@ -322,7 +314,7 @@ def _partition_logp(
     is_free = labels.owner is None and not isinstance(labels, Constant | SharedVariable)
     if is_for_an_optimizer(options) and is_free and op.law.n_slots > 1:
         is_set = pt.neq(labels, unset_label(op.law)).any()
-        return refuse_unless(is_set, logp(labels, *parameters), "Partition")
+        return refuse_optimizer(is_set, logp(labels, *parameters), "Partition")
     if labels.ndim == 1 and not any(parameter.ndim for parameter in parameters):
         return logp(labels, *parameters)
     # One vector at a time: the number of blocks, and so some shapes, differ between them.

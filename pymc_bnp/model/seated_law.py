@@ -1,7 +1,6 @@
 """The law of a Partition's labels under a Hierarchical, jointly with the tables behind them."""
 
 import dataclasses
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from pymc_bnp.model.label_law import MOST_REJECTED_LABELS, LabelLaw
+from pymc_bnp.model.numeric import remembered
 from pymc_bnp.priors import Hierarchical
 from pymc_bnp.priors.franchise import MAX_CLUSTERED_GROUPS
 from pymc_bnp.priors.hierarchical import log_prob_part
@@ -34,17 +34,29 @@ class SeatedLaw(LabelLaw):
     def log_prob(self, labels: Array, *inputs: Any) -> float:
         """Return the log probability of the blocks, the tables and the partition."""
         *parameters, blocks, tables = inputs
-        tallies = _tallies(self, *(x.astype(np.int64).tobytes() for x in (blocks, tables, labels)))
-        try:
-            parts = self.prior.bind(*parameters).parts
-        except ValueError:  # out of range
+        prior, tallies = self.bound(*parameters), self._tallies(blocks, tables, labels)
+        if prior is None or tallies is None:
             return -np.inf
-        if tallies is None:
-            return -np.inf
-        return sum(log_prob_part(name, part, tallies) for name, part in parts.items())
+        return sum(log_prob_part(name, part, tallies) for name, part in prior.parts.items())
 
+    @remembered
+    def _tallies(self, blocks: Array, tables: Array, labels: Array) -> Tallies | None:
+        """Return None unless each table lies in one restaurant and one cluster."""
+        if not all(np.array_equal(pd.factorize(each)[0], each) for each in (blocks, tables)):
+            return None
+        codes, first = self.prior.codes, np.unique(tables, return_index=True)[1][tables]
+        if labels.min() < 0 or any((each[first] != each).any() for each in (blocks[codes], labels)):
+            return None
+        return Seating.of_rows(codes, blocks, tables, labels).tallies()
+
+    @remembered
     def log_mass(self, *parameters: Any) -> float:
-        return _log_mass(self, *map(float, parameters)) if self.has_mass else 0.0
+        if not self.has_mass or (prior := self.bound(*parameters)) is None:
+            return 0.0
+        # A quick bound: there would be most clusters if each row had a table of its own.
+        if logsumexp(prior.shared.n_clusters_logpmf(self.n, self.n_slots)) > -1e-10:
+            return 0.0
+        return super().log_mass(*parameters)
 
     def draw(self, seed: Array, *inputs: Any) -> Array:
         *parameters, _, tables = inputs
@@ -68,27 +80,3 @@ class SeatedLaw(LabelLaw):
                 return [each[fits.argmax()] for each in drawn]
             count *= 4
         raise self.too_rare(prior)
-
-
-@lru_cache(maxsize=4)  # they stay the same while the parameters move
-def _tallies(law: SeatedLaw, *contents: bytes) -> Tallies | None:
-    """Return None unless each table lies in one restaurant and one cluster."""
-    blocks, tables, labels = (np.frombuffer(content, np.int64) for content in contents)
-    if not all(np.array_equal(pd.factorize(each)[0], each) for each in (blocks, tables)):
-        return None
-    first, restaurants = np.unique(tables, return_index=True)[1][tables], blocks[law.prior.codes]
-    if labels.min() < 0 or any((each[first] != each).any() for each in (restaurants, labels)):
-        return None
-    return Seating.of_rows(law.prior.codes, blocks, tables, labels).tallies()
-
-
-@lru_cache(maxsize=8)
-def _log_mass(law: SeatedLaw, *parameters: float) -> float:
-    try:
-        shared = law.prior.bind(*parameters).shared
-    except ValueError:
-        return 0.0
-    # A quick bound: there would be most clusters if each row had a table of its own.
-    if logsumexp(shared.n_clusters_logpmf(law.n, law.n_slots)) > -1e-10:
-        return 0.0
-    return LabelLaw.log_mass(law, *parameters)

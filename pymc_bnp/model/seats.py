@@ -10,53 +10,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.blocking import PointType
-from pymc.distributions.distribution import Distribution, SymbolicRandomVariable
 from pytensor.graph import Apply
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.compat import register_logp, register_support_point, set_print_name, uniform_draw
+from pymc_bnp.compat import register_logp, register_support_point
 from pymc_bnp.model.numeric import NumericOp
 from pymc_bnp.model.seated_law import SeatedLaw
+from pymc_bnp.model.variables import SeededRV, add_variable
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results.result import Result
 
 Array = np.ndarray
 
 
-class SeatsRV(SymbolicRandomVariable):
+class SeatsRV(SeededRV):
     """Each row's table, or each group's block. They are updated with the labels."""
 
-    default_output = 1
     sampled_by_maceachern = holds_seats = True
     start: Array
-
-    @classmethod
-    def rv_op(cls, title: str, draw: Callable[..., Array], start: Array, *inputs: Any) -> Any:
-        rng = pytensor.shared(np.random.default_rng())
-        inner_rng, *inner = (variable.type() for variable in (rng, *inputs))
-        next_rng, uniform = uniform_draw(inner_rng)
-        seats = NumericOp(draw, ndim=1)((uniform * 2**53).astype("int64"), *inner)
-        dtype = "int16" if len(start) < 2**15 else "int32"
-        seats = pt.specify_shape(seats.astype(dtype), start.shape)
-        op = cls([inner_rng, *inner], [next_rng, seats], ndim_supp=1, name=title)
-        op.start = start.astype(dtype)
-        set_print_name(op, title)
-        return op(rng, *inputs)
-
-    def update(self, node: Apply) -> dict[Any, Any]:
-        return {node.inputs[0]: node.outputs[0]}
 
     def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
         return [value for value in node.inputs[1:] if value.name]
 
 
-class Seats(Distribution):
-    @classmethod
-    def dist(cls, *arguments: Any, **_: Any) -> TensorVariable:
-        return SeatsRV.rv_op(*arguments)
+def _seats(title: str, draw: Callable[..., Array], start: Array, *inputs: Any) -> TensorVariable:
+    start = start.astype("int16" if len(start) < 2**15 else "int32")
+
+    def graph(uniform: TensorVariable, *inner: TensorVariable) -> TensorVariable:
+        seats = NumericOp(draw, ndim=1)((uniform * 2**53).astype("int64"), *inner)
+        return pt.specify_shape(seats.astype(start.dtype), start.shape)
+
+    return SeatsRV.build(title, graph, inputs, 1, start=start)
 
 
 @register_logp(SeatsRV)
@@ -76,12 +62,12 @@ def add_seats(name: str, law: SeatedLaw, dims: Any) -> list[TensorVariable]:
     if prior.across:
         levels, dim = prior.levels, model.name_for(f"{name}_group")
         model.add_coord(dim, levels.map(str) if levels.dtype == object else levels)
-        start = np.zeros(len(levels))
-        blocks = Seats(f"{name}_groups", "Blocks", law.draw_blocks, start, *parameters, dims=dim)
+        blocks = _seats("Blocks", law.draw_blocks, np.zeros(len(levels)), *parameters)
+        blocks = add_variable(blocks, f"{name}_groups", dims=[dim])
         pm.Deterministic(f"{name}_n_group_clusters", blocks.max().astype("int64") + 1)
     # A table for each row suits any labels and blocks at which a user starts.
-    arguments = "Tables", law.draw_tables, np.arange(law.n), *parameters, blocks
-    return [blocks, Seats(f"{name}_tables", *arguments, dims=dims)]
+    tables = _seats("Tables", law.draw_tables, np.arange(law.n), *parameters, blocks)
+    return [blocks, add_variable(tables, f"{name}_tables", dims=dims)]
 
 
 class SeatingAccess:

@@ -9,6 +9,9 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
+from pymc_bnp.compat import is_raveled
+from pymc_bnp.model.variables import only_maceachern
+
 
 class SlotSizes(Op):
     """The number of labels equal to each of ``range(n_slots)``. Other labels are not counted."""
@@ -30,9 +33,16 @@ class SlotSizes(Op):
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[False]]
 
+    def prepare_node(self, node: Apply, *_: Any, **__: Any) -> None:
+        """Refuse, as it is compiled, a sampler that takes the labels for plain integers."""
+        if is_raveled(node.inputs[0]):
+            cause = "pm.sample_smc and steps such as pm.Metropolis cannot move its labels"
+            raise ValueError(only_maceachern("Partition", cause))
+
 
 @register_funcify_default_op_cache_key(SlotSizes)
-def _funcify(op: SlotSizes, **kwargs: Any) -> Any:
+def _funcify(op: SlotSizes, node: Apply, **kwargs: Any) -> Any:
+    op.prepare_node(node)
     n_slots = op.n_slots
 
     @numba_njit

@@ -19,7 +19,7 @@ from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_bnp.arguments import as_count, check_fraction
 from pymc_bnp.compat import default_transform, set_print_name
-from pymc_bnp.parameters import is_symbolic
+from pymc_bnp.parameters import current_value, is_symbolic
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily
 from pymc_bnp.priors.sticks import expected_leftovers
 
@@ -254,7 +254,7 @@ def last_of(shape: Any) -> Any:
 def agreed_length(lengths: dict[str, Any]) -> int | None:
     """Return the number of weights, if any argument gives it; all that do must agree."""
     given = {
-        source: as_count(length.eval() if hasattr(length, "eval") else length, source, minimum=2)
+        source: as_count(current_value(length)[()], source, minimum=2)
         for source, length in lengths.items()
         if length is not None
     }

@@ -1,14 +1,18 @@
 """What a Partition's updater does for the covariates of a `CovariateDependent` prior."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from pymc.model import Model
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.model.dependent_law import DependentLaw, covariates_stat
+from pymc_bnp.model.likelihood.graphs import freeze_data
 from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.model.mixture_spec import prior_values
+from pymc_bnp.parameters import current_value, is_symbolic
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.origin import Origin
 from pymc_bnp.results.records import NOTHING, Record, encode
@@ -22,9 +26,14 @@ from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 class CovariateChain:
     """One chain's learned parameters and missing values. It learns as a Mixture does."""
 
-    def __init__(self, name: str, law: DependentLaw) -> None:
+    def __init__(self, name: str, law: DependentLaw, model: Model) -> None:
         # Read anew for each chain, as pm.set_data may have been called since the step was built.
-        covariates = law.covariates.rescaled()
+        # The law holds the pm.Data of the model that made it, of which this one may be a copy.
+        covariates = law.covariates
+        if is_symbolic(covariates.rows):
+            data = {each.name: current_value(each) for each in model.data_vars}
+            covariates = replace(covariates, rows=freeze_data([covariates.rows], data)[0])
+        covariates = covariates.rescaled()
         self.kernel, self.points = covariates.kernel, law.points_of(covariates)
         origin = Origin.of_model(law.prior, self.kernel, covariates.known)
         self._origin = origin.with_data(self.points.values, []).encode()
@@ -36,7 +45,7 @@ class CovariateChain:
         model, values = reading.model, self.points.values
         for rv in reading.children():
             if rv in model.observed_RVs:
-                response = np.asarray(model.rvs_to_values[rv].eval(mode="FAST_COMPILE"), float)
+                response = current_value(model.rvs_to_values[rv]).astype(float)
                 if response.shape[:1] == (len(values),):
                     values = with_leading_covariates(response.reshape(len(values), -1), values)
                     break

@@ -14,6 +14,7 @@ from pymc_bnp._numba.compiler import collector_paused
 from pymc_bnp.kernels import Kernel
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.model.mixture_spec import MixtureSpec
+from pymc_bnp.parameters import current_value
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.records import Record, encode, stat_name
 from pymc_bnp.results.registry import latest_run_key, register
@@ -60,9 +61,7 @@ class MixtureUpdater:
             raise ValueError(f"The Mixture {name!r} has no observed data, so it has no posterior.")
         _refuse_dependents(variable, parts, model)
         self.data = model.rvs_to_values[rows[0]], *rows[0].owner.op.row_data(rows[0].owner)
-        of_groups = ["n_group_clusters"] * self.spec.clusters_groups
-        suffixes = "n_clusters", "entropy", *of_groups, *self.spec.kernel.hyperprior.names
-        self.names = variable.name, *(f"{name}_{suffix}" for suffix in suffixes)
+        self.names = variable.name, *(f"{name}_{suffix}" for suffix in self.spec.summaries)
         if fixed := set(self.names) - {rv.name for rv in model.free_RVs}:
             raise ValueError(
                 f"{fixed.pop()} cannot be fixed, as {name!r} samples it with its clusters. "
@@ -205,7 +204,7 @@ class MixtureUpdater:
 
     def _start(self, point: PointType, rng: np.random.Generator) -> MixtureChain:
         # Read anew for each chain, as pm.set_data may have been called since the step was built.
-        rows, *row_data = (each.eval(mode="FAST_COMPILE") for each in self.data)
+        rows, *row_data = map(current_value, self.data)
         origin = self.spec.archive.origin.with_data(rows, row_data).encode()
         if origin != self._origin:
             self._kernel, self._origin = self.spec.kernel_for(rows, *row_data), origin

@@ -214,8 +214,9 @@ class PartitionUpdater:
             self._read(Reading(self.reading.model, self.reading.partition, point))
         self.density.at(point)
         self._load_shared(point)
-        is_dependent = isinstance(self.law, DependentLaw)
-        covariates = CovariateChain(self.name, self.law) if is_dependent else None
+        covariates = None
+        if isinstance(self.law, DependentLaw):
+            covariates = CovariateChain(self.name, self.law, self.reading.model)
         if np.all(self._checked_labels(point) == unset_label(self.law)):
             guesses = covariates.guesses(self.reading, rng) if covariates else ()
             labels = self._scattered(point, guesses, rng)

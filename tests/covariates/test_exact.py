@@ -93,6 +93,29 @@ def test_draws_from_the_prior_follow_the_covariates(form):
     assert_partitions(labels[None], exact)
 
 
+def test_a_copy_of_a_model_draws_no_partition_from_the_original_s_covariates():
+    with pm.Model() as original:
+        prior = bnp.CovariateDependent(
+            pm.Data("x", np.arange(8.0)), bnp.DirichletProcess(1.0), X_KERNEL
+        )
+        bnp.Mixture("y", prior, Y_KERNEL, observed=NORMAL["y"])
+    with pytest.raises(ValueError, match="set them before copying"):
+        pm.draw(pm.do(original, {"x": np.zeros(8)})["y"], mode="FAST_COMPILE")
+
+
+def test_a_copy_of_a_model_is_fitted_to_its_own_covariates():
+    with pm.Model() as original:
+        prior = bnp.CovariateDependent(
+            pm.Data("x", np.arange(8.0)), bnp.DirichletProcess(1.0), X_KERNEL
+        )
+        z = bnp.Partition("z", prior)
+        logit = bnp.Atoms("logit", pm.Normal.dist(0, 2), partition=z)
+        pm.Bernoulli("y", logit_p=logit[z], observed=BINARY["y"])
+    with pm.do(original, {"x": np.arange(100.0, 108)}):
+        profiles = bnp.cluster(sample(20, tune=0, chains=1)).summary().filter(regex="^mu")
+    assert profiles.to_numpy()[0, 0] > 20
+
+
 def test_the_logp_of_labels_holds_the_evidence():
     prior, plain = prior_of(BINARY), bnp.PitmanYor(0.5, 0.25)
     labels = np.array([0, 0, 1, 1, 2, 2, 2, 0])

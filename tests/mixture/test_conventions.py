@@ -129,8 +129,20 @@ def test_a_refit_of_a_copy_leaves_the_original_s_defaults():
         pm.set_data({"data": 1000 * Y[:8]})
         assert bnp.cluster(sample(50, **interpreted())).labels.values.tolist() == [0, 1] * 4
     np.testing.assert_array_equal(pm.draw(y, random_seed=1, mode="FAST_COMPILE"), before)
-    with pytest.raises(ValueError, match="resize the data before copying"):
-        pm.draw(copy["y"], mode="FAST_COMPILE")
+    rows = pm.draw(copy["y"], mode="FAST_COMPILE")
+    assert rows.shape == (8,)
+
+
+def test_a_copy_with_more_observed_rows_has_their_prior():
+    prior, kernel = bnp.DirichletProcess(5.0), bnp.kernels.NormalLocation(1e-9, 0.0, 4.0)
+    with pm.Model() as original:
+        bnp.Mixture("y", prior, kernel, observed=pm.Data("data", Y[:2]))
+    with clone_model(original):
+        pm.set_data({"data": np.zeros(40)})
+        drawn = pm.sample_prior_predictive(100, random_seed=1)
+    k, rows = drawn.prior["y_n_clusters"].values, drawn.prior_predictive["y"].values
+    assert_mean(k, prior.expected_clusters(40))
+    np.testing.assert_array_equal(1 + (np.diff(np.sort(rows)) > 1e-7).sum(axis=-1), k)
 
 
 def test_two_mixtures_share_no_op():

@@ -5,7 +5,7 @@ import pymc as pm
 import pytest
 
 import pymc_bnp as bnp
-from tests.mixture.fitting import sample
+from tests.mixture.fitting import interpreted, sample
 
 Y = np.r_[np.linspace(-1, 1, 6), np.linspace(7, 9, 6)]
 
@@ -52,6 +52,17 @@ def test_an_optimizer_needs_given_labels():
         pm.find_MAP(model=two_means(), **options)
     best = pm.find_MAP(model=two_means(initval=[0] * 6 + [1] * 6, max_clusters=2), **options)
     np.testing.assert_allclose(best["mu"], [0, 8], atol=1e-2)
+
+
+@pytest.mark.parametrize("mode", ["FAST_COMPILE", "NUMBA"])
+def test_steps_that_take_labels_for_integers_are_refused(mode):
+    with two_means(), pytest.raises(ValueError, match=r"Only pm\.sample.* can fit a Partition"):
+        pm.Metropolis(compile_kwargs={"mode": mode})
+
+
+def test_sequential_monte_carlo_is_refused():
+    with two_means(), pytest.raises(ValueError, match=r"Only pm\.sample.* can fit a Partition"):
+        pm.sample_smc(10, chains=1, cores=1, **interpreted())
 
 
 def test_variational_inference_is_refused():
