@@ -8,11 +8,10 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
 from pymc_bnp.model.mixture_ops import RowsRV
-from pymc_bnp.model.mixture_result import MixtureResult
+from pymc_bnp.model.mixture_result import MixtureResult, PriorMixtureResult
 from pymc_bnp.model.partition import PartitionRV
-from pymc_bnp.model.prior_result import PriorMixtureResult, as_posterior
+from pymc_bnp.model.result import Result
 from pymc_bnp.model.stick_breaking import StickBreakingRV
-from pymc_bnp.results.result import Result
 
 
 def attach(idata: Any, model: Model | None = None) -> Any:
@@ -69,14 +68,22 @@ def open_result(
     if var_name not in found:
         raise ValueError(f"var_name must be one of {list(found)}, not {var_name!r}.")
     variable = found[var_name]
-    kind = MixtureResult if isinstance(variable.owner.op, RowsRV) else Result
     if prior:
-        idata, kind = as_posterior(idata), PriorMixtureResult if kind is MixtureResult else kind
+        idata = _prior_as_posterior(idata)
     elif group(idata, "prior") and not group(idata, "posterior"):
         raise ValueError("idata has only prior draws. For their density, pass prior=True.")
+    of_mixture = PriorMixtureResult if prior else MixtureResult
+    kind = of_mixture if isinstance(variable.owner.op, RowsRV) else Result
     result = kind(idata, model.root, variable)
     result.attach()
     return result
+
+
+def _prior_as_posterior(idata: Any) -> dict[str, Any]:
+    if not (draws := group(idata, "prior")):
+        raise ValueError("prior=True needs the whole result of pm.sample_prior_predictive.")
+    data = {name: group(idata, name) for name in ("observed_data", "constant_data")}
+    return {"posterior": draws, **data}
 
 
 def _clustered_variables(model: Model) -> dict[str, TensorVariable]:

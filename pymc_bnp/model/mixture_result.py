@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from pymc.model import Model
-from pytensor.graph import Constant, ancestors
+from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import group
 from pymc_bnp.kernels.base import Kernel, Points
-from pymc_bnp.model.likelihood.graphs import data_behind, freeze_data
+from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.model.mixture_spec import MixtureSpec
+from pymc_bnp.model.result import Result
 from pymc_bnp.results.categories import saved_categories
 from pymc_bnp.results.origin import Origin, checksum
 from pymc_bnp.results.record_batch import RecordBatch
-from pymc_bnp.results.records import decode, stat_name
+from pymc_bnp.results.records import as_bytes, decode, stat_name
 from pymc_bnp.results.registry import StoredRecord, draw_id, look_up, stored
-from pymc_bnp.results.result import Result
 from pymc_bnp.tables import Table
 
 
@@ -28,17 +28,17 @@ class MixtureResult(Result):
         super().__init__(idata, model, variable)
         self.spec: MixtureSpec = variable.owner.op.spec
         self.covariate_graphs = variable.owner.op.covariates(variable.owner)
+        self._parameters = variable.owner.op.parameters(variable.owner)
 
     def attach(self) -> None:
         """Enter the records in the registry, and refuse a model that would misread them."""
         saved = self._register("sample_stats")
         self._register("warmup_sample_stats")
         if (name := f"{self.name}_draw_id") not in self.posterior and saved is not None:
-            ids = saved.copy(data=np.vectorize(draw_id, [float])(saved.values))
-            ids = ids.squeeze([dim for dim in ids.dims if dim not in self.sample_dims], drop=True)
-            self.add(name, ids.sel({dim: self.posterior[dim] for dim in self.sample_dims}))
-        self._texts = np.empty(len(self), object)
-        self._texts[:] = [look_up(key, self.name) for key in self.flat(name).tolist()]
+            saved = self.stat_of_draws(saved)
+            self.add(name, saved.copy(data=np.vectorize(draw_id, [float])(saved.values)))
+        keys = self.flat(name).tolist()
+        self._texts = np.fromiter((look_up(key, self.name) for key in keys), object)
         if not decode(self._texts[0]).origin:
             self._check_saved_categories()
         self._first = self.spec.archive.read(self._texts[:1])
@@ -56,8 +56,7 @@ class MixtureResult(Result):
             return None
         plain = texts.values.ravel().tolist()
         if not all(isinstance(text, StoredRecord) for text in plain):
-            held = np.empty(len(plain), object)
-            held[:] = [stored(text.encode() if isinstance(text, str) else text) for text in plain]
+            held = np.fromiter((stored(as_bytes(text)) for text in plain), object)
             texts = texts.copy(data=held.reshape(texts.shape)).drop_encoding()
             self.idata[stats][texts.name] = texts
         return texts
@@ -68,8 +67,7 @@ class MixtureResult(Result):
         Origin.of_categories(categories).check_model(self.spec.archive.origin, self.name)
 
     def _refuse_interventions(self) -> None:
-        parameters = self.variable.owner.op.parameters(self.variable.owner)
-        for variable in ancestors(parameters, blockers=self.model.basic_RVs):
+        for variable in ancestors(self._parameters, blockers=self.model.basic_RVs):
             if variable.name in self.posterior and variable in self.model.data_vars:
                 raise ValueError(
                     f"{variable.name} is fixed in this model, but was learned in idata. Use the "
@@ -132,7 +130,7 @@ class MixtureResult(Result):
     @cached_property
     def row_data(self) -> list[np.ndarray]:
         """The covariates of the fit, and then the marks of its censored rows."""
-        row_data = self._evaluated(self.variable.owner.op.row_data(self.variable.owner), {})
+        row_data = self.computed(self.variable.owner.op.row_data(self.variable.owner))
         if fitted := self._origin.covariates_checksum:
             are_right = fitted == checksum(row_data, np.float32)
         else:
@@ -146,15 +144,23 @@ class MixtureResult(Result):
             )
         return row_data
 
-    def covariates_at(self, data: dict[str, Any]) -> list[np.ndarray]:
-        """Evaluate the covariates with new values of some ``pm.Data``, and the fit's for others."""
-        return self._evaluated(self.covariate_graphs, data)
-
-    def _evaluated(self, graphs: list[TensorVariable], data: dict[str, Any]) -> list[np.ndarray]:
-        graphs = freeze_data(graphs, self.fitted_data | data)
-        return [g.data if isinstance(g, Constant) else g.eval(mode="FAST_COMPILE") for g in graphs]
-
     @cached_property
     def points(self) -> Points:
         """The observed rows with their covariates, for compiled code."""
         return self.spec.observed_points(self.table.values, *self.row_data, fitted=self.kernel)
+
+
+class PriorMixtureResult(MixtureResult):
+    """That of ``pm.sample_prior_predictive``. A draw's id and its parameters decide its record."""
+
+    def attach(self) -> None:
+        if self.name not in self.observed:  # simulated rows then set the range of a grid
+            first = dict.fromkeys(self.sample_dims, 0)
+            self.observed = self.posterior[[self.name]].isel(first, drop=True)
+        self.n_rows, self._origin = len(self.observed[self.name]), Origin()
+        self._values = self.by_draw(self._parameters)
+        self._first = self.records(slice(1))
+
+    def records(self, draws: slice | np.ndarray) -> RecordBatch:
+        ids, draws = self.flat(f"{self.name}_draw_id"), np.arange(len(self))[draws]
+        return RecordBatch([self.spec.record(ids[i], self.n_rows, *self._values(i)) for i in draws])

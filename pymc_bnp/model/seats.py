@@ -17,10 +17,10 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import register_logp, register_support_point
 from pymc_bnp.model.numeric import NumericOp
+from pymc_bnp.model.result import Result
 from pymc_bnp.model.seated_law import SeatedLaw
 from pymc_bnp.model.variables import SeededRV, add_variable
 from pymc_bnp.priors.seating import Seating
-from pymc_bnp.results.result import Result
 
 Array = np.ndarray
 

@@ -13,6 +13,7 @@ from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.group_weights import Franchises
+from pymc_bnp.results.kernel_components import KernelComponents
 from pymc_bnp.results.measure import Measures
 
 Array = np.ndarray
@@ -29,7 +30,7 @@ def grouped_mixture_scores(fit: MixtureFit, progressbar: bool) -> xr.DataArray:
         draw = kernel_measure.franchises(cast(Hierarchical, fit.prior), record)
         if len(labels := record[0].labels):
             counts = record.n_clusters + 1
-            table = kernel_measure.KernelComponents.of(fit.kernel, record, counts, points).logpdf()
+            table = KernelComponents.of(fit.kernel, record, counts, points).logpdf()
             chances = log_cluster_chances(draw, labels.astype(np.int64))
         else:
             shared = kernel_measure.shared_measures(draw, fit.kernel, record, points, "full")

@@ -1,7 +1,7 @@
 """The log likelihood of each item of a Partition, with its label summed out."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from pymc_bnp.compat import group
 from pymc_bnp.model.hyperparameters import is_part_of_clusters
 from pymc_bnp.model.likelihood.latents import ItemReading
 from pymc_bnp.model.partition import Partition
+from pymc_bnp.model.result import Result
 from pymc_bnp.posterior.item_scores import ItemScores
 from pymc_bnp.posterior.left_out import grouped_mixture_scores, log_cluster_chances
 from pymc_bnp.posterior.readers import Fit, find_fit
@@ -22,7 +23,6 @@ from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
 from pymc_bnp.priors import DirichletProcess
-from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import with_values
 from pymc_bnp.samplers.allocation import allocation_of, log_joins
 
@@ -82,7 +82,7 @@ def pointwise_log_likelihood(
 
 def _clustered_scores(fit: Fit, progressbar: bool) -> xr.DataArray:
     if isinstance(fit, PartitionFit):
-        scores = ItemScores(fit.reading, cache(fit.result.flat))
+        scores = ItemScores(fit.reading, fit.result.flat)
         of_draw = partial(_with_labels_summed_out, fit, scores)
         return _gathered(fit.result, fit.items, scores, of_draw, progressbar)
     if isinstance(fit, MixtureFit) and fit.groups is not None:
@@ -101,15 +101,12 @@ def _subject_scores(idata: Any, model: Model, dim: str, progressbar: bool) -> xr
     together.name = dim
     result = Result(idata, model, together)
     result.attach()
-    draws_of = cache(result.flat)
-
-    def point(draw: int) -> dict[str, np.ndarray]:
-        return {rv.name: draws_of(rv.name)[draw] for rv in model.free_RVs}
-
-    reading = ItemReading(model, together, point(-1), False, result.fitted_data)
+    reading = ItemReading(model, together, result.point(-1), False, result.fitted_data)
     reading.declare(dim)
-    scores, slots = ItemScores(reading, draws_of), np.zeros(1, int)
-    return _gathered(result, items, scores, lambda d: scores(point(d), slots, d)[0], progressbar)
+    scores, slots = ItemScores(reading, result.flat), np.zeros(1, int)
+    return _gathered(
+        result, items, scores, lambda draw: scores(result.point(draw), slots, draw)[0], progressbar
+    )
 
 
 def _gathered(
@@ -149,7 +146,7 @@ def _with_labels_summed_out(fit: PartitionFit, scores: ItemScores, draw: int) ->
     An item that is alone counts its own atom among the auxiliary ones, as in Neal's algorithm 8.
     The mean of the reciprocal is then exactly that of the leave-one-out density.
     """
-    draws, point, n_slots = np.array([draw]), fit.values(draw), fit.n_slots
+    draws, point, n_slots = np.array([draw]), fit.result.point(draw), fit.n_slots
     [ranked], [sizes] = fit.rank(draws)
     labels, sizes = ranked.argsort()[fit.slots(draws)[0]], sizes[sizes > 0]
     slots = ranked[: len(sizes) + AUXILIARY_ATOMS]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -84,6 +84,15 @@ class Measures:
         terms -= _log_sums(terms, self.starts).repeat(self.counts, axis=0)
         return replace(self, weights=np.exp(terms))
 
+    def conditioned(self, joint: ComponentBatch, given: ComponentBatch) -> "Measures":
+        """Weight each component by its density of some given columns, and divide its own by that.
+
+        Its tails, moments and draws must be conditional on those columns already.
+        """
+        log_given = given.logpdf()
+        components = _Conditionals(self.components, joint, log_given)
+        return replace(self.reweighted(log_given), components=components)
+
     def log_joint(self) -> Array:
         """Return (component, row) log densities of a row and its being from a component."""
         table = self.components.logpdf()
@@ -120,6 +129,20 @@ class Measures:
             passed = totals <= targets.repeat(self.counts, axis=0)
             chosen = firsts[:, None] + np.add.reduceat(passed, firsts, dtype=int)
         return chosen.clip(firsts[:, None], self.starts[1:, None] - 1)
+
+
+class _Conditionals:
+    """A `ComponentBatch` that has conditional densities, and is otherwise ``asked``."""
+
+    def __init__(self, asked: ComponentBatch, joint: ComponentBatch, log_given: Array) -> None:
+        self.asked, self.joint, self.log_given = asked, joint, log_given
+        self.size = asked.size + log_given.size
+
+    def logpdf(self) -> Array:
+        return self.joint.logpdf() - np.where(self.log_given > -np.inf, self.log_given, 0)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.asked, name)
 
 
 @dataclass(frozen=True, eq=False)

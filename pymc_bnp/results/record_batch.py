@@ -1,19 +1,19 @@
 """Many records of a Mixture, as arrays."""
 
-from functools import cached_property
-
 import numpy as np
 
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results.records import Record, damaged
+
+WEIGHTS, ATOMS, LABELS, GROUP_LABELS = range(4)
+"""The purposes for which a draw has random numbers."""
 
 
 class RecordBatch:
     """The fields of `Record`, with a first axis for the draws.
 
     ``sizes``, ``first_members`` and ``stats`` hold the clusters of one draw after another: those of
-    draw i run from ``starts[i]`` to ``starts[i + 1]``. Likewise `seating` holds their tables, from
-    ``table_starts[i]``.
+    draw i run from ``starts[i]`` to ``starts[i + 1]``.
     """
 
     def __init__(self, records: list[Record]) -> None:
@@ -34,16 +34,8 @@ class RecordBatch:
         self._check_clusters()
         self.seatings = [record.seating for record in records if record.seating is not None]
         """Each draw's own, or none at all."""
-        self.table_starts = np.cumsum([0, *(len(seating.sizes) for seating in self.seatings)])
         for seating, record in zip(self.seatings, records, strict=False):
             _check_seating(seating, record.sizes)
-
-    @cached_property
-    def seating(self) -> Seating:
-        """The tables of one draw after another, and (draw, group) blocks."""
-        *tables, blocks = zip(*self.seatings, strict=True)
-        restaurants, clusters, sizes = map(np.concatenate, tables)
-        return Seating(restaurants, clusters, sizes, np.array(blocks))
 
     def _check_clusters(self) -> None:
         """Compiled code indexes by these numbers."""
@@ -65,6 +57,17 @@ class RecordBatch:
     def __getitem__(self, draw: int) -> Record:
         return self._records[draw]
 
+    @property
+    def padded_sizes(self) -> np.ndarray:
+        """The (draw, cluster) sizes, with zeros after a draw's last cluster."""
+        sizes = np.zeros((len(self), self.n_clusters.max()), np.int64)
+        sizes[np.arange(sizes.shape[1]) < self.n_clusters[:, None]] = self.sizes
+        return sizes
+
+    def keys(self, purpose: int) -> np.ndarray:
+        """Return what decides each draw's random numbers: its seed of 53 bits, under a purpose."""
+        return (self.seeds * 2.0**53).astype(np.uint64) + np.uint64(purpose << 53)
+
     def fill_labels(self, out: np.ndarray) -> np.ndarray:
         """Copy the stored labels into their rows, and return the draws that have none."""
         has_labels = np.array([len(record.labels) > 0 for record in self._records])
@@ -77,13 +80,10 @@ class RecordBatch:
 
 
 def _check_seating(seating: Seating, sizes: np.ndarray) -> None:
-    if (
-        seating.sizes.min() < 1
-        or seating.clusters.min() < 0
-        or seating.clusters.max() >= len(sizes)
-    ):
+    clusters = seating.clusters
+    if seating.sizes.min() < 1 or clusters.min() < 0 or clusters.max() >= len(sizes):
         raise damaged("a table is empty, or names no cluster")
-    if not np.array_equal(np.bincount(seating.clusters, seating.sizes), sizes):
+    if not np.array_equal(np.bincount(clusters, seating.sizes), sizes):
         raise damaged("its tables do not add up to its clusters")
     newest = np.maximum.accumulate(seating.blocks)
     in_order = seating.blocks.min() == 0 and np.diff(newest, prepend=-1).max() == 1

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_bnp.priors.seating import Seating
-from pymc_bnp.results.seatings import decode_seating, encode_seating
 
 FORMAT = 3
 """Format 2, with a seating between the header and the body. Other records keep format 2."""
 _HEADER = struct.Struct("<HB?6Id")
+_SEATING_HEADER = struct.Struct("<4B?4I")
 _FORMAT_1_HEADER = struct.Struct("<2H4Id")
 
 FEWEST_COMPRESSED_BYTES = 4096
@@ -60,7 +60,7 @@ def encode(record: Record) -> bytes:
     # Counts are mostly zero bytes. Measurements would not shrink.
     is_compressed = len(numbers) >= FEWEST_COMPRESSED_BYTES and _is_mostly_zero(numbers)
     lengths = len(prior_values), len(hyper), len(learned), *clusters.shape
-    version, tables = (2, b"") if seating is None else (FORMAT, encode_seating(seating))
+    version, tables = (2, b"") if seating is None else (FORMAT, _encode_seating(seating))
     header = _HEADER.pack(version, labels.itemsize, is_compressed, *lengths, len(labels), seed)
     body = zlib.compress(body, level=1) if is_compressed else body
     # Base 64, because files take text, and NumPy's strings lose their trailing zero bytes.
@@ -85,7 +85,7 @@ def decode(text: bytes) -> Record:
 def _decode_later(content: bytes) -> Record:
     header, body = _HEADER.unpack_from(content), content[_HEADER.size :]
     version, label_bytes, is_compressed, *lengths, k, width, n_labels, seed = header
-    seating, body = decode_seating(body) if version == 3 else (None, body)
+    seating, body = _decode_seating(body) if version == 3 else (None, body)
     floats, rest = _read_floats(
         zlib.decompress(body) if is_compressed else body, *lengths, k * width
     )
@@ -111,6 +111,45 @@ def _read_floats(content: bytes, *lengths: int) -> tuple[list[np.ndarray], bytea
         vectors.append(floats[start : start + length])
         start += length
     return vectors, writable[floats.nbytes :]
+
+
+def _encode_seating(seating: Seating) -> bytes:
+    counts, n_groups = np.bincount(seating.restaurants), len(seating.blocks)
+    blocks = seating.blocks[: n_groups if len(counts) < n_groups else 0]
+    vectors = [_narrowed(each) for each in (counts, seating.clusters, seating.sizes, blocks)]
+    body = b"".join(vectors)
+    if is_compressed := len(body) >= FEWEST_COMPRESSED_BYTES // 2:
+        # These are few distinct numbers in no order, so a search for repeats would be wasted.
+        coder = zlib.compressobj(strategy=zlib.Z_HUFFMAN_ONLY)
+        body = coder.compress(body) + coder.flush()
+    widths = (each.itemsize for each in vectors)
+    lengths = len(counts), len(seating.sizes), len(blocks), len(body)
+    return _SEATING_HEADER.pack(*widths, is_compressed, *lengths) + body
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    return values.astype(np.min_scalar_type(values.max(initial=0)).newbyteorder("<"))
+
+
+def _decode_seating(content: bytes) -> tuple[Seating, bytes]:
+    """Return the seating at the start of ``content``, and the bytes after it."""
+    header, rest = _SEATING_HEADER.unpack_from(content), content[_SEATING_HEADER.size :]
+    *widths, is_compressed, n_restaurants, n_tables, n_blocks, length = header
+    body, vectors, start = zlib.decompress(rest[:length]) if is_compressed else rest[:length], [], 0
+    for width, count in zip(widths, (n_restaurants, n_tables, n_tables, n_blocks), strict=True):
+        vectors.append(np.frombuffer(body, f"<u{width}", count, start).astype(np.int64))
+        start += width * count
+    counts, clusters, sizes, blocks = vectors
+    if counts.min() < 1 or counts.sum() != n_tables:
+        raise ValueError("The restaurants do not hold the tables.")
+    each = np.arange(n_restaurants)
+    seating = Seating(each.repeat(counts), clusters, sizes, blocks if n_blocks else each)
+    return seating, rest[length:]
+
+
+def as_bytes(text: str | bytes) -> bytes:
+    """Return a record as it was encoded. Some files give it back as a string."""
+    return text.encode() if isinstance(text, str) else text
 
 
 def damaged(cause: str) -> ValueError:

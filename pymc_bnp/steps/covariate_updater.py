@@ -84,6 +84,5 @@ class CovariateChain:
         clusters = np.column_stack([sizes, firsts, stats])[firsts.argsort()]
         learned = NOTHING if state.learned is None else state.learned
         numbers = prior_values(prior), self._hyper, clusters, np.empty(0, np.uint8), learned
-        held = np.empty(1, object)
-        held[0] = encode(Record(rng.random(), *numbers, self._origin))
-        return {self._stat: held}
+        text = encode(Record(rng.random(), *numbers, self._origin))
+        return {self._stat: np.fromiter([text], object, 1)}

@@ -179,8 +179,7 @@ class MixtureUpdater:
     def _for_pymc(
         self, tune: bool, key: float, text: bytes, record: Record, entropy: float, accepted: int
     ) -> Draw:
-        k, held = len(record.clusters), np.empty(1, object)
-        held[0] = text
+        k, held = len(record.clusters), np.fromiter([text], object, 1)
         text_stat, count_stat, accepted_stat = self.stats
         seating = record.seating if self.spec.clusters_groups else None
         numbers = (

@@ -243,6 +243,16 @@ def test_the_density_is_conditional(lines):
     assert below.mean() == pytest.approx(0.5, abs=0.05)
 
 
+def test_a_covariate_of_whole_numbers_takes_fractions_in_new_rows():
+    x = np.arange(20)
+    with pm.Model():
+        kernel = kernels.LinearRegression(pm.Data("x", x))
+        bnp.Mixture("y", bnp.DirichletProcess(1.0), kernel, observed=10 * x + np.cos(x))
+        idata = pm.sample(5, tune=5, chains=1, progressbar=False, compute_convergence_checks=False)
+        named = bnp.density(idata, [15.0], covariates={"x": [1.5]})
+        assert named.equals(bnp.density(idata, [15.0], covariates=[1.5]))
+
+
 def test_new_covariates_keep_the_posterior(lines):
     model, idata, x = lines
     with model:

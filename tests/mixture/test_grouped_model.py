@@ -69,10 +69,8 @@ def prior_record(prior):
 def test_a_seating_comes_back_whole(n_groups, concentration, across):
     parts = DP(concentration), DP(concentration), across
     record = prior_record(bnp.Hierarchical(np.arange(3000) % n_groups, *parts))
-    batch = RecordBatch([decode(encode(record))] * 2)
-    for found, expected in zip(batch.seating, record.seating, strict=True):
-        np.testing.assert_array_equal(found.ravel(), np.tile(expected, 2))
-    assert batch.table_starts[1] == len(record.seating.sizes)
+    for found, expected in zip(decode(encode(record)).seating, record.seating, strict=True):
+        np.testing.assert_array_equal(found, expected)
 
 
 def test_a_table_takes_about_a_byte():

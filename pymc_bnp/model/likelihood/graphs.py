@@ -106,12 +106,15 @@ def data_behind(outputs: Sequence[Variable]) -> list[SharedVariable]:
     return [variable for variable in shared if not isinstance(variable.type, RandomType)]
 
 
+@np.errstate(invalid="ignore")
 def freeze_data(outputs: Sequence[Variable], values: Mapping[str, Any]) -> list[Variable]:
     """Replace data by the ``values`` of their names, or else by those that they have now."""
-    constants = {
-        data: pt.constant(values.get(data.name, data.get_value()), data.name, dtype=data.dtype)
-        for data in data_behind(outputs)
-    }
+    constants = {}
+    for data in data_behind(outputs):
+        value = np.asarray(values.get(data.name, data.get_value()))
+        # Whole numbers in the fit need not be whole in new rows.
+        fits = data.dtype.startswith("float") or np.array_equal(value.astype(data.dtype), value)
+        constants[data] = pt.constant(value, data.name, dtype=data.dtype if fits else None)
     return lower_dims(rebuild(outputs, constants))
 
 

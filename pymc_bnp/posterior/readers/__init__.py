@@ -9,6 +9,7 @@ from pymc_bnp.model.attach import open_result
 from pymc_bnp.model.dependent_law import DependentLaw, covariates_stat
 from pymc_bnp.model.mixture_ops import RowsRV
 from pymc_bnp.model.partition import PartitionRV
+from pymc_bnp.model.result import Result
 from pymc_bnp.model.stick_breaking import StickBreakingRV
 from pymc_bnp.posterior.readers.context import Context
 from pymc_bnp.posterior.readers.covariates import DependentFit
@@ -17,7 +18,6 @@ from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
 from pymc_bnp.posterior.readers.pm_mixture import PmMixtureFit
 from pymc_bnp.posterior.readers.stick_breaking import StickBreakingFit
-from pymc_bnp.results.result import Result
 
 __all__ = ["Context", "Fit", "find_fit"]
 

@@ -7,28 +7,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 from pytensor.graph import ancestors
 
 from pymc_bnp.kernels.base import Points
 from pymc_bnp.kernels.conditional import Covariates, name_covariates
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.model.dependent_law import covariates_stat
-from pymc_bnp.model.likelihood.graphs import freeze_data
+from pymc_bnp.model.result import Result
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.posterior.readers.partition import BASE_ATOMS, UNOCCUPIED_ATOMS, PartitionFit
 from pymc_bnp.posterior.readers.rows import (
     Arrays,
     Rows,
     by_name,
-    read_covariates,
-    refuse_coupled_rows,
+    through_graphs,
 )
 from pymc_bnp.results.archive import Archive
-from pymc_bnp.results.kernel_measure import KernelComponents
+from pymc_bnp.results.kernel_components import KernelComponents
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.origin import Origin, checksum
 from pymc_bnp.results.record_batch import RecordBatch
-from pymc_bnp.results.result import Result
+from pymc_bnp.results.records import as_bytes
 from pymc_bnp.results.weights import Detail
 
 Array = np.ndarray
@@ -43,6 +43,7 @@ class DependentFit(PartitionFit):
     def __init__(self, result: Result) -> None:
         super().__init__(result)
         self.covariates: Covariates = self.variable.owner.op.law.covariates
+        self._graph = pt.as_tensor(self.covariates.rows)
         self._archive = Archive(
             self.name, self.prior, self.covariates.kernel, self.covariates.known
         )
@@ -55,11 +56,7 @@ class DependentFit(PartitionFit):
                 f"idata has no sample_stats {covariates_stat(self.name)!r}, which say how the "
                 "weights follow the covariates. Pass the whole result of this model's pm.sample."
             )
-        if "sample" not in result.sample_dims:
-            texts = texts.expand_dims([dim for dim in result.sample_dims if dim not in texts.dims])
-        texts = texts.sel({dim: result.posterior[dim] for dim in ("chain", "draw")})
-        plain = texts.transpose(*result.sample_dims, ...).values.ravel().tolist()
-        return [text.encode() if isinstance(text, str) else text for text in plain]
+        return list(map(as_bytes, result.stat_of_draws(texts).values.ravel().tolist()))
 
     def records(self, draws: Array) -> RecordBatch:
         records = self._archive.read([self._texts[draw] for draw in draws])
@@ -70,8 +67,8 @@ class DependentFit(PartitionFit):
     @cached_property
     def points(self) -> Points:
         """The covariates of the fit."""
-        rows = self._evaluate({})[0] if is_symbolic(self.covariates.rows) else self.covariates.rows
-        points = self.covariates.given(rows).points
+        [rows] = self.result.computed([self._graph])
+        points = self.covariates.given(rows.astype(float)).points
         origin = Origin.decode(self.records(np.zeros(1, int))[0].origin)
         if origin.rows_checksum != checksum([points.values]):
             raise ValueError(f"The covariates of {self.name!r} are not those of the fit.")
@@ -88,26 +85,19 @@ class DependentFit(PartitionFit):
             return held
         return held | {name: column.array for name, column in self.followed.items()}
 
-    def _evaluate(self, data: Arrays) -> list[Array]:
-        [graph] = freeze_data([self.covariates.rows], self.result.fitted_data | data)
-        return [np.asarray(graph.eval(mode="FAST_COMPILE"), float)]
-
     def _read_covariates(self, covariates: Any) -> Arrays:
         """Names of ``pm.Data`` go to the likelihood, and to the prior if it is built on them."""
         if covariates is None:
             raise ValueError(
                 f"covariates: the prior of {self.name!r} needs them: one row, or one a point."
             )
-        fitted, named = self.data_among(self.model.data_vars), by_name(covariates) or {}
+        fitted, named = self.result.data_among(self.model.data_vars), by_name(covariates) or {}
         own = super()._read_covariates({name: named[name] for name in named if name in fitted})
-        graph = self.covariates.rows
-        behind = self.data_among(ancestors([graph])) if is_symbolic(graph) else {}
+        behind = self.result.data_among(ancestors([self._graph]), len(self.items))
         if named and behind:
-            behind = {name: each for name, each in behind.items() if len(each) == len(self.items)}
-            read_covariates({name: own[name] for name in behind if name in own}, behind, [*behind])
-            refuse_coupled_rows(self._evaluate, behind)
-            [rows] = self._evaluate(Rows.matched({}, own, None).covariates)
-            return own | {FOLLOWED: self.covariates.given(rows).rows}
+            new = {name: named[name] for name in behind if name in named}
+            [rows] = through_graphs(self.result, [self._graph], new, behind)
+            return own | {FOLLOWED: self.covariates.given(rows.astype(float)).rows}
         if named:
             covariates = self.covariates.among(named)
         return own | {FOLLOWED: self.covariates.read(covariates).rows}

@@ -41,7 +41,7 @@ class SampledComponents(GraphComponents):
             name: x for name, x in rows.covariates.items() if name in self.effects.law.inputs
         }
         chosen = rng.choice(slots, len(rows), p=shares)
-        effects = self.effects(fit.point(draw, fit.model.free_RVs), chosen, covariates, rng)
+        effects = self.effects(fit.result.point(draw), chosen, covariates, rng)
         priors = fit.score(pm.logp, draw, slots, Rows(effects, covariates, len(rows)))
         joint = fit.score(pm.logp, draw, slots, rows.with_values(effects))
         logs = joint - logsumexp(priors, axis=0, b=shares[:, None]) - np.log(SAMPLED_EFFECTS)
@@ -62,8 +62,7 @@ class NormalComponents(GraphComponents):
         flat = [np.zeros((len(rows), 1)), *(x.reshape(len(rows), -1) for x in covariates.values())]
         _, firsts, places = np.unique(np.hstack(flat), True, True, axis=0)
         distinct = {name: each[firsts] for name, each in covariates.items()}
-        variables = self.fit.model.free_RVs
-        laws = [self.law.of(self.fit.point(d, variables), s, distinct) for d, s in self.by_draw]
+        laws = [self.law.of(self.fit.result.point(d), s, distinct) for d, s in self.by_draw]
         return Normals(*map(np.concatenate, zip(*laws, strict=True))), places.ravel()
 
     def logpdf(self) -> Array:

@@ -1,7 +1,7 @@
 """What the summaries know of a fitted model, whichever form it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self, Unpack
@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import xarray as xr
-from pytensor.compile import SharedVariable
-from pytensor.graph import Variable
 
+from pymc_bnp.model.result import Result
 from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.posterior.readers.context import Context, asked_columns, checked_context, read_given
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name
@@ -23,7 +22,6 @@ from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import BATCH_CELLS, BATCH_ROWS, Measures
-from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail
 from pymc_bnp.tables import as_pandas, refuse_other_order
 from pymc_bnp.tables.groups import Groups
@@ -278,15 +276,6 @@ class Fit(ABC):
                 f"{purpose} needs one numeric column; {found[0]!r} holds categories. Their density "
                 "is the probability of each."
             )
-
-    def data_among(self, variables: Iterable[Variable]) -> Arrays:
-        """Return the values in the fit of the ``pm.Data`` arrays among some variables."""
-        fitted, known = self.result.fitted_data, set(self.result.model.data_vars)
-        return {
-            each.name: np.asarray(fitted.get(each.name, each.get_value()), each.dtype)
-            for each in variables
-            if each in known and isinstance(each, SharedVariable) and each.ndim
-        }
 
     def batches(self, draws: np.ndarray | None = None, extra: int = 0) -> list[np.ndarray]:
         """Split draws, by default all, into runs that fit in memory with ``extra`` numbers each."""

@@ -1,9 +1,9 @@
 """What the readers share whose atoms are variables of the model, with a slot for each component."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,13 +14,11 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp._numba.numerics import uniform
-from pymc_bnp.model.likelihood.graphs import Interpreted, freeze_data, rebuild
 from pymc_bnp.model.likelihood.tails import logsf
-from pymc_bnp.posterior.readers.conditional import conditioned
+from pymc_bnp.model.result import Result
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name, read_array
 from pymc_bnp.results.measure import Measures
-from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail
 
 Array = np.ndarray
@@ -43,7 +41,6 @@ class GraphFit(Fit):
     def __init__(self, result: Result) -> None:
         super().__init__(result)
         self.model, self.variable = result.model, result.variable
-        self._draws_of = cache(result.flat)
         positions = self.labelled(np.arange(self.n_draws), {}, self.name).to_series().index
         self.keys = pd.util.hash_pandas_object(positions).to_numpy(copy=True)
         """What decides each draw's random numbers: its chain, and its number there."""
@@ -105,37 +102,26 @@ class GraphFit(Fit):
             columns.append(frame.set_axis(self.items))
         return pd.concat(columns, axis=1) if columns else None
 
-    def _items(self, array: xr.DataArray, axis: int) -> pd.Index:
-        items = array.get_index(array.dims[axis])
+    def _items(
+        self,
+        array: xr.DataArray,
+    ) -> pd.Index:
+        items = array.get_index(next(d for d in array.dims if d not in self.result.sample_dims))
         is_named = array.name in self.model.named_vars_to_dims
         return self.result.named_items(items if is_named else items.rename(None))
 
     @property
     def covariate_data(self) -> dict[Any, Any]:
-        fitted, seen = self.data_among(self.model.data_vars), self.model.rvs_to_values.values()
-        observed = {each.name for each in ancestors(list(seen))}
-        return {
-            n: x for n, x in fitted.items() if x.shape == self.items.shape and n not in observed
-        }
-
-    def point(self, draw: int, variables: Iterable[Any]) -> Arrays:
-        """Return the values that some variables have in a draw."""
-        return {each.name: self._draws_of(each.name)[draw] for each in variables}
-
-    def on_inputs(self, graphs: Sequence[TensorVariable], covariates: Iterable[str] = ()) -> list:
-        """Restate graphs on named inputs for the free variables and ``covariates``."""
-        inputs = [*self.model.free_RVs, *(self.model[name] for name in covariates)]
-        graphs = rebuild(graphs, {each: each.type(each.name) for each in inputs})
-        return freeze_data(graphs, self.result.fitted_data)
+        observed = {each.name for each in ancestors(list(self.model.rvs_to_values.values()))}
+        fitted = self.result.data_among(self.model.data_vars, len(self.items))
+        return {name: x for name, x in fitted.items() if x.ndim == 1 and name not in observed}
 
     def prior_values(self, draws: Array) -> Array:
-        evaluate = self._evaluate_prior
-        points = (self.point(draw, evaluate.inputs) for draw in draws)
-        return np.array([evaluate(point) for point in points], float)
+        return np.array([self._prior_in(draw) for draw in draws], float)
 
     @cached_property
-    def _evaluate_prior(self) -> Interpreted:
-        return Interpreted(self.on_inputs(self._prior_graphs))
+    def _prior_in(self) -> Callable[[int], list[Array]]:
+        return self.result.by_draw(self._prior_graphs)
 
     def rank(self, draws: Array, slots: Array | None = None) -> Ranking:
         slots, n = self.slots(draws) if slots is None else slots, len(self.items)
@@ -212,7 +198,7 @@ class GraphFit(Fit):
                 replace(components, rows=replace(rows, values=values))
                 for values in (rows.values | rows.given, rows.given)
             )
-            return conditioned(measures, joint, given)
+            return measures.conditioned(joint, given)
 
         return read
 

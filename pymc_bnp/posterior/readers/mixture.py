@@ -16,20 +16,19 @@ from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.model.censoring import bounds_of, response_of
 from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.model.mixture_result import MixtureResult
-from pymc_bnp.posterior.readers.conditional import conditioned
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.rows import (
     Arrays,
     Rows,
     by_name,
-    read_covariates,
-    refuse_coupled_rows,
+    through_graphs,
 )
 from pymc_bnp.posterior.readers.shared_covariates import for_each_part
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results import kernel_measure
 from pymc_bnp.results.categories import tables_of
 from pymc_bnp.results.group_weights import Franchises
+from pymc_bnp.results.kernel_components import KernelComponents
 from pymc_bnp.results.measure import Measures
 from pymc_bnp.results.weights import Detail
 from pymc_bnp.tables import read_table
@@ -91,7 +90,7 @@ class MixtureFit(Fit):
         return self.result.n_rows + self.result.records(slice(1)).stats.size
 
     def _sizes(self, draws: np.ndarray) -> np.ndarray:
-        return kernel_measure.cluster_sizes(self.result.records(draws))
+        return self.result.records(draws).padded_sizes
 
     def _labels(self, draws: np.ndarray) -> np.ndarray:
         labels, data = np.empty((len(draws), len(self.items)), np.int32), self.result.points
@@ -115,7 +114,7 @@ class MixtureFit(Fit):
         """Return some (draw, row, column) observations, with gaps drawn given their clusters."""
         data, records = self.result.points, self.result.records(draws)
         kernel = self.kernel.given(*(each[rows] for each in data.covariates))
-        clusters = kernel_measure.KernelComponents.of(kernel, records, records.n_clusters)
+        clusters = KernelComponents.of(kernel, records, records.n_clusters)
         chosen = records.starts[:-1, None] + self._labels(draws)[:, rows]
         drawn = clusters.impute(chosen, data.values[rows], rng)
         if self.kernel.censoring:
@@ -129,11 +128,8 @@ class MixtureFit(Fit):
     def as_asked(self, drawn: dict[str, xr.DataArray]) -> xr.Dataset:
         rows = drawn[self.name]
         if self.kernel.row_shape:
-            dim = rows.dims[-1]
-            if (
-                self.name not in self.result.model.named_vars_to_dims
-                or dim not in self.result.model.coords
-            ):
+            dim, model = rows.dims[-1], self.result.model
+            if self.name not in model.named_vars_to_dims or dim not in model.coords:
                 rows = rows.assign_coords({dim: self.layout.columns.to_flat_index().rename(dim)})
             if "column" in self.context:
                 rows = rows[..., self._positions(self.asked)]
@@ -159,7 +155,7 @@ class MixtureFit(Fit):
 
     def _read_covariates(self, covariates: Any) -> Arrays:
         """Take new values of ``pm.Data``, or else those of the kernel's own covariates."""
-        count = self.result.spec.n_covariates
+        count = len(graphs := self.result.covariate_graphs)
         names = ["covariates"] if count == 1 else [f"covariates[{j}]" for j in range(count)]
         if covariates is None and count and not self._needs_covariates:
             unread = (np.nan_to_num(each[:1], nan=1) for each in self.result.row_data[:count])
@@ -168,7 +164,7 @@ class MixtureFit(Fit):
             state = "needs them: one row, or one for each point" if count else "has none"
             raise ValueError(f"covariates: the kernel of {self.name!r} {state}.")
         if count and self._names_data(covariates):
-            parts = self._through_graphs(covariates)
+            parts = through_graphs(self.result, graphs, covariates, self._data_by_row)
         elif isinstance(self.kernel, Conditional) and count > 1:
             parts = for_each_part(covariates, self.kernel)
         elif count > 1 and not (isinstance(covariates, list | tuple) and len(covariates) == count):
@@ -197,9 +193,7 @@ class MixtureFit(Fit):
     @cached_property
     def _data_by_row(self) -> Arrays:
         """The fitted values of each ``pm.Data`` from whose rows the covariates are computed."""
-        n = len(self.result.covariates_at({})[0])
-        fitted = self.data_among(ancestors(self.result.covariate_graphs))
-        return {name: values for name, values in fitted.items() if values.shape[:1] == (n,)}
+        return self.result.data_among(ancestors(self.result.covariate_graphs), self.result.n_rows)
 
     @property
     def covariate_data(self) -> dict[Any, Any]:
@@ -223,17 +217,6 @@ class MixtureFit(Fit):
         if not all(data_behind([graph]) for graph in self.result.covariate_graphs):
             return False  # the others would keep the rows of the fit
         return bool(known) and named is not None and (is_dict or set(named) == set(known))
-
-    def _through_graphs(self, covariates: Any) -> list[np.ndarray]:
-        fitted = self._data_by_row
-        # Whole numbers in the fit need not be whole in new rows, unless they serve as indices.
-        real = {name: values.astype(float) for name, values in fitted.items()}
-        new = Rows.matched({}, read_covariates(covariates, real, list(real)), None).covariates
-        for name, values in new.items():
-            if np.array_equal(cast := values.astype(fitted[name].dtype), values):
-                new[name] = cast
-        refuse_coupled_rows(self.result.covariates_at, fitted)
-        return self.result.covariates_at(new)
 
     def _check(self, rows: Rows) -> None:
         kernel = self.kernel.given(*rows.covariates.values())
@@ -268,10 +251,10 @@ class MixtureFit(Fit):
             measures = kernel_measure.measures(
                 self.prior, kernel, records, points, detail, rows.groups
             )
-            laws = cast(kernel_measure.KernelComponents, measures.components)
+            laws = cast(KernelComponents, measures.components)
             measures = replace(measures, components=replace(laws, column=column, given=given))
             if given is None:
                 return measures
-            return conditioned(measures, laws, replace(laws, points=given))
+            return measures.conditioned(laws, replace(laws, points=given))
 
         return read

@@ -12,13 +12,13 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.atoms import partition_of
-from pymc_bnp.model.likelihood.graphs import Interpreted
 from pymc_bnp.model.likelihood.item_laws import ItemLaws, Names
 from pymc_bnp.model.likelihood.latents import ItemReading
 from pymc_bnp.model.likelihood.lifetimes import bounds_within, limit_names, limits_of
 from pymc_bnp.model.likelihood.new_draws import NewDraws
 from pymc_bnp.model.likelihood.new_rows import NewRows
 from pymc_bnp.model.likelihood.normal_rows import NoClosedFormError, NormalRows
+from pymc_bnp.model.result import Result
 from pymc_bnp.model.seats import SeatingAccess
 from pymc_bnp.posterior.readers.effects import NormalComponents, SampledComponents
 from pymc_bnp.posterior.readers.graph import GraphFit, Ranking, Score
@@ -27,7 +27,6 @@ from pymc_bnp.posterior.workload import evenly
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import Measures
-from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail, draw_weights
 from pymc_bnp.tables import as_pandas
 
@@ -55,20 +54,14 @@ class PartitionFit(GraphFit):
         law = self.variable.owner.op.law
         self.prior, self.n_slots = law.prior, law.n_slots
         self.max_clusters = law.n_slots if law.is_conditioned else None
-        self._slots = self._draws_of(self.name)
-        self.items = self._items(
-            result.posterior[self.name].transpose(*result.sample_dims, ...), -1
-        )
+        self._slots = result.flat(self.name)
+        self.items = self._items(result.posterior[self.name])
         self._read_laws = cache(self._new_laws)  # shared with the copies that `about` makes
         self._franchises = lru_cache(1)(self._read_franchises)
 
-    def values(self, draw: int) -> Arrays:
-        """Return the values of all free variables in a draw."""
-        return self.point(draw, self.model.free_RVs)
-
     def _new_laws(self) -> ItemLaws:
         data = self.result.fitted_data
-        reading = ItemReading(self.model, self.variable, self.values(-1), False, data)
+        reading = ItemReading(self.model, self.variable, self.result.point(-1), False, data)
         return ItemLaws(reading, self.items.name)
 
     @property
@@ -136,7 +129,7 @@ class PartitionFit(GraphFit):
     def _fitted_effects(self) -> Array:
         """Return (draw, item, element) values, in some of the draws."""
         evaluate, shape = self.laws.fitted(self._effects), (len(self.items), -1)
-        draws = (evaluate(self.values(draw)) for draw in evenly(self.n_draws, EFFECT_DRAWS))
+        draws = map(evaluate, map(self.result.point, evenly(self.n_draws, EFFECT_DRAWS)))
         return np.array([np.hstack([np.reshape(each, shape) for each in own]) for own in draws])
 
     @property
@@ -148,8 +141,7 @@ class PartitionFit(GraphFit):
         rv, *others = (self.outcomes[name] for name in self.asked)
         if others or not limits_of(rv) or self.is_latent or (values := self.column) is None:
             return None
-        limits = Interpreted(self.on_inputs(limits_of(rv)))
-        return bounds_within(values, *limits(self.values(-1)))
+        return bounds_within(values, *self.result.by_draw(limits_of(rv))(-1))
 
     @property
     def _prior_graphs(self) -> Sequence[TensorVariable]:
@@ -204,7 +196,7 @@ class PartitionFit(GraphFit):
         if named := by_name(covariates):  # an index of subjects only says which rows go together
             covariates = {n: named[n] for n in named if n not in self.reading.subject_indices}
         limits = set().union(*map(limit_names, self.reading.drawn.values()))
-        fitted = self.data_among(self.model.data_vars)
+        fitted = self.result.data_among(self.model.data_vars)
         return read_covariates(covariates, fitted, (), limits)  # `NewRows` finds any that lack
 
     def _question(self, names: Iterable[str], rows: Rows) -> tuple[Names, Names, Names]:
@@ -227,9 +219,8 @@ class PartitionFit(GraphFit):
         if not all(map(law.is_per_item, hidden)):
             return None
         with suppress(NoClosedFormError):
-            if isinstance(self._scorer(rows), NormalRows) and not any(
-                map(law.is_per_item, rows.values)
-            ):
+            is_normal = isinstance(self._scorer(rows), NormalRows)
+            if is_normal and not any(map(law.is_per_item, rows.values)):
                 return None
         read = self.laws.data_of(hidden)
         return self.laws.sampler(tuple(hidden), tuple(n for n in rows.covariates if n in read), ())
@@ -254,7 +245,7 @@ class PartitionFit(GraphFit):
         return [name for name in [*law.inputs, *law.derived] if not law.is_per_item(name)]
 
     def score(self, function: Score, draw: int, slots: Array, rows: Rows) -> Array:
-        law, point = cast(NewRows, self._scorer(rows)), self.values(draw)
+        law, point = cast(NewRows, self._scorer(rows)), self.result.point(draw)
         own = rows.members.rows if rows.members else rows
         every = own.values | own.given | own.covariates
         table = law.score(function, point, slots, {name: every[name] for name in law.inputs})
@@ -270,18 +261,16 @@ class PartitionFit(GraphFit):
 
     def simulate(self, draw: int, slots: Array, rows: Rows, rng: Any) -> Sequence[Array]:
         sample = self.laws.sampler(*self._question(self.sampled_names, rows))
-        if (members := rows.members) is None:
-            drawn = sample(self.values(draw), slots, rows.covariates, rng)
-        else:
-            own = {name: members.rows.covariates[name] for name in rows.covariates}
-            drawn = sample(
-                self.values(draw), slots.repeat(members.sizes), own, rng, members.leaders
-            )
+        point, covariates, leaders = self.result.point(draw), rows.covariates, None
+        if members := rows.members:
+            covariates = {name: members.rows.covariates[name] for name in covariates}
+            slots, leaders = slots.repeat(members.sizes), members.leaders
+        drawn = sample(point, slots, covariates, rng, leaders)
         return [drawn[name] for name in self.sampled_names]
 
     def slot_parameters(self, slots: Array, draws: Array) -> Arrays:
         atoms = [rv.name for rv in self.model.free_RVs if partition_of(rv) is self.variable]
-        return {name: self._draws_of(name)[draws[:, None], slots] for name in atoms}
+        return {name: self.result.flat(name)[draws[:, None], slots] for name in atoms}
 
     def advice(self, n_clusters: Array) -> list[str]:
         if (cap := self.max_clusters) is None or n_clusters.max() < cap:

@@ -13,17 +13,16 @@ from pytensor.graph import Constant, ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.likelihood.graphs import (
-    Interpreted,
     Simulator,
     free_inputs,
     freeze_data,
     rebuild,
 )
+from pymc_bnp.model.result import Result
 from pymc_bnp.posterior.readers.graph import GraphComponents, GraphFit, Ranking, Score
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, read_covariates, refuse_coupled_rows
 from pymc_bnp.priors import Prior
 from pymc_bnp.results.measure import Measures, in_groups
-from pymc_bnp.results.result import Result
 from pymc_bnp.results.weights import Detail
 
 Array = np.ndarray
@@ -56,12 +55,12 @@ class PmMixtureFit(GraphFit):
             raise ValueError(f"{mixture.name} must have one number or one vector in each row.")
         self.weights, *self.components = mixture.owner.inputs[1:]
         observed = result.observed[mixture.name]
-        self.items = self._items(observed, 0)
+        self.items = self._items(observed)
         self.n_slots = self.evaluate(self.weights).shape[-1]
         # Resized, since their size as fitted comes from the observed data, which is no covariate.
         self._behind = self._ancestors(self._resized(pt.lscalar()))
-        data = self.data_among([*self._behind, *self._ancestors([self.weights])])
-        by_row = {name: x for name, x in data.items() if x.shape[:1] == self.items.shape}
+        behind = [*self._behind, *self._ancestors([self.weights])]
+        by_row = result.data_among(behind, len(self.items))
         self._index = self._group_index()
         if self.groups is not None:
             by_row = {name: x for name, x in by_row.items() if not self._is_index(x)}
@@ -76,8 +75,7 @@ class PmMixtureFit(GraphFit):
 
     def evaluate(self, graph: TensorVariable) -> Array:
         """Return the value of a graph in the first draw, with the data of the fit."""
-        function = Interpreted(self.on_inputs([graph]))
-        return function(self.point(0, function.inputs))[0]
+        return self.result.by_draw([graph])(0)[0]
 
     def _group_index(self) -> Array | None:
         """Return the values by which the model picks the weights of each row's group."""
@@ -88,7 +86,7 @@ class PmMixtureFit(GraphFit):
 
     @property
     def _can_cross(self) -> bool:
-        laws = self.on_inputs(self._resized(pt.lscalar()))
+        laws = self.result.on_inputs(self._resized(pt.lscalar()))
         return self.groups is not None and not (self._fitted.covariates or self._indices(laws))
 
     @property
@@ -122,10 +120,9 @@ class PmMixtureFit(GraphFit):
 
     def _restated(self, graph: TensorVariable, covariates: Sequence[str]) -> Any:
         """Do `on_inputs`, with an input for the rows' groups too."""
-        graphs, group = self.on_inputs([graph], covariates), pt.lvector(GROUP)
-        return rebuild(graphs, {each: group.astype(each.dtype) for each in self._indices(graphs)})[
-            0
-        ]
+        graphs, group = self.result.on_inputs([graph], covariates), pt.lvector(GROUP)
+        indices = {each: group.astype(each.dtype) for each in self._indices(graphs)}
+        return rebuild(graphs, indices)[0]
 
     def _graph(self, of_law: Callable[..., TensorVariable]) -> TensorVariable:
         """Return the (row, component, ...) results of ``of_law(components, values)``."""
@@ -151,7 +148,7 @@ class PmMixtureFit(GraphFit):
     def _call(self, what: Any, draw: int, rows: Rows, *arguments: Any) -> Any:
         compiled, inputs = self._compiled(what, tuple(rows.covariates))
         given = rows.values | rows.covariates | {GROUP: rows.groups}
-        point = self.point(draw, (each for each in inputs if each.name not in given))
+        point = self.result.point(draw, (each for each in inputs if each.name not in given))
         return compiled(point | given, *arguments)
 
     def score(self, function: Score, draw: int, slots: Any, rows: Rows) -> Array:
@@ -268,7 +265,7 @@ class PmMixtureFit(GraphFit):
         for var in (*self.model.free_RVs, *self.model.deterministics):
             is_small = var.ndim <= self.mixture.ndim + 1
             if var in self._behind and is_small and var.name in self.result.posterior:
-                values = self._draws_of(var.name)
+                values = self.result.flat(var.name)
                 by_row = var.ndim > 1 and len(self.items) == values.shape[1] != self.n_slots
                 if self.n_slots in values.shape[1:] and not by_row:
                     values = np.moveaxis(values, values.shape.index(self.n_slots, 1), 1)

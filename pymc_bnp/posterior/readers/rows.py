@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pytensor.graph import Variable
 
+from pymc_bnp.model.result import Arrays, Result
 from pymc_bnp.tables import read_table
-
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +101,8 @@ class Members:
 
     def of(self, subjects: slice | np.ndarray) -> Self:
         sizes = self.sizes[subjects]
-        own = np.arange(sizes.sum()) + (self.starts[subjects] - sizes.cumsum() + sizes).repeat(
-            sizes
-        )
+        shifts = self.starts[subjects] - (sizes.cumsum() - sizes)
+        own = np.arange(sizes.sum()) + shifts.repeat(sizes)
         return type(self)(self.rows[own], sizes, self.places[own])
 
     def totals(self, values: np.ndarray) -> np.ndarray:
@@ -142,6 +142,16 @@ def read_covariates(
     }
 
 
+def through_graphs(
+    result: Result, graphs: Sequence[Variable], given: Any, fitted: Arrays
+) -> list[np.ndarray]:
+    """Compute covariates from new values of all the ``pm.Data`` in ``fitted``."""
+    real = {name: values.astype(float) for name, values in fitted.items()}
+    new = Rows.matched({}, read_covariates(given, real, list(real)), None).covariates
+    refuse_coupled_rows(partial(result.computed, graphs), fitted)
+    return result.computed(graphs, new)
+
+
 def read_array(data: Any, argument: str, example: np.ndarray, is_limit: bool = False) -> np.ndarray:
     """Return complete rows with the shape and type of those in ``example``."""
     if np.ndim(data) == 0 or (np.shape(data) == example.shape[1:] and example[0].size > 1):
@@ -158,16 +168,10 @@ def read_array(data: Any, argument: str, example: np.ndarray, is_limit: bool = F
     table.refuse(np.isnan(table.values), "a new row cannot have missing values")
     if example.dtype.kind != "f":
         ends = np.iinfo(example.dtype if example.dtype.kind in "iu" else np.int8)
-        table = replace(
-            table,
-            values=np.nan_to_num(
-                table.values, posinf=min(ends.max, 2**53), neginf=max(ends.min, -(2**53))
-            ),
-        )
+        low, high = max(ends.min, -(2**53)), min(ends.max, 2**53)
+        table = replace(table, values=np.nan_to_num(table.values, neginf=low, posinf=high))
         table.refuse(table.values % 1 != 0, "it must be a whole number")
-    if example.dtype.kind in "iu":
-        kind = np.iinfo(example.dtype)
-        beyond = (table.values < kind.min) | (table.values > kind.max)
+        beyond = (table.values < ends.min) | (table.values > ends.max)
         table.refuse(beyond, f"the model holds it as {example.dtype}, which is too small")
     return table.values.reshape(-1, *example.shape[1:]).astype(example.dtype)
 

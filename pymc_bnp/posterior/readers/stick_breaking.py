@@ -12,9 +12,9 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from pymc_bnp.model.likelihood.graphs import nodes
+from pymc_bnp.model.result import Result
 from pymc_bnp.posterior.readers.pm_mixture import PmMixtureFit
 from pymc_bnp.priors import PitmanYor
-from pymc_bnp.results.result import Result
 from pymc_bnp.tables.groups import Groups
 
 Array = np.ndarray
@@ -65,8 +65,8 @@ class StickBreakingFit(PmMixtureFit):
         return [
             f"The truncation of {self.name} at {self.n_slots} weights binds: the last component "
             f"holds observations in {used:.0%} of the draws, with a mean weight of "
-            f"{self._draws_of(self.name)[..., -1].mean():.2g}. Raise it to {2 * self.n_slots}, or "
-            "use Mixture or Partition, which need none."
+            f"{self.result.flat(self.name)[..., -1].mean():.2g}. Raise it to {2 * self.n_slots}, "
+            "or use Mixture or Partition, which need none."
         ]
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +12,17 @@ import xarray as xr
 from pymc.backends.arviz import coords_and_dims_for_inferencedata, find_observations
 from pymc.model import Model
 from pytensor.compile import SharedVariable
-from pytensor.graph import ancestors
+from pytensor.graph import Variable, ancestors
 from pytensor.scalar import Cast
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import Elemwise
 
 from pymc_bnp.compat import group
+from pymc_bnp.model.likelihood.graphs import Interpreted, freeze_data, rebuild
+from pymc_bnp.parameters import current_value
 from pymc_bnp.results.origin import Origin, describe_fixed_prior
+
+Arrays = dict[str, np.ndarray]
 
 
 class Result:
@@ -40,6 +44,7 @@ class Result:
             if dim not in posterior.dims:  # as after idata.sel(chain=0)
                 posterior = posterior.expand_dims(dim)
         self.posterior = posterior
+        self._flat: Arrays = {}
         self.sample_shape = tuple(posterior.sizes[dim] for dim in self.sample_dims)
         if not len(self):
             raise ValueError("idata has no posterior draws.")
@@ -89,6 +94,13 @@ class Result:
                 return values
         return None
 
+    def stat_of_draws(self, stat: xr.DataArray) -> xr.DataArray:
+        """Keep a stat's value for each draw of the posterior, which may hold only some."""
+        stat = stat.expand_dims([dim for dim in ("chain", "draw") if dim not in stat.dims])
+        stat = stat.sel({dim: self.posterior[dim] for dim in ("chain", "draw")})
+        stat = stat.squeeze([dim for dim in stat.dims if dim not in self.sample_dims], drop=True)
+        return stat.transpose(*self.sample_dims)
+
     def add(self, name: str, draws: xr.DataArray) -> None:
         """Add a variable to the user's posterior."""
         is_alone = "posterior" not in self.idata
@@ -100,8 +112,43 @@ class Result:
         """Return a variable's draws along one axis."""
         if name not in self.posterior:
             raise ValueError(f"idata has no posterior draws of {name!r}.")
-        values = self.posterior.variables[name].transpose(*self.sample_dims, ...).values
-        return values.reshape(len(self), *values.shape[len(self.sample_dims) :])
+        if name not in self._flat:
+            values = self.posterior.variables[name].transpose(*self.sample_dims, ...).values
+            self._flat[name] = values.reshape(len(self), *values.shape[len(self.sample_dims) :])
+        return self._flat[name]
+
+    def point(self, draw: int, variables: Iterable[Variable] | None = None) -> Arrays:
+        """Return the values in a draw of some variables, by default all the free ones."""
+        variables = self.model.free_RVs if variables is None else variables
+        return {each.name: self.flat(each.name)[draw] for each in variables}
+
+    def on_inputs(self, graphs: Sequence[Variable], covariates: Iterable[str] = ()) -> list[Any]:
+        """Restate graphs on named inputs for the free variables and ``covariates``."""
+        inputs = [*self.model.free_RVs, *(self.model[name] for name in covariates)]
+        graphs = rebuild(graphs, {each: each.type(each.name) for each in inputs})
+        return freeze_data(graphs, self.fitted_data)
+
+    def by_draw(self, graphs: Sequence[Variable]) -> Callable[[int], list[np.ndarray]]:
+        """Return the function from a draw to the values of some graphs, with the fit's data."""
+        evaluate = Interpreted(self.on_inputs(graphs))
+        return lambda draw: list(map(np.copy, evaluate(self.point(draw, evaluate.inputs))))
+
+    def computed(self, graphs: Sequence[Variable], data: Arrays | None = None) -> list[np.ndarray]:
+        """Evaluate graphs of ``pm.Data``, with new values of some and the fit's of the others."""
+        return list(map(current_value, freeze_data(graphs, self.fitted_data | (data or {}))))
+
+    def data_among(self, variables: Iterable[Variable], n_rows: int | None = None) -> Arrays:
+        """Return the fit's values of the ``pm.Data`` arrays among some variables.
+
+        With ``n_rows``, keep only those of that length.
+        """
+        known = set(self.model.data_vars)
+        arrays = {
+            each.name: np.asarray(self.fitted_data.get(each.name, each.get_value()), each.dtype)
+            for each in variables
+            if each in known and isinstance(each, SharedVariable) and each.ndim
+        }
+        return {name: each for name, each in arrays.items() if n_rows in (None, len(each))}
 
     def named_items(self, items: pd.Index) -> pd.Index:
         """Name the dimension of the items, so that it is none of the others that summaries have."""
