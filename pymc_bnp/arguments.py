@@ -1,7 +1,7 @@
 """Arguments as users hold them, checked and turned into clean values."""
 
 import numbers
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -60,6 +60,14 @@ def check_fraction(value: float, name: str) -> None:
     """Refuse a number outside the open unit interval."""
     if not 0 < value < 1:
         raise ValueError(f"{name} must lie between 0 and 1, got {value!r}.")
+
+
+def check_choice(value: Any, options: Any, name: str) -> None:
+    """Refuse a word that is not among some options, which may be those of a ``Literal``."""
+    *others, last = options = get_args(options) or tuple(options)
+    if not isinstance(value, str) or value not in options:
+        listed = ", ".join(map(repr, others))
+        raise ValueError(f"{name} must be {listed} or {last!r}, not {value!r}.")
 
 
 def check_reach(size: int, limit: int, what: str) -> None:

@@ -21,9 +21,9 @@ from pymc_bnp.plots.style import (
     next_color,
     once,
 )
-from pymc_bnp.posterior.densities import Estimator, curves, default_grid
+from pymc_bnp.posterior.densities import Estimator, curves
 from pymc_bnp.posterior.intervals import band
-from pymc_bnp.posterior.points import context_rows
+from pymc_bnp.posterior.points import context_rows, default_grid
 from pymc_bnp.posterior.quantiles import invert
 from pymc_bnp.posterior.readers import Fit
 from pymc_bnp.posterior.workload import evenly

@@ -7,6 +7,7 @@ from .counts import n_components as n_components
 from .densities import cdf as cdf
 from .densities import density as density
 from .densities import hazard as hazard
+from .densities import n_modes as n_modes
 from .densities import survival as survival
 from .diagnostics import Diagnosis as Diagnosis
 from .diagnostics import diagnose as diagnose
@@ -28,4 +29,3 @@ from .prediction import sample_new_rows as sample_new_rows
 from .profile import ClusterProfile as ClusterProfile
 from .quantiles import quantile as quantile
 from .relevance import relevance as relevance
-from .shapes import n_modes as n_modes

@@ -1,6 +1,5 @@
 """Areas under the tails of the random density, where no closed form gives them."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -26,22 +25,21 @@ NODES = (1 + np.r_[_FINE, _COARSE]) / 2
 RULES = np.array([np.r_[_FINE_WEIGHTS, 0 * _COARSE], np.r_[0 * _FINE, _COARSE_WEIGHTS]]).T / 2
 
 
-@dataclass(eq=False)
 class Areas:
     """Integrates each draw's tail at each of ``points``, on panels that all of them share."""
 
-    fit: Fit
-    points: Rows
-    estimator: Estimator
-    progressbar: bool
-
-    def __post_init__(self) -> None:
-        some = evenly(self.fit.n_draws, 5)
-        found = invert(self.fit, self.points, LANDMARKS, some, self.estimator, False)
+    def __init__(self, fit: Fit, points: Rows, estimator: Estimator, progressbar: bool) -> None:
+        self.fit, self.points, self.estimator, self.progressbar = (
+            fit,
+            points,
+            estimator,
+            progressbar,
+        )
+        found = invert(fit, points, LANDMARKS, evenly(fit.n_draws, 5), estimator, False)
         marks = np.quantile(found[np.isfinite(found)], LANDMARKS, method="nearest")
         self.centre, self.spread = np.quantile(marks, 0.5), np.ptp(marks) or 1.0
         edges = np.r_[marks, marks[0] - self.spread * REACHES, marks[-1] + self.spread * REACHES]
-        self.edges = np.unique(np.floor(edges) if self.fit.discrete else edges)
+        self.edges = np.unique(self._whole(edges))
 
     def restricted_means(self, limits: Array) -> Array:
         """Return the (draw, point, limit) areas under the survival function, from 0."""
@@ -65,6 +63,9 @@ class Areas:
         shift, square = above[0] - below[0], above[1] + below[1]
         return self.centre + shift, np.where(np.isinf(square), np.inf, square - shift**2)
 
+    def _whole(self, x: Array) -> Array:
+        return np.floor(x) if self.fit.discrete else x
+
     def _panels(self, edges: Array, side: Literal["lower", "upper"], scales: Array) -> Array:
         """Return (power, draw, point, panel) parts of E|Y - centre|^power. Each has a scale."""
         starts, stops, owners = edges[:-1], edges[1:], np.arange(len(edges) - 1)
@@ -73,7 +74,7 @@ class Areas:
         for halvings in range(MOST_HALVINGS + 1):
             fine, coarse = self._rules(starts, stops, side, len(scales))
             errors = np.abs(fine - coarse) / np.maximum(fine, scales[:, None, None, None])
-            middles = np.floor((starts + stops) / 2) if self.fit.discrete else (starts + stops) / 2
+            middles = self._whole((starts + stops) / 2)
             is_rough = errors.mean(axis=1).max(axis=(0, 1)) > tolerance
             is_rough &= (middles > starts) & (halvings < MOST_HALVINGS)
             np.add.at(totals.T, owners[~is_rough], fine[..., ~is_rough].T)
@@ -88,7 +89,7 @@ class Areas:
         """Return (rule, power, draw, point, panel) areas."""
         widths, n_points = (stops - starts)[:, None], len(self.points)
         x = starts[:, None] + widths * NODES
-        at, places = np.unique(np.floor(x) if self.fit.discrete else x, return_inverse=True)
+        at, places = np.unique(self._whole(x), return_inverse=True)
         shape = self.fit.n_draws, n_points, *x.shape
         check_fits("The integral", shape, f"Use fewer points, or {FEWER_DRAWS}")
         rows, at = self.points[np.arange(n_points).repeat(len(at))], np.tile(at, (1, n_points))

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.arguments import as_count
+from pymc_bnp.arguments import as_count, check_choice
 from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.partitions import By, Items, Partitions
 from pymc_bnp.posterior.search.draws import Draws, by_size
@@ -69,13 +69,10 @@ def cluster(
         a fit. The result says how many were.
     effort : float
         Scales the length of the search.
-    model : Model, optional
-    var_name : str, optional
-        The Mixture, Partition or StickBreaking, if the model has several.
+    model, var_name, progressbar
+        As in `density`.
     random_seed : int or Generator
         Of the search. The default is fixed, so the same call gives the same answer.
-    progressbar : bool
-        Whether a long search shows its progress.
 
     Examples
     --------
@@ -85,8 +82,7 @@ def cluster(
     >>> round(clustering.expected_loss, 3)
     0.396
     """
-    if loss not in (*LOSSES, "zero-one"):
-        raise ValueError(f'loss must be "vi", "binder" or "zero-one", not {loss!r}.')
+    check_choice(loss, [*LOSSES, "zero-one"], "loss")
     max_clusters = optional_count(max_clusters, "max_clusters")
     if not 0 < effort < np.inf:
         raise ValueError(f"effort must be a positive number, not {effort}.")

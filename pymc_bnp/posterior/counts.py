@@ -30,13 +30,10 @@ def labels(
 
     Parameters
     ----------
-    idata : DataTree or InferenceData
-        The result of ``pm.sample``.
+    idata, model, var_name
+        As in `density`.
     of, by
         As in `cluster`.
-    model : Model, optional
-    var_name : str, optional
-        Needed if the model has several clustered variables.
 
     Returns
     -------
@@ -68,9 +65,8 @@ def n_clusters(
 def cluster_counts(fit: Fit, by: By = "components") -> np.ndarray:
     if by != "components":
         source = Partitions.of_fit(fit, by=by)
-        return np.concatenate([source.labels(own).max(axis=1) for own in fit.batches()]) + np.int64(
-            1
-        )
+        highest = np.concatenate([source.labels(own).max(axis=1) for own in fit.batches()])
+        return highest.astype(np.int64) + 1
     if (stored := f"{fit.name}_n_clusters") in fit.result.posterior:
         return fit.result.flat(stored).astype(np.int64)
     return np.concatenate([np.count_nonzero(sizes, axis=1) for sizes in fit.sizes()])
@@ -114,9 +110,8 @@ def n_components(
     n_items = [len(fit.items)] * fit.n_draws
     if isinstance(fit.prior, Hierarchical):  # whose shared prior clusters the tables
         values = fit.prior.split_values(values)["shared"]
-        n_items = [
-            len(each.sizes) for own in fit.batches() for each in fit.franchises(own).seatings
-        ]
+        seatings = (each for own in fit.batches() for each in fit.franchises(own).seatings)
+        n_items = [len(each.sizes) for each in seatings]
     priors: Any = (with_values(prior, *row) for row in values)
     counts = [
         each.sample_n_components(n, k, rng)

@@ -1,4 +1,4 @@
-"""Draws of the random density, and of its distribution function and hazard."""
+"""Draws of the random density, of its distribution function and hazard, and of its modes."""
 
 from collections.abc import Callable
 from typing import Any, Literal, Unpack
@@ -6,16 +6,21 @@ from typing import Any, Literal, Unpack
 import numpy as np
 import xarray as xr
 from pymc import Model
+from scipy.signal import find_peaks
 
-from pymc_bnp.posterior.points import context_index, point_index
+from pymc_bnp.arguments import check_choice
+from pymc_bnp.posterior.points import (
+    by_point,
+    default_grid,
+    point_coords,
+)
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
-from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
+from pymc_bnp.posterior.workload import allocate
 from pymc_bnp.results.measure import Measures
 
 Estimator = Literal["full", "occupied"]
-
-GRID_SIZE = 200
+MODE_GRID_SIZE = 512
 
 
 def density(
@@ -137,6 +142,56 @@ def hazard(
     return curves(fit, "hazard", at, estimator, progressbar)
 
 
+def n_modes(
+    idata: Any,
+    at: Any = None,
+    *,
+    prominence: float = 0.01,
+    estimator: Estimator = "full",
+    model: Model | None = None,
+    var_name: str | None = None,
+    progressbar: bool = True,
+    **context: Unpack[Context],
+) -> xr.DataArray:
+    """Return (chain, draw) counts of the modes of the random density on a grid.
+
+    Parameters
+    ----------
+    idata, estimator, model, var_name, progressbar
+        As in `density`.
+    at : array_like, optional
+        An increasing grid. By default, 512 points over the data. An end of the grid is a mode if
+        the density falls from it.
+    prominence : float
+        How far a mode must rise above the dip that parts it from a higher one, as a share of the
+        highest. With 0 every local maximum counts, and atoms of negligible weight make some.
+    column, given, covariates : optional
+        As in `density`. Several rows add a dimension ``point``.
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import pymc_bnp as bnp
+    >>> with pm.Model():
+    ...     y = bnp.Mixture("y", observed=bnp.datasets.faithful()["waiting"])
+    ...     idata = pm.sample(progressbar=False, random_seed=1)
+    ...     counts = bnp.posterior.n_modes(idata)
+    >>> bool((counts >= 2).mean() > 0.99)
+    True
+    """
+    if not 0 <= prominence <= 1:
+        raise ValueError(f"prominence must lie between 0 and 1, not {prominence}.")
+    fit = find_fit(idata, model, var_name, **context)
+    fit.check_one_column("Counting modes")
+    grid = default_grid(fit, MODE_GRID_SIZE) if at is None else np.asarray(at, dtype=float)
+    if grid.ndim != 1 or not np.all(np.diff(grid) > 0):
+        raise ValueError("at must be an increasing sequence of numbers.")
+    draws = curves(fit, "density", grid, estimator, progressbar, is_grid=True)
+    heights = np.pad(draws.values.reshape(-1, draws.sizes["point"]), [(0, 0), (1, 1)])
+    counts = [len(find_peaks(each, prominence=prominence * each.max())[0]) for each in heights]
+    return by_point(fit, np.reshape(counts, (fit.n_draws, -1)), {}, "n_modes")
+
+
 @np.errstate(invalid="ignore")
 def _log_hazard(measures: Measures, rows: Rows, discrete: bool) -> np.ndarray:
     height, beyond = measures.logpdf(), measures.logsf(rows.numbers)
@@ -164,38 +219,12 @@ def curves(
     fit, is_grid = fit.about_points(at), is_grid or at is None
     at = default_grid(fit) if at is None else np.atleast_1d(at) if np.isscalar(at) else at
     rows = fit.rows(at, is_grid=is_grid)
-    check_fits(f"The {kind}", (fit.n_draws, len(rows)), f"Use fewer points, or {FEWER_DRAWS}")
-    values = np.empty((fit.n_draws, len(rows)))
+    values = allocate(f"The {kind}", (fit.n_draws, len(rows)), "points")
     for cells, measures in fit.measures(rows, checked(estimator), None, progressbar, crossed=True):
         np.exp(LOG_CURVES[kind](measures, rows[cells[1]], fit.discrete), out=values[cells])
-    n_points = fit.n_points(rows)
-    if is_grid and (n_rows := n_points // len(at)) > 1:
-        coords = {
-            "row": context_index(fit, n_rows).rename("row"),
-            "point": point_index(at, len(at)),
-        }
-        return fit.labelled_rows(values, coords, kind)
-    follows_given = fit.given and n_points > np.size(at)
-    index = context_index(fit, n_points) if follows_given else point_index(at, n_points)
-    return fit.labelled_rows(values, {"point": index}, kind)
+    return fit.labelled_rows(values, point_coords(fit, at, fit.n_points(rows), is_grid), kind)
 
 
 def checked(estimator: Estimator) -> Estimator:
-    if estimator not in ("full", "occupied"):
-        raise ValueError(f'estimator must be "full" or "occupied", not {estimator!r}.')
+    check_choice(estimator, Estimator, "estimator")
     return estimator
-
-
-def default_grid(fit: Fit, size: int = GRID_SIZE, values: np.ndarray | None = None) -> np.ndarray:
-    """Cover values, by default the data, with a margin that does not cross zero if they do not."""
-    if (levels := fit.categories) is not None:
-        return levels.to_numpy()
-    if (values := fit.column if values is None else values) is None:
-        raise ValueError("at is needed: there is a default only for one column, as with column=.")
-    low, high = values.min(), values.max()
-    margin = 0.1 * (high - low) or 0.1 * abs(high) or 1.0
-    start = max(low - margin, low / 2) if low >= 0 else low - margin
-    stop = min(high + margin, (1 + high) / 2) if low > 0 and high < 1 else high + margin
-    stop = min(stop, high / 2) if high < 0 else stop
-    grid = np.linspace(start, stop, size)
-    return np.unique(np.floor(grid)) if fit.discrete else grid

@@ -57,8 +57,7 @@ class Diagnosis(Printable):
 
     def _parts(self) -> list[str | pd.DataFrame]:
         formats = {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}
-        formatters = {name: formats.get(name, "{:.4g}").format for name in self.table}
-        text = {name: self.table[name].map(formatters[name], "ignore") for name in self.table}
+        text = {k: x.map(formats.get(k, "{:.4g}").format, "ignore") for k, x in self.table.items()}
         parts: list[str | pd.DataFrame] = [pd.DataFrame(text, dtype=object).fillna("-")]
         if len(self.chain_distances) > 1:
             parts.append(
@@ -143,8 +142,8 @@ def _probes(fit: Fit) -> dict[str, np.ndarray]:
         at = np.unique(np.quantile(values, levels, method="nearest"))
         names = [f"density at {value:.12g}" for value in at.round(_decimals(at))]
     else:
-        at = fit.data.iloc[evenly(len(fit.data), N_PROBES)]
-        names = [f"density at row {row}" for row in evenly(len(fit.data), N_PROBES)]
+        rows = evenly(len(fit.data), N_PROBES)
+        at, names = fit.data.iloc[rows], [f"density at row {row}" for row in rows]
     return _densities(fit, at, names)
 
 

@@ -11,6 +11,7 @@ import xarray as xr
 from pymc_bnp.arguments import as_credibility
 from pymc_bnp.posterior.angles import angle_names, circular_mean, unwrapped
 from pymc_bnp.posterior.described import column_names, data_of, positions_of
+from pymc_bnp.posterior.export import scalar_columns
 from pymc_bnp.posterior.intervals import interval
 from pymc_bnp.posterior.partitions import Partitions
 from pymc_bnp.posterior.printing import Printable
@@ -71,8 +72,7 @@ class Clustering(Printable):
         self.draws, self.items, self.fit = draws, source.items, source.fit
         self.labels = xr.DataArray(labels, [source.items], name="cluster")
         self.n_clusters = int(labels.max()) + 1
-        self.by = "components" if source.hills is None else "modes"
-        self.loss = loss
+        self.by, self.loss = source.by, loss
         self.n_draws, self.total_draws = draws.n_draws, source.total
         self._metric = "vi" if loss == "vi" else "binder"
         self._distances = LOSSES[self._metric].distances(draws, labels)
@@ -215,14 +215,12 @@ class Clustering(Printable):
         age            27.0 (5.7)  67.0 (4.2)  47.0 (23.5)       97%
         smokes = True        100%         50%          75%       33%
         """
-        frame, names = data_of(self.fit, data, self.items)
+        frame, titles = data_of(self.fit, data, self.items)
         if data is None and self.fit is not None and (followed := self.fit.followed) is not None:
             frame = pd.concat([frame, followed.set_axis(frame.index)], axis=1)
-            names += column_names(followed, "covariates")
-        if columns is not None:
-            positions = positions_of(frame, columns)
-            frame, names = frame.iloc[:, positions], [names[j] for j in positions]
-        frame = frame.set_axis(pd.Index(names, tupleize_cols=False), axis="columns")
+            titles += column_names(followed, "covariates")
+        shown = slice(None) if columns is None else positions_of(frame, columns)
+        frame = frame.set_axis(pd.Index(titles, tupleize_cols=False), axis=1).iloc[:, shown]
         notes = self._notes
         if data is None and self.fit is not None and self.fit.bounds is not None:
             notes.append("Censored values count as if they had been observed at their bounds.")
@@ -237,13 +235,8 @@ class Clustering(Printable):
         scalars = _weights(self.fit, np.bincount(labels), chosen)
         if self.by == "modes":
             return scalars
-        for name, values in self.fit.cluster_parameters(labels, chosen).items():
-            if name in (*self._overview, "weight"):
-                name += "_parameter"
-            for index in np.ndindex(values.shape[2:]):
-                suffix = f"[{', '.join(map(str, index))}]" if index else ""
-                scalars[name + suffix] = values[:, :, *index]
-        return scalars
+        parameters = self.fit.cluster_parameters(labels, chosen)
+        return scalars | dict(scalar_columns(parameters, 2, [*self._overview, "weight"]))
 
 
 def with_new(clusters: np.ndarray) -> pd.Index:

@@ -1,5 +1,6 @@
 """Draws of the mixing measure, for any question that no summary answers."""
 
+from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,7 +10,6 @@ from pymc import Model
 from pymc_bnp.posterior.densities import Estimator, checked
 from pymc_bnp.posterior.readers import Context, find_fit
 from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
-from pymc_bnp.results.measure import Measures
 
 
 def mixing_measure(
@@ -59,23 +59,23 @@ def mixing_measure(
     for _, measures in fit.measures(rows, checked(estimator), progressbar=progressbar):
         if measures.weights.shape[1] > 1:
             raise ValueError(f"The weights of {fit.name!r} need one row of covariates.")
-        parts.append(_components(measures))
+        own = {"weight": measures.weights[:, 0], "size": measures.sizes}
+        own |= scalar_columns(measures.components.parameters(), 1, list(own))
+        n_components += len(measures.sizes)
+        check_fits("The measure", (n_components, len(own)), f"Use {FEWER_DRAWS}")
+        parts.append(pd.DataFrame(own))
         counts.append(measures.counts)
-        n_components += len(parts[-1])
-        check_fits("The measure", (n_components, parts[-1].shape[1]), f"Use {FEWER_DRAWS}")
-    draws = np.arange(fit.n_draws)
-    places = fit.labelled(draws, {}, "place").to_series().index.to_frame(index=False)
-    frame = pd.concat(parts, ignore_index=True)
-    index = places.iloc[draws.repeat(np.concatenate(counts))].assign(component=frame.pop("").values)
-    frame.index = pd.MultiIndex.from_frame(index)
+    draws = fit.labelled(np.arange(fit.n_draws), {}, "place").to_series().repeat(np.hstack(counts))
+    numbers = draws.groupby(draws.values).cumcount().rename("component")
+    frame = pd.concat(parts).set_index(draws.index).set_index(numbers, append=True)
     return frame[(frame["weight"] > 0) | (frame["size"] > 0)]
 
 
-def _components(measures: Measures) -> pd.DataFrame:
-    numbers = np.arange(len(measures.sizes)) - measures.starts[:-1].repeat(measures.counts)
-    columns = {"": numbers, "weight": measures.weights[:, 0], "size": measures.sizes}
-    for name, values in measures.components.parameters().items():
-        name += "_parameter" if name in columns else ""
-        for index in np.ndindex(values.shape[1:]):
-            columns[name + (str(list(index)) if index else "")] = values[:, *index]
-    return pd.DataFrame(columns)
+def scalar_columns(
+    parameters: dict[str, np.ndarray], n_axes: int, taken: list[Any]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Split arrays past their first axes into elements with names such as ``mu[0]``."""
+    for name, values in parameters.items():
+        name += "_parameter" if name in taken else ""
+        for index in np.ndindex(values.shape[n_axes:]):
+            yield f"{name}{list(index) or ''}", values[..., *index]

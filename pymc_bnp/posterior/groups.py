@@ -4,25 +4,25 @@ from itertools import pairwise
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from pymc import Model
 from scipy.spatial.distance import pdist, squareform
 
-from pymc_bnp.posterior.densities import curves, default_grid
+from pymc_bnp.posterior.densities import curves
 from pymc_bnp.posterior.estimate import with_new
 from pymc_bnp.posterior.matching import Matching
 from pymc_bnp.posterior.partitions import Partitions
+from pymc_bnp.posterior.points import default_grid
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
-from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
+from pymc_bnp.posterior.workload import allocate
 
 EDGES = 50
 """So many bins of a distance are equally wide, and so many hold equal shares of the data."""
 REACHES = np.geomspace(0.03, 10, 15)
 """Further edges lie so many ranges beyond the data, where a small group may have much weight."""
 ROUNDING = 1e-12
-FEWER_GROUPS = f"Name some groups with group=, or use {FEWER_DRAWS}"
+FEWER_GROUPS = "groups, named with group="
 
 
 def group_weights(
@@ -84,10 +84,7 @@ def weights_by_group(
     step = -(-fit.n_draws // len(Partitions.of_fit(fit).choose(max_draws)))
     kept = fit.labelled(np.arange(fit.n_draws), {}, "weight")[..., ::step]
     matching = Matching.of(fit, clustering, chosen := kept.values.ravel(), progressbar)
-    shape = kept.size, len(codes), len(matching.names) + 1
-    check_fits("The weights", shape, FEWER_GROUPS)
-
-    values = np.empty(shape)
+    values = allocate("The weights", (kept.size, len(codes), len(matching.names) + 1), FEWER_GROUPS)
     for (batch, own), measures in fit.measures(rows, "full", chosen, progressbar):
         shares = matching.shares(batch, measures)
         for draw, (start, stop) in enumerate(pairwise(measures.starts), batch.start):
@@ -140,13 +137,13 @@ def group_distance(
     count = len(_asked_codes(fit))
     if (names := fit.selection.names) is None or count < 2:
         raise ValueError("group must be a list of at least two groups.")
-    check_fits("The distances", (fit.n_draws, count, count), FEWER_GROUPS)
-    values = np.empty((fit.n_draws, count, count))
+    values = allocate("The distances", (fit.n_draws, count, count), FEWER_GROUPS)
     for draw, own in enumerate(_masses(fit, progressbar).reshape(fit.n_draws, count, -1)):
         values[draw] = squareform(pdist(own, "cityblock")) / 2
     values[values < ROUNDING] = 0  # so that groups with the very same measure have no distance
-    other: pd.Index = names.rename("group_other")
-    return fit.labelled(values, {"group": names, "group_other": other}, "distance")
+    return fit.labelled(
+        values, {"group": names, "group_other": names.rename("group_other")}, "distance"
+    )
 
 
 def _masses(fit: Fit, progressbar: bool) -> np.ndarray:

@@ -3,11 +3,9 @@
 from typing import cast
 
 import numpy as np
-import xarray as xr
 from scipy.special import logsumexp
 
 from pymc_bnp.posterior.readers.mixture import MixtureFit
-from pymc_bnp.posterior.workload import tracked
 from pymc_bnp.priors import Hierarchical
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.seating import Seating
@@ -22,22 +20,19 @@ SEATS = 7
 """The use of a draw's key here, as against that for its weights."""
 
 
-def grouped_mixture_scores(fit: MixtureFit, progressbar: bool) -> xr.DataArray:
-    """Return each row's log density, given the other rows' tables and their clusters' atoms."""
-    values, points = np.empty((fit.n_draws, len(fit.items))), fit.result.points
-    for draws in tracked(np.arange(fit.n_draws)[:, None], "Log likelihood", progressbar):
-        record = fit.result.records(draws)
-        draw = kernel_measure.franchises(cast(Hierarchical, fit.prior), record)
-        if len(labels := record[0].labels):
-            counts = record.n_clusters + 1
-            table = KernelComponents.of(fit.kernel, record, counts, points).logpdf()
-            chances = log_cluster_chances(draw, labels.astype(np.int64))
-        else:
-            shared = kernel_measure.shared_measures(draw, fit.kernel, record, points, "full")
-            table = shared.components.logpdf()
-            chances = _log_chances_without_labels(draw, shared, table)
-        values[draws] = logsumexp(chances + table, axis=0)
-    return fit.labelled(values, {fit.items.name: fit.items}, fit.name)
+def grouped_mixture_scores(fit: MixtureFit, number: int) -> Array:
+    """Return each row's log density in a draw, given the others' tables and their atoms."""
+    record, points = fit.result.records(np.array([number])), fit.result.points
+    draw = kernel_measure.franchises(cast(Hierarchical, fit.prior), record)
+    if len(labels := record[0].labels):
+        counts = record.n_clusters + 1
+        table = KernelComponents.of(fit.kernel, record, counts, points).logpdf()
+        chances = log_cluster_chances(draw, labels.astype(np.int64))
+    else:
+        shared = kernel_measure.shared_measures(draw, fit.kernel, record, points, "full")
+        table = shared.components.logpdf()
+        chances = _log_chances_without_labels(draw, shared, table)
+    return logsumexp(chances + table, axis=0)
 
 
 @np.errstate(divide="ignore")

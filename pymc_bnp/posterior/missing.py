@@ -13,7 +13,7 @@ from pymc_bnp.posterior.frames import typed_frame
 from pymc_bnp.posterior.readers import Context, find_fit
 from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.rows import by_name
-from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, evenly, tracked
+from pymc_bnp.posterior.workload import allocate, evenly, tracked
 from pymc_bnp.tables import Table, as_pandas, read_table
 
 SLOW_IMPUTATION = 20_000_000
@@ -156,9 +156,8 @@ def _open(
 def _draw_gaps(fit: MixtureFit, table: Table, draws: np.ndarray, progressbar: bool) -> np.ndarray:
     """Return (draw, gap) values, with the gaps of one column after those of another."""
     gaps, rng = np.isnan(table.values), np.random.default_rng(0)
-    shape, rows = (len(draws), int(gaps.sum())), np.flatnonzero(gaps.any(axis=1))
-    check_fits("The imputation", shape, f"Use {FEWER_DRAWS}")
-    values = np.empty(shape)
+    values = allocate("The imputation", (len(draws), int(gaps.sum())))
+    rows = np.flatnonzero(gaps.any(axis=1))
     if fit.given:
         places = gaps.T.cumsum().reshape(gaps.T.shape).T - 1
         measures = fit.measures(fit.rows(None, count=len(gaps))[rows], "full", draws, progressbar)

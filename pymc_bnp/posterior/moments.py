@@ -11,7 +11,7 @@ from pymc_bnp.posterior.areas import Areas
 from pymc_bnp.posterior.densities import Estimator, checked
 from pymc_bnp.posterior.points import by_point, context_rows
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
-from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
+from pymc_bnp.posterior.workload import allocate
 from pymc_bnp.results.measure import Measures
 
 
@@ -117,15 +117,14 @@ def restricted_mean(
     if limits.ndim != 1 or not len(limits) or not np.all((limits > 0) & (limits < np.inf)):
         raise ValueError(f"limit must be positive and finite, not {limit}.")
     fit = find_fit(idata, model, var_name, **context)
-    areas = Areas(fit, context_rows(fit, "A restricted mean"), checked(estimator), progressbar)
+    areas = Areas(fit, context_rows(fit, "A restricted mean"), estimator, progressbar)
     draws = by_point(fit, areas.restricted_means(limits), {"limit": limits}, "restricted_mean")
     return draws if np.ndim(limit) else draws.squeeze("limit")
 
 
 def _moment(fit: Fit, name: str, estimator: Estimator, progressbar: bool) -> xr.DataArray:
     points, order = context_rows(fit, f"A {name}"), ["mean", "variance"].index(name)
-    check_fits(f"The {name}", (fit.n_draws, len(points)), f"Use fewer points, or {FEWER_DRAWS}")
-    values = np.empty((fit.n_draws, len(points)))
+    values = allocate(f"The {name}", (fit.n_draws, len(points)), "points")
     for cells, measures in fit.measures(points, checked(estimator), progressbar=progressbar):
         if (moments := measures.components.moments()) is None:
             values = Areas(fit, points, estimator, progressbar).moments()[order]

@@ -1,5 +1,6 @@
 """Draws of a partition, read from a fit or from an array of labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -8,7 +9,8 @@ import pandas as pd
 import xarray as xr
 from pymc import Model
 
-from pymc_bnp.posterior.modes import Hills
+from pymc_bnp.arguments import check_choice
+from pymc_bnp.posterior.modes.hills import Hills
 from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.search.draws import CHUNK_SIZE, Draws
 from pymc_bnp.posterior.workload import evenly, optional_count, tracked
@@ -30,29 +32,23 @@ By = Literal["components", "modes"]
 class Partitions:
     """A source of label draws, none of which is read until it is asked for."""
 
-    fit: Fit | None
-    array: np.ndarray | None
+    labels: Callable[[np.ndarray], np.ndarray]
+    """From the numbers of some draws to their (draw, item) labels."""
     items: pd.Index
     total: int
-    hills: Hills | None = None
+    fit: Fit | None = None
+    """That whose observations are the items."""
+    by: By = "components"
 
     @classmethod
-    def of(
-        cls,
-        source: Any,
-        model: Model | None,
-        var_name: str | None,
-        of: Items = "observations",
-        by: By = "components",
-    ) -> Self:
+    def of(cls, source: Any, model: Model | None, var_name: str | None, of: Items, by: By) -> Self:
         """Take the result of ``pm.sample``, or an array of labels."""
         source = as_pandas(source, "The label draws")
         if not isinstance(source, np.ndarray | list | tuple | pd.DataFrame | xr.DataArray):
             return cls.of_fit(find_fit(source, model, var_name), of, by)
-        if of != "observations":
-            raise ValueError(f"of={of!r} needs the result of pm.sample, not an array of labels.")
-        if _joins(by):
-            raise ValueError('by="modes" needs the result of pm.sample, not an array of labels.')
+        if (of, by) != ("observations", "components"):
+            asked = f"by={by!r}" if of == "observations" else f"of={of!r}"
+            raise ValueError(f"{asked} needs the result of pm.sample, not an array of labels.")
         if isinstance(source, xr.DataArray):
             source = source.transpose("chain", "draw", "sample", ..., missing_dims="ignore")
         array = integer_labels(source, "The label draws")
@@ -62,15 +58,16 @@ class Partitions:
                 f"empty; got {array.shape}."
             )
         array = array.reshape(-1, array.shape[-1])
-        return cls(None, array, _items_of(source, array.shape[1]), len(array))
+        return cls(array.__getitem__, _items_of(source, array.shape[1]), len(array))
 
     @classmethod
     def of_fit(cls, fit: Fit, of: Items = "observations", by: By = "components") -> Self:
+        check_choice(of, Items, "of")
+        check_choice(by, By, "by")
         if of == "observations":
-            return cls(fit, None, fit.items, fit.n_draws, Hills(fit) if _joins(by) else None)
-        if of != "groups":
-            raise ValueError(f'of must be "observations" or "groups", not {of!r}.')
-        if _joins(by):
+            labels = Hills(fit).labels if by == "modes" else fit.labels
+            return cls(labels, fit.items, fit.n_draws, fit, by)
+        if by == "modes":
             raise ValueError('by="modes" clusters observations, so it cannot go with of="groups".')
         if not isinstance(fit.prior, Hierarchical) or fit.prior.across is None:
             raise ValueError(
@@ -83,7 +80,7 @@ class Partitions:
         blocks = np.empty((fit.n_draws, len(items)), np.min_scalar_type(-len(items) - 1))
         for draws in fit.batches():
             blocks[draws] = [seating.blocks for seating in fit.franchises(draws).seatings]
-        return cls(None, blocks, items, fit.n_draws)
+        return cls(blocks.__getitem__, items, fit.n_draws)
 
     def choose(self, max_draws: int | None) -> np.ndarray:
         """Return the numbers of the draws to use: all, unless a fit's labels outgrow the budget."""
@@ -94,25 +91,13 @@ class Partitions:
 
     def read(self, chosen: np.ndarray, progressbar: bool, items: np.ndarray | None = None) -> Draws:
         """Return the chosen draws, of all the items or of those at some positions."""
-        work = len(self.items) * (1 if self.hills is None else HILL_COST)
+        work = len(self.items) * (HILL_COST if self.by == "modes" else 1)
         step = max(CHUNK_SIZE // work, 1)
         parts = [chosen[start : start + step] for start in range(0, len(chosen), step)]
         slow = progressbar and len(chosen) * work > SLOW_LABELS
         columns = slice(None) if items is None else items
         chunks = (self.labels(part)[:, columns] for part in tracked(parts, "Labels", slow))
         return Draws.from_chunks(chunks, len(chosen), len(self.items[columns]))
-
-    def labels(self, draws: np.ndarray) -> np.ndarray:
-        if self.array is not None:
-            return self.array[draws]
-        assert self.fit is not None
-        return (self.hills or self.fit).labels(draws)
-
-
-def _joins(by: By) -> bool:
-    if by not in ("components", "modes"):
-        raise ValueError(f'by must be "components" or "modes", not {by!r}.')
-    return by == "modes"
 
 
 def integer_labels(labels: Any, name: str) -> np.ndarray:

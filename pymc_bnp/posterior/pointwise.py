@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from pymc import Model, modelcontext
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from pymc_bnp.compat import group
 from pymc_bnp.model.hyperparameters import is_part_of_clusters
@@ -21,13 +20,16 @@ from pymc_bnp.posterior.readers import Fit, find_fit
 from pymc_bnp.posterior.readers.covariates import DependentFit
 from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
-from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits, tracked
+from pymc_bnp.posterior.workload import allocate, tracked
 from pymc_bnp.priors import DirichletProcess
 from pymc_bnp.results.weights import with_values
 from pymc_bnp.samplers.allocation import allocation_of, log_joins
 
 AUXILIARY_ATOMS = 30
 """The most that stand for the base measure in a pointwise likelihood."""
+
+Scorer = tuple[Result, pd.Index, str, Callable[[int], np.ndarray]]
+"""A result, its items with data, the data's name, and the items' log likelihoods in a draw."""
 
 
 def pointwise_log_likelihood(
@@ -57,10 +59,8 @@ def pointwise_log_likelihood(
 
     Parameters
     ----------
-    idata : result of ``pm.sample``
-    model : Model, optional
-    var_name : str, optional
-        The Partition, if the model has several clustered variables.
+    idata, model, var_name, progressbar
+        As in `density`.
     dim : str, optional
         For a model without clusters, such as one with Gaussian random effects: the dimension of
         its subjects. Its free variables along it are integrated out, so that ``az.compare`` can set
@@ -68,30 +68,34 @@ def pointwise_log_likelihood(
     extend_inferencedata : bool
         Whether to set the ``log_likelihood`` group of ``idata`` and return ``idata``, or to return
         the group alone.
-    progressbar : bool
     """
     if dim is None:
-        result = _clustered_scores(find_fit(idata, model, var_name), progressbar).to_dataset()
+        scores = _clustered_scores(find_fit(idata, model, var_name))
     else:
-        result = _subject_scores(idata, modelcontext(model).root, dim, progressbar).to_dataset()
+        scores = _subject_scores(idata, modelcontext(model).root, dim)
+    result, items, name, of_draw = scores
+    values = allocate("The log likelihood", (len(result), len(items)))
+    for draw in tracked(range(len(result)), "Log likelihood", progressbar):
+        values[draw] = of_draw(draw)
+    found = result.labelled(values, {items.name: items}, name).to_dataset()
     if not extend_inferencedata:
-        return result
-    idata["log_likelihood"] = result
+        return found
+    idata["log_likelihood"] = found
     return idata
 
 
-def _clustered_scores(fit: Fit, progressbar: bool) -> xr.DataArray:
+def _clustered_scores(fit: Fit) -> Scorer:
     if isinstance(fit, PartitionFit):
         scores = ItemScores(fit.reading, fit.result.flat)
+        name = scores.name or (fit.name if fit.name != fit.items.name else "data")
         of_draw = partial(_with_labels_summed_out, fit, scores)
-        return _gathered(fit.result, fit.items, scores, of_draw, progressbar)
+        return fit.result, fit.items[scores.has_data], name, of_draw
     if isinstance(fit, MixtureFit) and fit.groups is not None:
-        check_fits("The log likelihood", (fit.n_draws, len(fit.items)), f"Use {FEWER_DRAWS}")
-        return grouped_mixture_scores(fit, progressbar)
+        return fit.result, fit.items, fit.name, partial(grouped_mixture_scores, fit)
     raise TypeError(f"{fit.name} is not a Partition. pm.compute_log_likelihood serves for it.")
 
 
-def _subject_scores(idata: Any, model: Model, dim: str, progressbar: bool) -> xr.DataArray:
+def _subject_scores(idata: Any, model: Model, dim: str) -> Scorer:
     if any(map(is_part_of_clusters, model.free_RVs)):
         raise ValueError("dim is for a model without clusters. A Partition knows its items.")
     if dim not in (posterior := group(idata, "posterior")).dims or dim not in model.dim_lengths:
@@ -104,35 +108,21 @@ def _subject_scores(idata: Any, model: Model, dim: str, progressbar: bool) -> xr
     reading = ItemReading(model, together, result.point(-1), False, result.fitted_data)
     reading.declare(dim)
     scores, slots = ItemScores(reading, result.flat), np.zeros(1, int)
-    return _gathered(
-        result, items, scores, lambda draw: scores(result.point(draw), slots, draw)[0], progressbar
-    )
 
+    def of_draw(draw: int) -> np.ndarray:
+        return scores(result.point(draw), slots, draw)[0, scores.has_data]
 
-def _gathered(
-    result: Result,
-    items: pd.Index,
-    scores: ItemScores,
-    of_draw: Callable[[int], np.ndarray],
-    progressbar: bool,
-) -> xr.DataArray:
-    check_fits("The log likelihood", (len(result), len(items)), f"Use {FEWER_DRAWS}")
-    values = np.empty((len(result), scores.has_data.sum()))
-    for draw in tracked(range(len(result)), "Log likelihood", progressbar):
-        values[draw] = of_draw(draw)[scores.has_data]
-    name = scores.name or (result.name if result.name != items.name else "data")
-    return result.labelled(values, {items.name: items[scores.has_data]}, name)
+    return result, items[scores.has_data], scores.name or "data", of_draw
 
 
 def _log_gains(fit: PartitionFit, draw: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> Any:
     """Return each item's log weights for the clusters of the others, and last for a new one."""
     if fit.groups is not None:
         return log_cluster_chances(fit.franchises(draw), labels)
-    prior, rng = (
-        with_values(fit.prior, *fit.prior_values(draw)[0]),
-        np.random.default_rng(fit.keys[draw[0]]),
+    prior = with_values(fit.prior, *fit.prior_values(draw)[0])
+    allocation = allocation_of(
+        prior, sizes, len(sizes) + 1, np.random.default_rng(fit.keys[draw[0]])
     )
-    allocation = allocation_of(prior, sizes, len(sizes) + 1, rng)
     gains = log_joins(allocation, labels, np.append(sizes, 0))
     gains[-1] += allocation.log_new[len(sizes) - (sizes[labels] == 1)]
     if isinstance(fit, DependentFit):
@@ -160,7 +150,7 @@ def _with_labels_summed_out(fit: PartitionFit, scores: ItemScores, draw: int) ->
     ranks = np.arange(len(slots) - len(sizes))[:, None]
     log_weights = np.vstack([log_join, np.where(ranks + is_alone < n_auxiliary, log_new, -np.inf)])
     # An infinite gain means that the item's block is impossible without it.
-    log_weights = np.minimum(log_weights - np.minimum(log_weights.max(axis=0), 1e300), 0)
+    log_weights = np.minimum(log_weights, 1e300)
 
     table = scores(point, slots, fit.keys[draw])
-    return logsumexp(log_weights + table, axis=0) - np.log(np.exp(log_weights).sum(axis=0))
+    return logsumexp(log_softmax(log_weights, axis=0) + table, axis=0)[scores.has_data]

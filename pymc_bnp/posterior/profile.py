@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from pymc_bnp.arguments import check_choice
 from pymc_bnp.posterior.printing import Printable
 
 Statistic = Literal["mean", "median"]
@@ -30,7 +31,7 @@ class ClusterProfile(Printable):
     """The share of each column's variance that lies between the clusters."""
     sizes: pd.Series
     statistic: Statistic
-    notes: tuple[str, ...]
+    notes: list[str]
 
     def to_frame(self) -> pd.DataFrame:
         """Return the whole table as text, for its ``to_csv`` or ``to_latex(escape=True)``."""
@@ -76,21 +77,18 @@ def profile_of(
     frame: pd.DataFrame, labels: np.ndarray, statistic: Statistic, notes: list[str], sort: bool
 ) -> ClusterProfile:
     """Describe the rows of ``frame`` in each cluster. ``sort`` puts the telling columns first."""
-    if statistic not in STATISTICS:
-        raise ValueError(f'statistic must be "mean" or "median", not {statistic!r}.')
+    check_choice(statistic, Statistic, "statistic")
     if not frame.columns.is_unique:
         raise ValueError("Two columns have the same name. Pass data= with one renamed.")
-    described = [_describe(column, labels) for _, column in frame.items()]
-    tables, shares = zip(*described, strict=True)
-    names = pd.Index(frame.columns.tolist(), name="column", tupleize_cols=False)
-    explained, order = pd.Series(shares, names), np.arange(len(names))
+    described = [(name, *_describe(column, labels)) for name, column in frame.items()]
     if sort:
-        order = np.argsort(-np.array(shares), kind="stable")
-    table = pd.concat([tables[j] for j in order], ignore_index=True)
-    sizes = pd.Series(dict(enumerate(np.bincount(labels))) | {ALL: len(labels)}, name="size")
-    return ClusterProfile(
-        table, explained.iloc[order].rename("explained"), sizes, statistic, tuple(notes)
+        described.sort(key=lambda each: -each[-1])
+    names, tables, shares = zip(*described, strict=True)
+    explained = pd.Series(
+        shares, pd.Index(names, name="column", tupleize_cols=False), name="explained"
     )
+    sizes = pd.Series(dict(enumerate(np.bincount(labels))) | {ALL: len(labels)}, name="size")
+    return ClusterProfile(pd.concat(tables, ignore_index=True), explained, sizes, statistic, notes)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -105,10 +103,8 @@ def _describe(column: pd.Series, labels: np.ndarray) -> tuple[pd.DataFrame, floa
     if column.dtype.kind in "iuf" or not seen.any():
         values = pd.Series(column.to_numpy(float, na_value=np.nan))
         both = values.groupby(labels), values.groupby(0 * labels)
-        means, variances = (
-            np.hstack([each.mean() for each in both])[None],
-            np.r_[values.var(ddof=0)],
-        )
+        means = np.hstack([each.mean() for each in both])[None]
+        variances = np.r_[values.var(ddof=0)]
         spreads |= {"sd": np.hstack([each.std() for each in both])}
         spreads |= {k: np.hstack([each.quantile(q) for each in both]) for k, q in QUARTILES.items()}
     else:

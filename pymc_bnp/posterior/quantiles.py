@@ -1,5 +1,6 @@
 """Quantiles of the random density."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Unpack
 
@@ -12,14 +13,20 @@ from pymc_bnp.posterior.densities import Estimator, checked
 from pymc_bnp.posterior.points import by_point, context_rows
 from pymc_bnp.posterior.readers import Context, Fit, find_fit
 from pymc_bnp.posterior.readers.rows import Rows
-from pymc_bnp.posterior.roots import find_roots
-from pymc_bnp.posterior.workload import FEWER_DRAWS, check_fits
+from pymc_bnp.posterior.workload import allocate
 from pymc_bnp.results.measure import Measures
+from pymc_bnp.scalar.floats import halfway
+
+Array = np.ndarray
 
 FARTHEST = 1e14
 """In ranges of the data."""
 HIGH_LEVEL = 0.999
 """Above this, a quantile is found from the survival function, which is more precise there."""
+TOLERANCE = 1e-4
+"""On a function's value. One more secant step is then taken on trust."""
+PLAIN_STEPS = 30
+"""After these, brackets are halved by counting floats, which finds a jump at any scale."""
 
 
 def quantile(
@@ -63,9 +70,8 @@ def quantiles(fit: Fit, q: Any, estimator: Estimator, progressbar: bool) -> xr.D
     if levels.ndim != 1 or not len(levels) or not np.all((levels > 0) & (levels < 1)):
         raise ValueError(f"q must be probabilities strictly between 0 and 1, not {q}.")
     points = context_rows(fit, "A quantile")
-    shape = fit.n_draws, len(points), len(levels)
-    check_fits("The quantiles", shape, f"Use fewer of them, or {FEWER_DRAWS}")
-    values, draws = np.empty(shape), np.arange(fit.n_draws)
+    values = allocate("The quantiles", (fit.n_draws, len(points), len(levels)), "of them")
+    draws = np.arange(fit.n_draws)
     for upper in np.unique(levels > HIGH_LEVEL):
         own = (levels > HIGH_LEVEL) == upper
         values[..., own] = invert(fit, points, levels[own], draws, estimator, progressbar)
@@ -73,8 +79,8 @@ def quantiles(fit: Fit, q: Any, estimator: Estimator, progressbar: bool) -> xr.D
 
 
 def invert(
-    fit: Fit, points: Rows, levels: np.ndarray, draws: np.ndarray, estimator: Estimator, show: bool
-) -> np.ndarray:
+    fit: Fit, points: Rows, levels: Array, draws: Array, estimator: Estimator, show: bool
+) -> Array:
     """Return (draw, point, level) quantiles. Each batch guides the next."""
     rows = points[np.arange(len(points)).repeat(len(levels))]
     levels, seen = np.tile(levels, len(points)), np.zeros(1) if fit.column is None else fit.column
@@ -91,8 +97,54 @@ def invert(
     return values.reshape(len(draws), len(points), -1)
 
 
-def _excess(measures: Measures, levels: np.ndarray, x: np.ndarray) -> np.ndarray:
+def _excess(measures: Measures, levels: Array, x: Array) -> Array:
     """Compare F(x) with the levels as normal scores, in which most laws are nearly straight."""
     if levels[0] > HIGH_LEVEL:
         return -ndtri_exp(measures.logsf(x)) - ndtri(levels)
     return ndtri_exp(measures.logcdf(x)) - ndtri(levels)
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def find_roots(
+    function: Callable[[Array], Array], x: Array, run: Array, limit: float, whole: bool
+) -> tuple[Array, Array]:
+    """Return the least x, or ``whole`` x, at which each function reaches 0, and its last ``run``.
+
+    ``x`` and ``run`` are guesses at the root and at one over the slope. ``function`` finds NaN in
+    place of the roots that are done. A root further than ``limit`` from its guess is infinite.
+
+    These are secant steps inside a bracket. SciPy's solvers first need the bracket, and gain
+    nothing from a good guess, so they take twice as many evaluations.
+    """
+    roots, runs, cells = np.empty(x.shape), np.empty(x.shape), np.arange(x.size)
+    start = np.round(x) if whole else x
+    x, run = start.ravel(), run.ravel()
+    low, high, last_x, last_y = (np.full(x.size, v) for v in (-np.inf, np.inf, np.nan, np.nan))
+    reach, step = 2 * run, 0
+    while len(cells):
+        asked = np.full(roots.shape, np.nan)
+        asked.put(cells, x)
+        y = function(asked).take(cells)
+        low, high = np.where(y < 0, x, low), np.where(y < 0, high, x)
+        secant = (x - last_x) / (y - last_y)
+        run = np.where((secant > 0) & (secant < np.inf), secant, run)
+        guess = x - np.clip(y * run, -reach, reach)
+        middle = (low + high) / 2 if step < PLAIN_STEPS else halfway(low, high)
+        if whole:
+            guess, middle = np.ceil(guess).clip(low + 1, high - 1), np.floor(middle)
+
+        is_open = np.isinf(high - low)
+        is_close = (np.abs(y) < TOLERANCE) & (step > 0 and not whole)
+        is_shut = ~is_open & ((middle <= low) | (middle >= high))
+        is_beyond = is_open & (np.abs(x - start.take(cells)) > limit)
+        roots.put(cells, np.select([is_close, is_shut], [guess.clip(low, high), high], low + high))
+        runs.put(cells, run)
+
+        gains = (low < guess) & (guess < high) & ~(np.abs(y) >= np.abs(last_y) / 2)
+        outwards = x + np.where(y < 0, 1, -1) * (np.ceil(reach) if whole else reach)
+        following = np.where(gains, guess, np.where(is_open, outwards, middle))
+        left, step = np.flatnonzero(~(is_close | is_shut | is_beyond)), step + 1
+        cells, x, last_x, last_y, low, high, run, reach = (
+            each[left] for each in (cells, following, x, y, low, high, run, 4 * reach)
+        )
+    return roots, runs

@@ -1,12 +1,12 @@
 """Limits on memory, thinning and progress bars, for the summaries of long runs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from rich.progress import Progress
+from rich.progress import Progress, track
 
 from pymc_bnp.arguments import as_count
 
@@ -22,6 +22,14 @@ def check_fits(what: str, shape: tuple[int, ...], alternative: str) -> None:
             f"{what} would hold {' x '.join(f'{length:,}' for length in shape)} numbers, or "
             f"{size / 2**30:,.1f} GiB; the limit is {MAX_RESULT_BYTES / 2**30:g} GiB. {alternative}"
         )
+
+
+def allocate(what: str, shape: tuple[int, ...], fewer: str = "") -> np.ndarray:
+    """Return an empty array for a result that fits. It would shrink with ``fewer`` of something."""
+    check_fits(
+        what, shape, f"Use fewer {fewer}, or {FEWER_DRAWS}" if fewer else f"Use {FEWER_DRAWS}"
+    )
+    return np.empty(shape)
 
 
 class MemoryLimitError(MemoryError, ValueError):
@@ -49,9 +57,5 @@ def progress(description: str, show: bool) -> Iterator[Callable[[float], None]]:
         yield lambda share_done: bar.update(task, completed=share_done)
 
 
-def tracked(steps: Any, description: str, show: bool) -> Iterator[Any]:
-    """Iterate with a progress bar."""
-    with progress(description, show) as report:
-        for done, step in enumerate(steps):
-            report(done / len(steps))
-            yield step
+def tracked(steps: Any, description: str, show: bool) -> Iterable[Any]:
+    return track(steps, description, transient=True) if show else steps

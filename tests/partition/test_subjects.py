@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymc_bnp as bnp
+from pymc_bnp.posterior.prediction import rows_by_subject
 from pymc_bnp.posterior.readers import find_fit
 from pymc_bnp.posterior.readers.rows import Members, Rows
-from pymc_bnp.posterior.subjects import rows_by_subject
 from tests.monte_carlo import assert_mean
 
 WHO, DAYS = np.array([2, 0, 1, 2, 0, 2, 1]), np.array([0.0, 1, 2, 3, 0, 1, 4])

@@ -2,7 +2,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy import integrate, signal, stats
+from scipy import integrate, stats
 
 import pymc_bnp as bnp
 from pymc_bnp.posterior import band, cdf, hazard, n_modes, quantile, survival
@@ -54,14 +54,25 @@ def test_a_quantile_far_in_the_upper_tail(short):
     np.testing.assert_allclose(beyond, 1 - level, rtol=1e-4)
 
 
+def stands_out(heights, peak, share):
+    """On both sides, the curve falls by that share of its top before it passes the peak."""
+    sides = heights[peak::-1], heights[peak:]
+    dips = [side[np.maximum.accumulate(side) <= side[0]].min() for side in sides]
+    return heights[peak] - max(dips) >= share * heights.max()
+
+
 def test_modes(short):
     heights = np.pad(bnp.density(short, GRID).values, [(0, 0), (0, 0), (1, 1)])
     peaks = (heights[..., 1:-1] > heights[..., :-2]) & (heights[..., 1:-1] > heights[..., 2:])
     np.testing.assert_array_equal(n_modes(short, GRID, prominence=0), peaks.sum(axis=-1))
     for share in 0.01, 0.3:
-        found = [signal.find_peaks(h, prominence=share * h.max())[0] for h in np.vstack(heights)]
-        counts = n_modes(short, GRID, prominence=share).values.ravel()
-        np.testing.assert_array_equal(counts, list(map(len, found)))
+        expected = [
+            sum(stands_out(h, j, share) for j in np.flatnonzero(own) + 1)
+            for h, own in zip(np.vstack(heights), np.vstack(peaks), strict=True)
+        ]
+        np.testing.assert_array_equal(
+            n_modes(short, GRID, prominence=share).values.ravel(), expected
+        )
     assert (n_modes(short, prominence=1) == 1).all()
     assert (n_modes(short) >= 2).all()
 

@@ -16,7 +16,7 @@ from scipy import stats
 
 import pymc_bnp as bnp
 from pymc_bnp.compat import group
-from pymc_bnp.posterior.roots import find_roots
+from pymc_bnp.posterior.quantiles import find_roots
 from pymc_bnp.results.measure import Measures
 from tests.monte_carlo import assert_mean
 from tests.posterior.fits import sample

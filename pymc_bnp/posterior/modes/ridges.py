@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from pymc_bnp._numba.jit import jit
 
@@ -36,6 +37,7 @@ class ComponentRows:
         return np.arange(len(self.counts)).repeat(self.counts)
 
     @cached_property
+    @np.errstate(invalid="ignore")
     def centres(self) -> Array:
         """The means, or in one column the medians, which suit skewed kernels too."""
         flat, labels = self.rows.reshape(len(self.rows), -1), self.labels
@@ -43,7 +45,9 @@ class ComponentRows:
             order = np.argsort(flat[:, 0])[: np.count_nonzero(~np.isnan(flat))]
             centres = _medians(flat[order, 0], labels[:, order].copy(), len(self.sizes))
         else:
-            centres = _means(flat, labels, len(self.sizes))
+            starts = len(labels) * np.arange(len(flat) + 1)
+            members = sparse.csc_array((np.ones(labels.size), labels.T.ravel(), starts))
+            centres = members @ np.nan_to_num(flat) / (members @ ~np.isnan(flat))
         if np.isnan(centres).any():
             centres = np.where(np.isnan(centres), np.nanmedian(flat, axis=0), centres)
         return centres.reshape(-1, *self.rows.shape[1:])
@@ -146,18 +150,6 @@ class Pairs:
         """
         own, axes = self.components, self._directions / self.distances[:, None, None] ** 2
         return _thinning(own.rows, own.labels, own.centres, self.ends.copy(), axes)
-
-
-@jit
-def _means(rows: Array, labels: Array, n_components: int) -> Array:
-    sums, counts = np.zeros((n_components, rows.shape[1])), np.zeros((n_components, rows.shape[1]))
-    for draw in range(len(labels)):
-        for i in range(len(rows)):
-            for column in range(rows.shape[1]):
-                if not np.isnan(rows[i, column]):
-                    sums[labels[draw, i], column] += rows[i, column]
-                    counts[labels[draw, i], column] += 1
-    return sums / counts
 
 
 @jit

@@ -133,6 +133,6 @@ class Draws:
         """Group the items that no draw separates: return their firsts, in order, and the groups."""
         multipliers = np.random.default_rng(0).integers(2**64, size=self.n_draws, dtype=np.uint64)
         # Among a million items, two that differ share a hash less than once in a million times.
-        hashes = loops.hash_rows(self.codes, multipliers)
+        hashes = np.einsum("is,s->i", self.codes, multipliers)  # unlike @, it makes no wide copy
         _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
         return np.unique(first[group], return_inverse=True)

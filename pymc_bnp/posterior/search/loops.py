@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_bnp._numba.jit import inlined, jit, jitable
-from pymc_bnp._numba.memory import unowned
 
 UNPLACED = -1
 
@@ -63,18 +62,6 @@ def recode(draws: np.ndarray, n_values: int) -> np.ndarray:
                 n_clusters[s] += 1
             draws[s, i] = code[label]
     return n_clusters
-
-
-@jit
-def hash_rows(codes: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
-    """Return a dot product of each row, modulo 2^64."""
-    hashes = np.zeros(len(codes), np.uint64)
-    for i in range(len(codes)):
-        total = np.uint64(0)
-        for s in range(codes.shape[1]):
-            total += multipliers[s] * np.uint64(codes[i, s])
-        hashes[i] = total
-    return hashes
 
 
 @jit
@@ -143,25 +130,6 @@ def co_clustering(codes: np.ndarray, out: np.ndarray, start: int, stop: int) -> 
 
 
 @inlined
-def _uncounted(problem: Problem, tables: Tables) -> tuple[Problem, Tables]:
-    """With few draws, counting references would be most of the work on an item."""
-    codes, offsets, weights, mates, f, steps, tolerance = problem
-    labels, sizes, overlaps, members = tables
-    return (
-        Problem(
-            unowned(codes),
-            unowned(offsets),
-            unowned(weights),
-            unowned(mates),
-            unowned(f),
-            unowned(steps),
-            tolerance,
-        ),
-        Tables(unowned(labels), unowned(sizes), unowned(overlaps), unowned(members)),
-    )
-
-
-@inlined
 def _gain(problem: Problem, tables: Tables, i: int, k: int) -> tuple[float, float]:
     """Return the cost that item i saves in cluster k, and the mean count of its mates there."""
     f, offsets, item, row = problem.f, problem.offsets, problem.codes[i], tables.overlaps[k]
@@ -226,7 +194,6 @@ def _move(problem: Problem, tables: Tables, i: int, k: int) -> None:
 @jit
 def assign(problem: Problem, tables: Tables, items: np.ndarray, labels: np.ndarray) -> None:
     """Move the items to the given clusters."""
-    problem, tables = _uncounted(problem, tables)
     for j in range(len(items)):
         _move(problem, tables, items[j], labels[j])
 
@@ -241,8 +208,7 @@ def sweep(
     mates, a bound rules out the rest unseen. ``margins`` receives a lower bound on each item's
     lead over its second choice. Returns the number of moves and of passes over the draws.
     """
-    problem, tables = _uncounted(problem, tables)
-    f, sizes, order = problem.f, tables.sizes, unowned(order)
+    f, sizes = problem.f, tables.sizes
     moves = passes = 0
     n_reached = len(order)  # past these, and at the last of them, all clusters are empty
     while n_reached > 1 and sizes[order[n_reached - 1]] == sizes[order[n_reached - 2]] == 0:

@@ -51,9 +51,8 @@ def minimize(
         start = by_size(min(draws.sample(N_STARTS, rng).codes.T, key=partial(loss.expected, draws)))
         labels = refine(draws, start, draws.n_items, solve, rng, report)
         if labels.max() >= max_clusters:  # share out the smallest, on draws whose tables fit
-            few = draws.sample(
-                int(MAX_TABLE_CELLS / max_clusters / draws.n_clusters.mean()) + 1, rng
-            )
+            affordable = MAX_TABLE_CELLS / max_clusters / draws.n_clusters.mean()
+            few = draws.sample(int(affordable) + 1, rng)
             labels = _search(few, loss, max_clusters, rng, effort / 1000, labels)
             labels = refine(draws, labels, max_clusters, solve, rng, report)
     else:
