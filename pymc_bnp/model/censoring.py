@@ -102,10 +102,8 @@ def bounds_of(kernel: Kernel, table: Table, marks: Sequence[Any]) -> Array:
     name, least = type(response).__name__, response.least
     table.refuse(values < least, f"{name} takes {response.support}")
     if "upper" in read:
-        lower, upper = (
-            np.fmax(values, least),
-            np.where(np.isnan(read["upper"]), np.inf, read["upper"]),
-        )
+        lower = np.fmax(values, least)
+        upper = np.where(np.isnan(read["upper"]), np.inf, read["upper"])
         table.refuse(upper < lower, "that is above its bound in censored['upper']")
     else:
         is_right, is_left = (read.get(side, 0 * values) == 1 for side in ("right", "left"))

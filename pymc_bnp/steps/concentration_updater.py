@@ -14,11 +14,12 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.model.likelihood.graphs import PointFunction
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.franchise.keeper import Keeper
 from pymc_bnp.samplers.slice import by_stepping_out
-from pymc_bnp.steps.point_function import point_function
+from pymc_bnp.steps.updater import Setup
 
 SLICE_WIDTH = 1.0
 
@@ -33,16 +34,14 @@ def used_elsewhere(
 
 class ConcentrationUpdater:
     def __init__(
-        self,
-        variable: TensorVariable,
-        concentration: TensorVariable,
-        model: Model,
-        compile_kwargs: dict[str, Any],
+        self, variable: TensorVariable, concentration: TensorVariable, setup: Setup
     ) -> None:
+        model = setup.model
         self._name = model.rvs_to_values[variable].name
         [value] = model.replace_rvs_by_values([concentration])
         log_prior = without_dims(model.logp(variable))
-        self._function = point_function([log_prior, pt.cast(value, "float64")], compile_kwargs)
+        outputs = [log_prior, pt.cast(value, "float64")]
+        self._function = PointFunction(outputs, **setup.compile_kwargs)
 
     @classmethod
     def if_possible(
@@ -50,8 +49,7 @@ class ConcentrationUpdater:
         prior: Prior,
         parameters: Sequence[TensorVariable],
         own: Collection[TensorVariable],
-        model: Model,
-        compile_kwargs: dict[str, Any],
+        setup: Setup,
     ) -> Self | None:
         """Find a scalar that acts on the model only through the concentration.
 
@@ -59,13 +57,13 @@ class ConcentrationUpdater:
         """
         if "within_concentration" not in prior.symbolic:
             return None
-        others = list(parameters)
+        others, model = list(parameters), setup.model
         concentration = others.pop(list(prior.symbolic).index("within_concentration"))
         elsewhere = used_elsewhere(others, own, model)
         for variable in ancestors([concentration], model.basic_RVs):
             is_scalar = variable in model.free_RVs and variable.ndim == 0
             if is_scalar and variable.dtype == "float64" and variable not in elsewhere:
-                return cls(variable, concentration, model, compile_kwargs)
+                return cls(variable, concentration, setup)
         return None
 
     def update(
@@ -84,13 +82,11 @@ class ConcentrationUpdater:
         def log_density(value: float) -> float:
             point[self._name] = np.array(value)
             log_prior, concentration = map(float, self._function(point))
-            return (
-                log_prior + log_likelihood(concentration) if 0 < concentration < 1e100 else -np.inf
-            )
+            is_valid = 0 < concentration < 1e100
+            return log_prior + log_likelihood(concentration) if is_valid else -np.inf
 
         start = float(point[self._name])
         level = log_density(start) - rng.standard_exponential()
-        point[self._name] = np.array(
-            by_stepping_out(log_density, start, level, SLICE_WIDTH, rng)[0]
-        )
+        value, _ = by_stepping_out(log_density, start, level, SLICE_WIDTH, rng)
+        point[self._name] = np.array(value)
         keeper.reseat(labels, n_slots, float(self._function(point)[1]), rng)

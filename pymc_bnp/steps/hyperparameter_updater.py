@@ -14,6 +14,7 @@ from pymc.model import Model
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.model.likelihood.graphs import PointFunction
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV
 from pymc_bnp.model.mixture_spec import UNSAMPLED
 from pymc_bnp.model.seated_law import SeatedLaw
@@ -23,7 +24,7 @@ from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.seating import Seating, Tallies
 from pymc_bnp.results.records import Record
 from pymc_bnp.samplers.slice import Guess, slice_each
-from pymc_bnp.steps.point_function import point_function
+from pymc_bnp.steps.updater import Setup
 
 
 class PythonFactor(NamedTuple):
@@ -38,9 +39,8 @@ class PythonFactor(NamedTuple):
 
 
 class HyperparameterUpdater:
-    def __init__(
-        self, variables: list[TensorVariable], model: Model, compile_kwargs: dict[str, Any]
-    ) -> None:
+    def __init__(self, variables: list[TensorVariable], setup: Setup) -> None:
+        model = setup.model
         self.stats: dict[str, Any] = {}
         self.state: dict[str, list[Guess]] | None = None
         values = {model.rvs_to_values[variable] for variable in variables}
@@ -72,7 +72,7 @@ class HyperparameterUpdater:
         self.all_terms = list({term: None for terms in self.terms.values() for term in terms})
         relevant = [logp.sum() for logp in logps if values.intersection(ancestors([logp]))]
         outputs[0] = pt.add(0.0, *map(without_dims, relevant))
-        self.function = point_function(outputs, compile_kwargs)
+        self.function = PointFunction(outputs, **setup.compile_kwargs)
 
     def update(self, point: PointType, rng: np.random.Generator, tune: bool) -> dict[str, Any]:
         if self.state is None:  # the chain has no clusters yet
@@ -103,10 +103,7 @@ class HyperparameterUpdater:
         return {}
 
     def _log_density(
-        self,
-        inputs: PointType,
-        latest: dict[PythonFactor, float],
-        changed: list[PythonFactor],
+        self, inputs: PointType, latest: dict[PythonFactor, float], changed: list[PythonFactor]
     ) -> float:
         outputs = self.function(inputs)
         total = float(outputs[0])

@@ -14,7 +14,7 @@ from pytensor.graph import Variable, ancestors
 from pymc_bnp.compat import ZARR_TEXT, set_progress_column, set_state_class
 from pymc_bnp.model.hyperparameters import is_claimed, is_part_of_clusters
 from pymc_bnp.samplers.options import Algorithm, Options
-from pymc_bnp.steps.updater import Updater
+from pymc_bnp.steps.updater import Setup, Updater
 
 
 @dataclass_state
@@ -75,10 +75,9 @@ class MacEachern(BlockedStep):
         self.rng = get_random_generator(rng)
         self.tune = True
         point = model.initial_point() if initial_point is None else initial_point
-        self.updaters = _build_updaters(variables, model, point, options, compile_kwargs or {})
-        self._priors = _describe_priors(variables)
+        setup = Setup(model, point, options, compile_kwargs or {})
+        self.updaters = _build_updaters(variables, setup)
         stats = {name: dtype for each in self.updaters for name, dtype in each.stats.items()}
-        stats |= dict.fromkeys(self._priors, object)
         self.stats_dtypes = [stats]
         self.stats_dtypes_shapes = {  # type: ignore[misc]
             name: (ZARR_TEXT, [1]) if dtype is object else (dtype, [])
@@ -87,7 +86,7 @@ class MacEachern(BlockedStep):
 
     def step(self, point: PointType) -> tuple[PointType, StatsType]:
         point = point.copy()
-        stats: dict[str, Any] = self._priors.copy()
+        stats: dict[str, Any] = {}
         for updater in self.updaters:
             warning = stats.get("warning")
             stats |= updater.update(point, self.rng, self.tune)
@@ -203,48 +202,30 @@ def _owners_of_seats(model: Model) -> dict[Variable, Variable]:
     return owners
 
 
-def _describe_priors(variables: list[Variable]) -> dict[str, np.ndarray]:
-    """Return the stat by which the readers of each Partition know its prior."""
-    from pymc_bnp.results.origin import describe_fixed_prior
-
-    return {
-        f"{rv.name}_prior": np.array([describe_fixed_prior(rv.owner.op.law.prior)], object)
-        for rv in variables
-        if _updater_kind(rv) == "partition"
-    }
-
-
-def _build_updaters(
-    variables: list[Variable],
-    model: Model,
-    point: PointType,
-    options: Options,
-    compile_kwargs: dict[str, Any],
-) -> list[Updater]:
+def _build_updaters(variables: list[Variable], setup: Setup) -> list[Updater]:
     # Imported here because they load numba, and this module is imported with the package.
     from pymc_bnp.steps.summed_concentration import summed_concentration
 
     updaters: list[Updater] = []
     mixtures = [each for each in variables if _updater_kind(each) == "mixture"]
-    summed = {each: summed_concentration(each, variables, model) for each in mixtures}
+    summed = {each: summed_concentration(each, variables, setup.model) for each in mixtures}
     drawn = {each.variable for each in summed.values() if each}
     if hyperparameters := [each for each in variables if is_claimed(each) and each not in drawn]:
         from pymc_bnp.steps.hyperparameter_updater import HyperparameterUpdater
 
-        updaters.append(HyperparameterUpdater(hyperparameters, model, compile_kwargs))
+        updaters.append(HyperparameterUpdater(hyperparameters, setup))
     shared = updaters[0] if updaters else None
     for variable in variables:
         if variable in mixtures:
             from pymc_bnp.steps.mixture_updater import MixtureUpdater
 
-            settings = options, compile_kwargs, shared, summed[variable]
-            updaters.append(MixtureUpdater(variable, model, point, *settings))
+            updaters.append(MixtureUpdater(variable, setup, shared, summed[variable]))
         elif _updater_kind(variable) == "partition" and variable.owner.op.seats(variable.owner):
             from pymc_bnp.steps.seated_updater import SeatedUpdater
 
-            updaters.append(SeatedUpdater(variable, model, point, options, compile_kwargs, shared))
+            updaters.append(SeatedUpdater(variable, setup, shared))
         elif _updater_kind(variable) == "partition":
             from pymc_bnp.steps.partition_updater import PartitionUpdater
 
-            updaters.append(PartitionUpdater(variable, model, point, options, compile_kwargs))
+            updaters.append(PartitionUpdater(variable, setup))
     return updaters

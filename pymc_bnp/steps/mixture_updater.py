@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp._numba.compiler import collector_paused
 from pymc_bnp.kernels import Kernel
+from pymc_bnp.model.likelihood.graphs import PointFunction
 from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.model.mixture_spec import MixtureSpec
 from pymc_bnp.parameters import current_value
@@ -19,14 +20,12 @@ from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.records import Record, encode, stat_name
 from pymc_bnp.results.registry import latest_run_key, register
 from pymc_bnp.samplers.conjugate.sampler import Aids
-from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.concentration_updater import ConcentrationUpdater
 from pymc_bnp.steps.grouped_chain import GroupedChain, first_grouped_state
 from pymc_bnp.steps.mixture_chain import MixtureChain
 from pymc_bnp.steps.mixture_start import MixtureState, first_state
-from pymc_bnp.steps.point_function import point_function
 from pymc_bnp.steps.summed_concentration import SummedConcentration
-from pymc_bnp.steps.updater import Updater
+from pymc_bnp.steps.updater import Setup, Updater
 
 WITHIN_A_DRAW = 2.0
 """The id of a record that is not kept. No hash is so large."""
@@ -45,16 +44,13 @@ class MixtureUpdater:
     def __init__(
         self,
         variable: TensorVariable,
-        model: Model,
-        initial_point: PointType,
-        options: Options,
-        compile_kwargs: dict[str, Any],
+        setup: Setup,
         hyperparameters: Updater | None,
         summed: SummedConcentration | None,
     ) -> None:
         self.spec: MixtureSpec = variable.owner.op.spec
-        self.options, self._hyperparameters = options, hyperparameters
-        name = self.spec.archive.mixture
+        self.options, self._hyperparameters = setup.options, hyperparameters
+        name, model = self.spec.name, setup.model
         parts = [rv for rv in model.basic_RVs if variable in rv.owner.inputs]
         rows = [rv for rv in parts if isinstance(rv.owner.op, RowsRV) and rv in model.observed_RVs]
         if not rows:
@@ -74,13 +70,13 @@ class MixtureUpdater:
         }
         parameters = rows[0].owner.op.parameters(rows[0].owner)
         self._concentration = ConcentrationUpdater.if_possible(
-            self.spec.prior, parameters, [variable, *parts], model, compile_kwargs
+            self.spec.prior, parameters, [variable, *parts], setup
         )
         self._mixed = summed.prior if summed else None
         if summed:
             self.names += (model.rvs_to_values[parameters.pop(0)].name,)
         parameters = model.replace_rvs_by_values(parameters)
-        self.parameters = point_function(parameters, compile_kwargs) if parameters else None
+        self.parameters = PointFunction(parameters, **setup.compile_kwargs) if parameters else None
         self._resume_from: MixtureState | None = None
         self._chain: MixtureChain | None = None
         self._ready: list[Draw] = []
@@ -92,7 +88,7 @@ class MixtureUpdater:
 
         # A trial draw brings up bad parameters now, and compiles once for all worker processes.
         with collector_paused():
-            self.update(initial_point.copy(), np.random.default_rng(0), True)
+            self.update(setup.initial_point.copy(), np.random.default_rng(0), True)
         self.state = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from pymc.blocking import PointType
-from pymc.model import Model
 from pymc.stats.convergence import SamplerWarning, WarningType
 from pytensor.tensor import TensorVariable
 from scipy.special import xlogy
@@ -19,19 +19,19 @@ from pymc_bnp.model.likelihood.coordinates import Coordinates
 from pymc_bnp.model.likelihood.reading import OCCUPIED, SHARED, Reading
 from pymc_bnp.model.partition import unset_label
 from pymc_bnp.priors import Prior
+from pymc_bnp.results.origin import describe_fixed_prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.autocorrelation import slowest_time
 from pymc_bnp.samplers.franchise.state import Franchise
 from pymc_bnp.samplers.general.chain import Memory, Moves, advance, can_jump, slice_hyperparameters
 from pymc_bnp.samplers.general.density import State
-from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.covariate_updater import CovariateChain
+from pymc_bnp.steps.updater import Setup
 
 MOST_STARTING_CLUSTERS = 16
 
 MANY_ITEMS = 2000
 """From here on, moves with the labels summed out repay their cost."""
-
 
 AUTOCORRELATION_TIME = 2.5
 """What the effort aims for. Four chains of 1,000 draws then seldom have an R-hat over 1.01."""
@@ -56,14 +56,8 @@ class PartitionUpdater:
 
     _franchise: Franchise | None = None
 
-    def __init__(
-        self,
-        variable: TensorVariable,
-        model: Model,
-        initial_point: PointType,
-        options: Options,
-        compile_kwargs: dict[str, Any],
-    ) -> None:
+    def __init__(self, variable: TensorVariable, setup: Setup) -> None:
+        model, initial_point, options, _ = setup
         if options.algorithm not in ("auto", "neal8"):
             raise ValueError(
                 f"algorithm={options.algorithm!r} needs the conjugate kernel of a Mixture. For the "
@@ -74,7 +68,10 @@ class PartitionUpdater:
             f"{self.name}_n_clusters": int,
             f"{self.name}_splits_and_merges": int,
             "warning": SamplerWarning,
+            f"{self.name}_prior": object,
         }
+        self._description = np.array([describe_fixed_prior(self.law.prior)], object)
+        """By this stat the readers know the prior."""
         if isinstance(self.law, DependentLaw):
             self.stats[covariates_stat(self.name)] = object
         self.state: ChainState | None = None
@@ -103,10 +100,6 @@ class PartitionUpdater:
             self._update_hyperparameters(point, sizes, chain.hyperparameters, rng, tune)
         if not self.base.is_fixed:
             chain.atoms.discard_base_draws()
-
-        def draw_base(count: int) -> np.ndarray:
-            return self.base.draw(point, rng, count)
-
         state = State(labels, self.reading.coordinates.pack(point, rng), sizes)
         allocation, density = self._allocation(point, sizes, rng), self.density.at(point)
         if chain.covariates:
@@ -114,17 +107,9 @@ class PartitionUpdater:
         if chain.tuning and not tune:
             chain.effort, chain.tuning = _effort(np.array(chain.tuning)), []
         moves, shared = self._moves(chain, allocation), self._load_shared(point)
+        draw_base, memory = partial(self.base.draw, point, rng), chain.atoms
         report = advance(
-            density,
-            allocation,
-            state,
-            chain.atoms,
-            moves,
-            draw_base,
-            rng,
-            tune,
-            shared,
-            self._franchise,
+            density, allocation, state, memory, moves, draw_base, rng, tune, shared, self._franchise
         )
         if shared is not None:
             point.update(self.shared.unpack(shared[:, None]))
@@ -139,6 +124,7 @@ class PartitionUpdater:
             f"{self.name}_n_clusters": report.n_clusters,
             f"{self.name}_splits_and_merges": report.accepted,
             "warning": self._report_cap(chain) if is_full and not tune else None,
+            f"{self.name}_prior": self._description,
         }
 
     def _load_shared(self, point: PointType) -> np.ndarray | None:
@@ -245,9 +231,8 @@ class PartitionUpdater:
         most, prior = min(self.law.n, self.law.n_slots, MOST_STARTING_CLUSTERS), self._prior(point)
         counts = range(rng.integers(most // 4, most) + 1, 1, -1)
         finest_first = [labels for labels in guesses if labels.max() < most][::-1]
-        for labels in itertools.chain(
-            finest_first, (rng.integers(k, size=self.law.n) for k in counts)
-        ):
+        at_random = (rng.integers(k, size=self.law.n) for k in counts)
+        for labels in itertools.chain(finest_first, at_random):
             if prior.log_prob(labels) + self.density.terms(labels, atoms).sum() > -np.inf:
                 return labels
         return point[self.name]

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 from pymc.blocking import PointType
-from pymc.model import Model
 from pytensor.tensor import TensorVariable
 
-from pymc_bnp.model.likelihood.graphs import dependents
 from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.model.partition import unset_label
 from pymc_bnp.model.seats import SeatingAccess
@@ -16,10 +14,9 @@ from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.franchise.keeper import Keeper, first_seating
 from pymc_bnp.samplers.general.chain import Moves
-from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.concentration_updater import ConcentrationUpdater
 from pymc_bnp.steps.partition_updater import ChainState, PartitionUpdater
-from pymc_bnp.steps.updater import Updater
+from pymc_bnp.steps.updater import Setup, Updater
 
 SWEEPS_PER_ROUND, MOST_ROUNDS = 2, 12
 ITEMS_PER_DRAW = 60_000
@@ -36,24 +33,18 @@ class SeatedUpdater(PartitionUpdater):
     _keeper: Keeper | None = None
 
     def __init__(
-        self,
-        variable: TensorVariable,
-        model: Model,
-        initial_point: PointType,
-        options: Options,
-        compile_kwargs: dict[str, Any],
-        hyperparameters: Updater | None,
+        self, variable: TensorVariable, setup: Setup, hyperparameters: Updater | None
     ) -> None:
-        if options.sweeps == 0:
+        if setup.options.sweeps == 0:
             raise ValueError("sweeps is 0, but only a sweep opens the tables of a Hierarchical.")
         node, self._access = variable.owner, SeatingAccess(variable)
         own = [variable, *node.op.seats(node)]
         self._concentration, self._of_prior = None, hyperparameters
         if not node.op.law.is_conditioned:
             self._concentration = ConcentrationUpdater.if_possible(
-                node.op.law.prior, node.op.parameters(node), own, model, compile_kwargs
+                node.op.law.prior, node.op.parameters(node), own, setup
             )
-        super().__init__(variable, model, initial_point, options, compile_kwargs)
+        super().__init__(variable, setup)
 
     def _read(self, reading: Reading) -> None:
         _refuse_dependents(reading)
@@ -146,9 +137,8 @@ def _refuse_dependents(reading: Reading) -> None:
     partition = reading.partition
     seats = partition.owner.op.seats(partition.owner)
     for seat in seats:
-        moving = dependents(list(reading.logps.values()), [reading.inputs[seat]])
-        for factor, logp in reading.logps.items():
-            if logp in moving and factor not in (partition, *seats):
+        for factor in reading.entered_by([seat]):
+            if factor not in (partition, *seats):
                 raise ValueError(
                     f"{factor.name} depends on {seat.name}, which can follow only the prior of "
                     f"{partition.name}. Index atoms by the labels, as in mu[{partition.name}]."

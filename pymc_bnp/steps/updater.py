@@ -1,9 +1,21 @@
 """The part of a MacEachern step that looks after one Mixture or one Partition."""
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from pymc.blocking import PointType
+from pymc.model import Model
+
+from pymc_bnp.samplers.options import Options
+
+
+class Setup(NamedTuple):
+    """What the step was built with."""
+
+    model: Model
+    initial_point: PointType
+    options: Options
+    compile_kwargs: dict[str, Any]
 
 
 class Updater(Protocol):

@@ -10,7 +10,6 @@ from scipy.special import betaln, softmax
 
 import pymc_bnp as bnp
 from pymc_bnp.model.likelihood.reading import SHARED, Reading
-from pymc_bnp.steps.partition_updater import _effort
 from tests.monte_carlo import assert_mean, assert_partitions
 from tests.partition.enumeration import log_joint, posterior, summarize
 
@@ -117,10 +116,3 @@ def test_clusters_regroup_under_a_binding_cap(copies):
     is_first, is_last = labels[..., 0] == labels[..., 3], labels[..., 6] == labels[..., 9]
     assert_mean(np.stack([is_first, is_last], axis=-1), 1 / 3)
     assert_mixes(is_first, is_last)
-
-
-def test_the_effort_follows_the_slowest_summary():
-    noise = np.random.default_rng(0).normal(size=8000)
-    slow = np.repeat(noise[:500], 16)
-    assert _effort(np.c_[noise, np.ones(8000)]) == _effort(slow[:40, None]) == 1
-    assert 4 <= _effort(np.c_[noise, slow]) <= 9

@@ -5,7 +5,7 @@ from scipy import special, stats
 import pymc_bnp as bnp
 from pymc_bnp.posterior import n_clusters, n_components
 from pymc_bnp.posterior.readers import find_fit
-from pymc_bnp.posterior.readers.fit import PRIOR_DRAWS
+from pymc_bnp.posterior.readers.prior_counts import PRIOR_DRAWS
 from tests.monte_carlo import assert_mean
 from tests.posterior import slow
 from tests.posterior.fits import KERNEL, SIGMA, sample

@@ -125,3 +125,10 @@ def test_weights_from_covariates_need_no_prior_of_ours(model):
 def test_weights_that_hold_only_for_the_fitted_rows_are_refused(build, covariates, message):
     with pytest.raises(ValueError, match=message):
         bnp.density(build(), np.zeros(6), covariates=covariates)
+
+
+@pytest.mark.usefixtures("model")
+def test_the_weights_may_be_fixed_numbers():
+    pm.NormalMixture("y", WEIGHTS[0], pm.Normal("mu", shape=4), sigma=1, observed=Y)
+    found = bnp.density(made_up(Y, 2, mu=MEANS), AT)
+    np.testing.assert_allclose(found[0, 0], WEIGHTS[0] @ stats.norm.pdf(AT, MEANS[:, None]))

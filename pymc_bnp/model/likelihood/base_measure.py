@@ -98,9 +98,8 @@ class BaseMeasure:
         """
         n_slots = self._coordinates.n_slots
         count = -(-PILOT_DRAWS // n_slots) * n_slots
-        low, centre, high = np.quantile(self.draw(point, rng, count), [0.25, 0.5, 0.75], 1)[
-            ..., None
-        ]
+        quartiles = np.quantile(self.draw(point, rng, count), [0.25, 0.5, 0.75], axis=1)
+        low, centre, high = quartiles[..., None]
         scale = np.where(high > low, (high - low) / 2, 1.0)
         ours = self.draw(point, rng, count)[:, :count]
 

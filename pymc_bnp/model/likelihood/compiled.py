@@ -57,10 +57,8 @@ class CompiledDensity:
             direct = [v for v in free_inputs(outputs) if v.name in changing]
             outside = _frontier(outputs, [*moved, *direct])
             stand_ins = {variable: variable.type() for variable in outside}
-            outputs = [
-                pt.cast(output, "float64")
-                for output in rebuild(outputs, stand_ins, with_faster_ops)
-            ]
+            outputs = rebuild(outputs, stand_ins, with_faster_ops)
+            outputs = [pt.cast(output, "float64") for output in outputs]
             inputs = [*moved, *direct, *stand_ins.values()]
             self._function = pytensor.function(
                 inputs, outputs, mode="NUMBA", on_unused_input="ignore"

@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 from pymc.model.fgraph import deepcopy_shared_variable
 from pymc.pytensorf import compile
 from pytensor.compile.builders import OpFromGraph
-from pytensor.compile.mode import Mode
+from pytensor.compile.mode import Mode, get_mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Apply, Constant, FunctionGraph, Variable, ancestors, rewrite_graph
 from pytensor.graph.traversal import io_toposort
@@ -129,49 +129,50 @@ def free_inputs(outputs: Sequence[Variable]) -> list[Variable]:
     return [root for root in roots if not isinstance(root, Constant | SharedVariable)]
 
 
-class Interpreted:
-    """Graphs as a function of a mapping from the names of their inputs, run by NumPy.
+class PointFunction:
+    """Graphs compiled as a function of a mapping from the names of their inputs, like a point."""
 
-    This costs microseconds for each Op, where compiling would cost seconds.
-    """
-
-    def __init__(self, outputs: Sequence[Variable]) -> None:
+    def __init__(self, outputs: Sequence[Variable], **compile_kwargs: Any) -> None:
         self.inputs = free_inputs(outputs)
-        self.function = pytensor.function(
-            self.inputs,
-            [pytensor.Out(output, borrow=True) for output in outputs],
-            mode=Mode("py", None),
-            accept_inplace=True,
-        )
-        self.function.trust_input = True
+        self._typed = [(each.name, each.dtype) for each in self.inputs]
+        self._function = self._compile(list(outputs), **compile_kwargs)
+        self._function.trust_input = True
+
+    def _compile(self, outputs: list[Variable], mode: Any = None, **options: Any) -> Any:
+        # PyTensor 2 would look for a BLAS library for this rewrite, and warn if it found none.
+        return compile(self.inputs, outputs, mode=get_mode(mode).excluding("local_usmm"), **options)
 
     def __call__(self, values: Mapping[str, Any]) -> list[Any]:
-        arguments = [np.asarray(values[v.name], v.dtype) for v in self.inputs]
-        with np.errstate(all="ignore"):
-            return self.function(*arguments)
+        return self._function(*[np.asarray(values[name], dtype) for name, dtype in self._typed])
+
+
+class Interpreted(PointFunction):
+    """One that NumPy runs. That costs microseconds for each Op, where compiling costs seconds."""
+
+    def _compile(self, outputs: list[Variable], *_: Any, **__: Any) -> Any:
+        borrowed = [pytensor.Out(output, borrow=True) for output in outputs]
+        return pytensor.function(self.inputs, borrowed, mode=Mode("py", None), accept_inplace=True)
+
+    @np.errstate(all="ignore")
+    def __call__(self, values: Mapping[str, Any]) -> list[Any]:
+        return super().__call__(values)
 
 
 class Simulator:
     """Like `Interpreted`, for random graphs. The draws depend only on the generator it is given."""
 
     def __init__(self, outputs: Sequence[Variable]) -> None:
-        roots = (variable for variable in ancestors(outputs) if variable.owner is None)
-        streams = {
-            root: deepcopy_shared_variable(root)
-            for root in roots
-            if isinstance(root.type, RandomType)
-        }
+        roots = (v for v in ancestors(outputs) if not v.owner and isinstance(v.type, RandomType))
+        streams = {root: deepcopy_shared_variable(root) for root in roots}
         outputs = rebuild(outputs, streams)
-        self.streams, self.inputs = list(streams.values()), free_inputs(outputs)
         with pytensor.config.change_flags(cxx=""):
-            self.function = compile(self.inputs, outputs, mode="FAST_COMPILE", random_seed=0)
-        self.function.trust_input = True
+            self._draw = PointFunction(outputs, mode="FAST_COMPILE", random_seed=0)
+        self._streams, self.inputs = list(streams.values()), self._draw.inputs
 
+    @np.errstate(all="ignore")
     def __call__(
         self, values: Mapping[str, Any], rng: np.random.Generator, times: int
     ) -> list[list[np.ndarray]]:
-        for stream in self.streams:
+        for stream in self._streams:
             stream.set_value(np.random.default_rng(rng.integers(2**63)), borrow=True)
-        arguments = [np.asarray(values[v.name], v.dtype) for v in self.inputs]
-        with np.errstate(all="ignore"):
-            return [self.function(*arguments) for _ in range(times)]
+        return [self._draw(values) for _ in range(times)]

@@ -12,8 +12,8 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import GATHERS
 from pymc_bnp.model.hyperparameters import is_part_of_clusters
-from pymc_bnp.model.likelihood.graphs import dependents, nodes
-from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
+from pymc_bnp.model.likelihood.graphs import nodes
+from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership, on_axis
 from pymc_bnp.model.likelihood.reading import Reading
 
 
@@ -37,7 +37,7 @@ class Along(NamedTuple):
 
     def spread(self, ndim: int) -> np.ndarray:
         """Return the owners in a shape that broadcasts against the array."""
-        return self.owners.reshape((-1,) + (1,) * (ndim - self.axis - 1))
+        return on_axis(self.owners, ndim, self.axis)
 
 
 class ItemReading(Reading):
@@ -53,7 +53,7 @@ class ItemReading(Reading):
         found = {rv: Along(list(dims[rv.name]).index(dim), items) for rv in along}
         if not found:
             raise ValueError(f"dim: no free variable has the dimension {dim!r}. Give them dims=.")
-        if not self._separates(self._entered_by(along), found):
+        if not self._separates(self.entered_by(along), found):
             raise ValueError(
                 f"dim: the model ties the values of {', '.join(map(str, along))} along {dim!r} "
                 "together, so one of them cannot be left out. Use K-fold cross-validation."
@@ -82,7 +82,7 @@ class ItemReading(Reading):
         row_maps = self._row_maps(found) if waiting else []
         # Descendants go first. A crossed effect as long as the items is then seen to couple them.
         for rv in sorted(waiting, key=lambda rv: rv not in below):
-            entered = self._entered_by([rv])
+            entered = self.entered_by([rv])
             if any(factor in reached for factor in entered):
                 shape = self.inputs[rv].type.shape
                 options = (
@@ -93,13 +93,9 @@ class ItemReading(Reading):
                 )
                 yield from (each for each in options if self._separates(entered, found | each))
 
-    def _entered_by(self, variables: Sequence[TensorVariable]) -> list[TensorVariable]:
-        moving = dependents(list(self.logps.values()), [self.inputs[rv] for rv in variables])
-        return [factor for factor, logp in self.logps.items() if logp in moving]
-
     def factors_of(self, latents: Mapping[TensorVariable, Along]) -> list[TensorVariable]:
         """Return the children, and the variables and potentials that some latents enter."""
-        reached = [*self.children(), *self._entered_by(list(latents))]
+        reached = [*self.children(), *self.entered_by(latents)]
         return [factor for factor in self.logps if factor in reached]
 
     def sources(self, latents: Mapping[TensorVariable, Along]) -> dict[Variable, np.ndarray]:
@@ -128,10 +124,7 @@ class ItemReading(Reading):
     @cached_property
     def drawn(self) -> dict[str, TensorVariable]:
         """The random variables that a new item has values of, by name and parents first."""
-        model, ours = self.model, [self.partition, *self.atoms]
-        variables = [rv for rv in model.named_vars.values() if rv in model.basic_RVs]
-        below = dependents(variables, [*ours, *self.latents])
-        own = [rv for rv in variables if rv in below and rv not in ours]
+        model, own = self.model, self.descendants(*self.latents)
         return {public_name(rv, model): rv for rv in own if not is_imputed(rv, model)}
 
     @cached_property

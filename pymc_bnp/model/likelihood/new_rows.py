@@ -16,15 +16,10 @@ from pytensor.graph import Variable, ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.likelihood.compiled import CompiledDensity, Term
-from pymc_bnp.model.likelihood.graphs import (
-    Interpreted,
-    input_like,
-    rebuild,
-    with_dims_of,
-)
+from pymc_bnp.model.likelihood.graphs import Interpreted, input_like, rebuild, with_dims_of
 from pymc_bnp.model.likelihood.latents import ItemReading, public_name
 from pymc_bnp.model.likelihood.lifetimes import uncensored
-from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
+from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership, on_axis
 from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.model.likelihood.terms import without_checks
 from pymc_bnp.parameters import without_dims
@@ -144,12 +139,8 @@ class NewRows:
         return np.bincount(self._owners[name] + 1, minlength=self.reading.law.n + 1)[1:]
 
     def _sources(self) -> dict[Variable, np.ndarray]:
-        inputs = self.inputs
-        return {
-            inputs[name]: rows.reshape((-1,) + (1,) * (inputs[name].ndim - 1))
-            for name, rows in self._owners.items()
-            if name in inputs
-        }
+        known = ((name, each) for name, each in self.inputs.items() if name in self._owners)
+        return {each: on_axis(self._owners[name], each.ndim) for name, each in known}
 
     @property
     def _point(self) -> dict[str, Any]:

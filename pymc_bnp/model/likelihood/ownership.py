@@ -55,6 +55,11 @@ class CouplingError(ValueError):
     """An element of an array depends on more than one item or slot."""
 
 
+def on_axis(vector: np.ndarray, ndim: int, axis: int = 0) -> np.ndarray:
+    """Shape a vector to broadcast along one axis of an array."""
+    return vector.reshape((-1,) + (1,) * (ndim - axis - 1))
+
+
 class Ownership:
     """The owners of the elements of some graphs. Items come first, then slots from ``n_items``.
 
@@ -251,7 +256,7 @@ class Ownership:
         return np.where(is_own, NOBODY, owners)
 
     def _slots_along(self, ndim: int, axis: int, length: int) -> np.ndarray:
-        return self.n_items + np.arange(length).reshape((-1,) + (1,) * (ndim - axis - 1))
+        return self.n_items + on_axis(np.arange(length), ndim, axis)
 
     def _scatter(self, node: Apply) -> np.ndarray:
         self._check_fixed(node.inputs[2:])
@@ -304,7 +309,7 @@ def _spread_index(
 ) -> np.ndarray:
     """Return, for each element gathered from a table, the owner of the index that picked it."""
     shape = (*table_shape[:axis], owners.size, *table_shape[axis + 1 :])
-    table = np.broadcast_to(owners.reshape((-1,) + (1,) * (len(shape) - axis - 1)), shape)
+    table = np.broadcast_to(on_axis(owners, len(shape), axis), shape)
     positions = np.arange(owners.size).reshape(owners.shape)
     return table[(*indices[:place], positions, *indices[place + 1 :])]
 

@@ -1,6 +1,6 @@
 """How a model depends on one of its partitions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ from pymc_bnp.model.likelihood.graphs import (
     input_like,
     rebuild,
 )
-from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership
+from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership, on_axis
 from pymc_bnp.model.likelihood.shared import MOST_SHARED, is_cheap, size_of
 from pymc_bnp.model.likelihood.terms import split_into_terms
 
@@ -50,6 +50,7 @@ class Reading:
         self.model, self.partition, self.point, self.data = model, partition, point, data or {}
         self.law: LabelLaw = partition.owner.op.law
         self.atoms = [rv for rv in model.free_RVs if partition_of(rv) is partition]
+        self.clusters = [partition, *self.atoms]
         self._values = dict(model.rvs_to_values)
         self._transforms = dict(model.rvs_to_transforms) if transformed else {}
         self.inputs = {}
@@ -102,11 +103,14 @@ class Reading:
             for variable, value in self._data_read.items()
         )
 
+    def entered_by(self, variables: Iterable[TensorVariable]) -> list[TensorVariable]:
+        """Return the variables and potentials whose density some free variables enter."""
+        moving = dependents(list(self.logps.values()), [self.inputs[rv] for rv in variables])
+        return [factor for factor, logp in self.logps.items() if logp in moving]
+
     def children(self) -> list[TensorVariable]:
-        """Return the variables and potentials whose density the labels or the atoms enter."""
-        ours = [self.partition, *self.atoms]
-        moving = dependents(list(self.logps.values()), [self.inputs[rv] for rv in ours])
-        return [rv for rv, logp in self.logps.items() if logp in moving and rv not in ours]
+        """Return the others whose density the labels or the atoms enter."""
+        return [factor for factor in self.entered_by(self.clusters) if factor not in self.clusters]
 
     def own_terms(
         self,
@@ -146,26 +150,23 @@ class Reading:
             )
         return Term(term, owners)
 
-    def descendants(self) -> list[TensorVariable]:
-        """Return the random variables drawn given the labels and atoms, parents first."""
-        ours = [self.partition, *self.atoms]
-        variables = [rv for rv in self.model.named_vars.values() if rv in self.logps]
-        variables = [rv for rv in variables if rv not in self.model.potentials]
-        below = dependents(variables, ours)
-        return [rv for rv in variables if rv in below and rv not in ours]
+    def descendants(self, *others: TensorVariable) -> list[TensorVariable]:
+        """Return the random variables drawn given the clusters, and any others, parents first."""
+        variables = [rv for rv in self.model.named_vars.values() if rv in self.model.basic_RVs]
+        below = dependents(variables, [*self.clusters, *others])
+        return [rv for rv in variables if rv in below and rv not in self.clusters]
 
     def shared(self) -> list[TensorVariable]:
         """Return a few continuous variables that enter only the children and their own priors."""
         found: list[TensorVariable] = []
         children = self.children()
-        clusters = [self.inputs[rv] for rv in (self.partition, *self.atoms)]
+        clusters = [self.inputs[rv] for rv in self.clusters]
         for rv, value in sorted(self.inputs.items(), key=lambda pair: size_of(pair[1])):
             count = sum(size_of(self.inputs[each]) for each in (*found, rv))
             # Tuning holds a matrix of curvatures for each item.
             if count > MOST_SHARED or self.law.n * (count + self.coordinates.count) ** 2 > 1e7:
                 break
-            moving = dependents(list(self.logps.values()), [value])
-            others = {other for other, logp in self.logps.items() if logp in moving} - {rv}
+            others = set(self.entered_by([rv])) - {rv}
             is_ours = is_part_of_clusters(rv) or rv in children
             if value.dtype == "float64" and not is_ours and others and others.issubset(children):
                 found += [rv] * is_cheap([self.logps[f] for f in (rv, *others)], value, clusters)
@@ -192,20 +193,14 @@ class Reading:
 
     def hyperparameters(self) -> list[TensorVariable]:
         """Return the free variables of the base measure, other than those of partitions."""
-        logps = [self.logps[rv] for rv in self.atoms]
-        return [
-            rv
-            for rv, value in self.inputs.items()
-            if not is_part_of_clusters(rv) and not dependents(logps, [value]).isdisjoint(logps)
-        ]
+        others = (rv for rv in self.inputs if not is_part_of_clusters(rv))
+        return [rv for rv in others if not set(self.entered_by([rv])).isdisjoint(self.atoms)]
 
     def compile_hyperparameters(self) -> tuple[CompiledDensity, Coordinates]:
         """Return their density with the atoms of empty slots integrated out, as one slot's."""
         variables = self.hyperparameters()
         inputs = [self.inputs[rv] for rv in variables]
-        moving = dependents(list(self.logps.values()), inputs)
-        factors = [rv for rv, logp in self.logps.items() if logp in moving]
-        logps = self._guarded(factors, variables)
+        logps = self._guarded(self.entered_by(variables), variables)
         point = {**self.point, OCCUPIED: np.ones(self.law.n_slots, bool)}
         occupied = input_like(OCCUPIED, point[OCCUPIED], "bool")
         totals = []
@@ -213,10 +208,8 @@ class Reading:
             terms = split_into_terms(logp, inputs)
             totals += self._occupied_only(terms, occupied) if rv in self.atoms else terms
         total = Term(pt.add(0.0, *(term.sum() for term in totals)), np.zeros((), int))
-        no_items, coordinates = (
-            pt.tensor("no items", dtype="int64", shape=(0,)),
-            Coordinates(inputs, 1),
-        )
+        no_items = pt.tensor("no items", dtype="int64", shape=(0,))
+        coordinates = Coordinates(inputs, 1)
         return CompiledDensity([total], no_items, coordinates, point), coordinates
 
     def _occupied_only(
@@ -230,11 +223,8 @@ class Reading:
 
     def slots(self) -> dict[Variable, np.ndarray]:
         """Return the owners of the atoms' elements."""
-        slots, inputs = (
-            self.law.n + np.arange(self.law.n_slots),
-            [self.inputs[rv] for rv in self.atoms],
-        )
-        return {value: slots.reshape((-1,) + (1,) * (value.ndim - 1)) for value in inputs}
+        slots = self.law.n + np.arange(self.law.n_slots)
+        return {self.inputs[rv]: on_axis(slots, self.inputs[rv].ndim) for rv in self.atoms}
 
     def _guarded(
         self, factors: Sequence[TensorVariable], moved: Sequence[TensorVariable]

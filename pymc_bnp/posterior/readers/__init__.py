@@ -11,12 +11,12 @@ from pymc_bnp.model.mixture_ops import RowsRV
 from pymc_bnp.model.partition import PartitionRV
 from pymc_bnp.model.result import Result
 from pymc_bnp.model.stick_breaking import StickBreakingRV
-from pymc_bnp.posterior.readers.context import Context
 from pymc_bnp.posterior.readers.covariates import DependentFit
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.mixture import MixtureFit
 from pymc_bnp.posterior.readers.partition import PartitionFit
 from pymc_bnp.posterior.readers.pm_mixture import PmMixtureFit
+from pymc_bnp.posterior.readers.question import Context
 from pymc_bnp.posterior.readers.stick_breaking import StickBreakingFit
 
 __all__ = ["Context", "Fit", "find_fit"]

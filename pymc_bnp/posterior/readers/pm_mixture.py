@@ -13,8 +13,9 @@ from pytensor.graph import Constant, ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.likelihood.graphs import (
+    Interpreted,
+    PointFunction,
     Simulator,
-    free_inputs,
     freeze_data,
     rebuild,
 )
@@ -135,28 +136,25 @@ class PmMixtureFit(GraphFit):
     def _compile(self, what: Any, covariates: tuple[str, ...]) -> Any:
         """Return "weights", "draws" or a `Score` of the components, from values by name."""
         if what == "draws":
-            simulator = Simulator([self._restated(self._graph(lambda law, _: law), covariates)])
-            return simulator, simulator.inputs
-        if what == "weights":
-            graph = self._restated(self.weights, covariates)
-        else:
-            graph = self._restated(self._graph(partial(what, warn_rvs=False)), covariates)
-        inputs = free_inputs([graph])
-        compiled: Any = pm.compile(inputs, graph) if graph.owner else np.asarray
-        return lambda given: compiled(*(np.asarray(given[v.name], v.dtype) for v in inputs)), inputs
+            return Simulator([self._restated(self._graph(lambda law, _: law), covariates)])
+        graph = self.weights if what == "weights" else self._graph(partial(what, warn_rvs=False))
+        graph = self._restated(graph, covariates)
+        return PointFunction([graph]) if graph.owner else Interpreted([graph])
 
     def _call(self, what: Any, draw: int, rows: Rows, *arguments: Any) -> Any:
-        compiled, inputs = self._compiled(what, tuple(rows.covariates))
+        compiled = self._compiled(what, tuple(rows.covariates))
         given = rows.values | rows.covariates | {GROUP: rows.groups}
-        point = self.result.point(draw, (each for each in inputs if each.name not in given))
-        return compiled(point | given, *arguments)
+        point = self.result.point(
+            draw, (each for each in compiled.inputs if each.name not in given)
+        )
+        return compiled(point | given, *arguments)[0]
 
     def score(self, function: Score, draw: int, slots: Any, rows: Rows) -> Array:
         return self._call(function, draw, rows).T[slots]
 
     def simulate(self, draw: int, slots: Array, rows: Rows, rng: Any) -> Sequence[Array]:
         blanks = self._fitted[np.zeros(len(rows), int)].values  # only their shape is read
-        [[drawn]] = self._call("draws", draw, replace(rows, values=blanks), rng, 1)
+        [drawn] = self._call("draws", draw, replace(rows, values=blanks), rng, 1)
         return [drawn[np.arange(len(rows)), slots]]
 
     def _row_weights(self, draw: int, rows: Rows) -> Array:
