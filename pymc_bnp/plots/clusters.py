@@ -87,11 +87,9 @@ def plot_n_clusters(
             raise ValueError(f"{error} Pass prior=False to plot the posterior alone.") from None
         # A heavy tail of the prior must not squeeze the posterior out of sight.
         last = np.clip(np.searchsorted(pmf.cumsum(), 0.99) + 1, last, len(pmf))
-        shown = pmf[:last]
-        marker = "o" if last < 50 else ""
-        x = np.arange(1, len(shown) + 1)
+        style = "--o" if last < 50 else "--"
         text = own_label(ax, f"{label}: prior" if label else "prior")
-        ax.plot(x, shown, "--", color=color, marker=marker, markersize=4, label=text)
+        ax.plot(range(1, last + 1), pmf[:last], style, color=color, markersize=4, label=text)
     ax.set_xlim(0.4, max(last + 0.6, earlier))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     legend(ax)

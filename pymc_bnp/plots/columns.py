@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Unpack
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,6 +10,8 @@ from matplotlib.lines import Line2D
 from pymc import Model
 
 from pymc_bnp.plots.clusters import clustering_of
+from pymc_bnp.plots.observed import bin_edges
+from pymc_bnp.plots.questions import check_one_curve
 from pymc_bnp.plots.style import (
     NEUTRAL,
     axes,
@@ -20,6 +21,7 @@ from pymc_bnp.plots.style import (
     legend,
     name_axes,
     name_levels,
+    new_panels,
     next_color,
     own_label,
     percent,
@@ -78,28 +80,30 @@ def plot_contours(
     ...     idata = pm.sample(200, tune=200, chains=2, progressbar=False, random_seed=1)
     ...     ax = plot_contours(idata)
     """
-    if not len(shares) or not all(0 < share < 1 for share in shares):
+    if not np.size(shares) or not all(0 < share < 1 for share in np.ravel(shares)):
         raise ValueError(f"shares must lie between 0 and 1, not {shares}.")
     fit = find_fit(idata, model, var_name, **context).pooled()
     frame, labels = data_of(fit, None, fit.items)
     columns = None if fit.is_latent else fit.context.get("column", columns)
-    pair = _positions(frame, columns) if columns is not None else _measured(fit, frame)[:2]
-    if len(pair) != 2 or not set(pair) <= set(_measured(fit, frame)):
-        allowed = frame.columns[_measured(fit, frame)].tolist()
+    measured = _measured(fit, frame)
+    pair = measured[:2] if columns is None else positions_of(frame, columns)
+    if len(pair) != 2 or not set(pair) <= set(measured):
+        allowed = frame.columns[measured].tolist()
         raise ValueError(f"columns must be two of those that hold measurements, {allowed}.")
     seen = frame.iloc[:, pair].dropna().to_numpy(float)
     if not len(seen):
         raise ValueError("columns: no row has both of them.")
     x, y = np.meshgrid(*(_span(each, fit.is_latent) for each in seen.T))
     grid = np.column_stack([x.ravel(), y.ravel()])
-    at = np.vstack([grid, seen[evenly(len(seen), ROWS_FOR_LEVELS)]])
-    heights, of_data = np.split(_marginal_density(fit, frame, pair, at), [len(grid)])
-    rest = 1 - np.array(shares)
+    points = np.vstack([grid, seen[evenly(len(seen), ROWS_FOR_LEVELS)]])
+    at = pd.DataFrame(points, columns=frame.columns[pair].tolist())
+    heights, of_data = np.split(_marginal_density(fit, at), [len(grid)])
+    rest = 1 - np.ravel(shares)
     if fit.is_conditional or fit.is_latent or fit.context.get("prior"):
         levels = np.quantile(heights, rest, weights=heights, method="inverted_cdf")
     else:
         levels = np.quantile(of_data, rest)
-    names = dict(zip(levels, map(percent, shares), strict=True))
+    names = dict(zip(levels, map(percent, np.ravel(shares)), strict=True))
 
     ax = axes(ax)
     ax.plot(*seen.T, color=NEUTRAL, marker="o", **dots(len(seen)))
@@ -124,13 +128,11 @@ def _span(values: np.ndarray, are_shrunk: bool) -> np.ndarray:
     return np.linspace(values.min() - margin, values.max() + margin, GRID_SIZE)
 
 
-def _marginal_density(fit: Fit, frame: pd.DataFrame, pair: list[int], at: np.ndarray) -> np.ndarray:
-    names = frame.columns[pair].tolist()
-    if set(names) <= set(fit.column_names):
-        fit = fit.about(column=names)
-    rows = fit.rows(pd.DataFrame(at, columns=names))
-    if len(rows) > len(at):
-        raise ValueError("Contours take one group at a time.")
+def _marginal_density(fit: Fit, at: pd.DataFrame) -> np.ndarray:
+    if set(at.columns) <= set(fit.column_names):
+        fit = fit.about(column=list(at.columns))
+    check_one_curve(fit, at)
+    rows = fit.rows(at)
     draws, total = evenly(fit.n_draws, CONTOUR_DRAWS), np.zeros(len(at))
     for (_, own), measures in fit.measures(rows, "pooled", draws):
         total[own] += np.exp(measures.logpdf()).sum(axis=0)
@@ -172,7 +174,11 @@ def plot_pairs(
     """
     clustering = clustering_of(idata, clustering, model, var_name)
     frame, names = data_of(clustering.fit, data, clustering.items)
-    chosen = _positions(frame, columns)
+    chosen = range(len(names))[:USUAL_COLUMNS] if columns is None else positions_of(frame, columns)
+    if (d := len(chosen)) > MAX_COLUMNS:
+        raise ValueError(f"columns must be 1 to {MAX_COLUMNS} names, not {d}.")
+    if ax is not None and np.size(ax) != d * d:
+        raise ValueError(f"ax must be a {d} by {d} array of axes, one for each pair of columns.")
     groups, entries = cluster_groups(clustering.labels.values)
     places, levels = zip(*(_places(frame.iloc[:, j]) for j in chosen), strict=True)
     rng = np.random.default_rng(0)
@@ -181,7 +187,8 @@ def plot_pairs(
         for values, each in zip(places, levels, strict=True)
     ]
 
-    grid = _grid(ax, d := len(chosen))
+    size = max(1.7 * d, 5)
+    grid = new_panels((d, d), (size, size)) if ax is None else np.reshape(ax, (d, d))
     for r, c in np.ndindex(d, d):
         panel: Any = grid[r, c]
         if c > r:
@@ -191,7 +198,9 @@ def plot_pairs(
             _histograms(panel, places[c], groups, levels[c])
             panel.set_yticks([])
         else:
-            _scatter(panel, jittered[c], jittered[r], groups)
+            for k in range(len(entries)):
+                points = jittered[c][groups == k], jittered[r][groups == k]
+                panel.plot(*points, alpha=0.8, **dots(len(frame)) | cluster_style(k))
             name_levels(panel.yaxis, levels[r])
             panel.sharex(grid[c, c])
         name_levels(panel.xaxis, levels[c])
@@ -204,14 +213,6 @@ def plot_pairs(
     return grid
 
 
-def _positions(frame: pd.DataFrame, columns: Sequence[Any] | None) -> list[int]:
-    if columns is None:
-        return list(range(min(frame.shape[1], USUAL_COLUMNS)))
-    if len(positions := positions_of(frame, columns)) > MAX_COLUMNS:
-        raise ValueError(f"columns must be 1 to {MAX_COLUMNS} names, not {len(positions)}.")
-    return positions
-
-
 def _places(column: pd.Series) -> tuple[np.ndarray, pd.Index | None]:
     """Return where each value lies on an axis, and the categories if there are any."""
     if column.dtype.kind in "iuf":
@@ -220,26 +221,10 @@ def _places(column: pd.Series) -> tuple[np.ndarray, pd.Index | None]:
     return np.where(coded.codes < 0, np.nan, coded.codes), coded.categories
 
 
-def _grid(ax: Any, d: int) -> np.ndarray:
-    if ax is None:
-        size = max(1.7 * d, 5)
-        return plt.subplots(d, d, figsize=(size, size), squeeze=False, layout="constrained")[1]
-    if np.size(ax) != d * d:
-        raise ValueError(f"ax must be a {d} by {d} array of axes, one for each pair of columns.")
-    return np.reshape(ax, (d, d))
-
-
-def _scatter(ax: Axes, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
-    for k in range(groups.max() + 1):
-        ax.plot(x[groups == k], y[groups == k], alpha=0.8, **dots(len(x)) | cluster_style(k))
-
-
 def _histograms(ax: Axes, values: np.ndarray, groups: np.ndarray, levels: Any) -> None:
-    seen = values[~np.isnan(values)]
-    edges = np.histogram_bin_edges(seen, int(np.clip(1.5 * len(seen) ** 0.5, 8, 40)))
-    if len(seen) and (seen % 1 == 0).all():  # each bin gets as many whole numbers
-        step = 1 if levels is not None else np.ceil(edges[1] - edges[0])
-        edges = np.arange(seen.min(), seen.max() + step + 0.5, step) - 0.5
+    if not len(seen := values[np.isfinite(values)]):
+        return
+    edges = bin_edges(seen, levels is not None, fineness=1.5)
     for k in range(groups.max() + 1):
         counts, color = np.histogram(values[groups == k], edges)[0], cluster_style(k)["color"]
         ax.stairs(counts, edges, color=color, fill=True, alpha=0.3, linewidth=0)

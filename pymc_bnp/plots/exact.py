@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from pymc.blocking import PointType
 
-from pymc_bnp.arguments import as_credibility
+from pymc_bnp.arguments import as_count, as_credibility
+from pymc_bnp.plots.observed import histogram
 from pymc_bnp.plots.style import (
-    NEUTRAL,
     axes,
     legend,
     name_axes,
@@ -63,12 +63,16 @@ def plot_exact(
     ...     posterior = bnp.exact_posterior(pm.Gamma("theta", 3, 1))
     >>> ax = bnp.plots.plot_exact(posterior, ci_prob=0.9)
     """
+    if not isinstance(posterior, ExactPosterior):
+        raise TypeError(
+            f"posterior must come from bnp.exact_posterior; got {type(posterior).__name__}."
+        )
     prob = as_credibility(ci_prob)
     draws = None if idata is None else scalar_draws(idata, posterior.name)
     region, interval = posterior.hpd(prob), posterior.eti(prob)
     if estimates is None:
         estimates = posterior.summary(prob).iloc[0][["mean", "median", "mode"]].dropna().to_dict()
-    xlim = xlim or _padded([*region.ravel(), *interval, *estimates.values()])
+    xlim = _padded([*region.ravel(), *interval, *estimates.values()]) if xlim is None else xlim
     bulk = _bulk(posterior)
     x = _grid(xlim, np.append(np.linspace(region[:, 0], region[:, 1], 50), bulk))
     density = posterior.pdf(x)
@@ -77,9 +81,7 @@ def plot_exact(
     earlier, color = (ax.axis() if ax.has_data() else None), next_color(ax, color)
     if draws is not None:
         edges = np.linspace(*xlim, int(np.clip(np.sqrt(len(draws)), 10, 100)) + 1)
-        # Draws out of view count too, or the bars would stand above the density.
-        heights = np.histogram(draws, edges)[0] / (len(draws) * np.diff(edges))
-        ax.stairs(heights, edges, fill=True, color=NEUTRAL, alpha=0.35, label=once(ax, "draws"))
+        histogram(ax, draws, edges, discrete=False, label="draws")
     ax.plot(x, density, color=color, label=own_label(ax, label or "exact density"))
     inside = np.searchsorted(region[:, 0], x, "right") > np.searchsorted(region[:, 1], x, "left")
     hpd, eti = (once(ax, f"{percent(prob)} {kind}") for kind in ("HPD", "equal-tailed"))
@@ -130,13 +132,11 @@ def plot_envelope(
         raise TypeError(
             f"step must be an AcceptReject for one variable; got {type(step).__name__}."
         )
-    if size < 1:
-        raise ValueError(f"size must be at least 1; got {size}.")
     envelope = step.envelope(point)
     survey, quadrature = envelope.survey, Quadrature(envelope.survey)
-    proposals = envelope.propose(np.random.default_rng(random_seed), size)
+    proposals = envelope.propose(np.random.default_rng(random_seed), as_count(size, "size"))
     bulk = _bulk(quadrature)
-    xlim = xlim or _padded(bulk)
+    xlim = _padded(bulk) if xlim is None else xlim
     x = _grid(xlim, survey.x)
 
     def normalised(log_height: np.ndarray) -> np.ndarray:

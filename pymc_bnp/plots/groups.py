@@ -1,15 +1,15 @@
 """Pictures of data in groups."""
 
 import math
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from pymc import Model
 
-from pymc_bnp.plots.curves import Bands, largest_groups
-from pymc_bnp.plots.stated import matching
+from pymc_bnp.plots.curves import Kind, curves_of, finish, grid_of, places
+from pymc_bnp.plots.observed import show_data
+from pymc_bnp.plots.questions import check_one_curve, largest_groups, matching
 from pymc_bnp.plots.style import (
     MAX_NAMED_CLUSTERS,
     NEUTRAL,
@@ -17,6 +17,8 @@ from pymc_bnp.plots.style import (
     cluster_style,
     legend,
     name_axes,
+    new_panels,
+    next_color,
     percent,
 )
 from pymc_bnp.posterior.densities import Estimator
@@ -32,7 +34,7 @@ def plot_groups(
     idata: Any,
     at: Any = None,
     *,
-    kind: Literal["density", "cdf", "survival", "hazard"] = "density",
+    kind: Kind = "density",
     ci_prob: float | None = None,
     ci_kind: str | None = None,
     simultaneous: bool = False,
@@ -69,41 +71,36 @@ def plot_groups(
         raise ValueError(f"This plot needs a fit with groups, and a list of up to {MAX_PANELS}.")
     if ax is not None and np.size(ax) < len(names):
         raise ValueError(f"ax must hold {len(names)} Axes, one for each group, not {np.size(ax)}.")
-    bands = Bands.of(fit, kind, at, estimator, ci_prob, ci_kind, simultaneous)
-    if len(bands.curves) > len(names):
-        raise ValueError("This plot takes one row of given or covariates.")
+    grid = grid_of(fit, kind, at)
+    check_one_curve(fit.about(group=names[0]), grid)
+    found = curves_of(fit, kind, grid, estimator, ci_prob, ci_kind, simultaneous)
 
     panels = _panels(len(names), note) if ax is None else np.atleast_1d(ax)
-    for panel, curve in zip(panels.flat, bands.curves, strict=False):
-        bands.show_data(panel, curve.fit, bins)
-        bands.show(panel, curve)
+    for panel, curve in zip(panels.flat, found, strict=False):
+        show_data(panel, curve.fit, kind, grid, bins)
+        curve.show(panel, places(fit, grid), next_color(panel))
         size = matching(curve.fit)[0].sum()
         panel.set_title(f"{curve.name} (n = {size:,})", fontsize="medium", parse_math=False)
     for panel in panels.flat[: len(names)]:  # afterwards, since a limit freezes a shared axis
-        bands.finish(panel)
+        finish(panel, fit, kind, grid)
     legend(panels.flat[0])
-    if ax is None:
-        _tidy(panels, len(names))
     return panels
 
 
 def _panels(count: int, note: str | None) -> np.ndarray:
+    """Name the axes only at the edges, and hide the panels that are left over."""
     width = count if count <= 3 else math.ceil(math.sqrt(count))
     height = math.ceil(count / width)
-    figure = plt.figure(figsize=(2.6 * width + 0.6, 2.0 * height + 0.7), layout="constrained")
+    size = 2.6 * width + 0.6, 2.0 * height + 0.7
+    panels = new_panels((height, width), size, sharex=True, sharey=True)
     if note:
-        figure.suptitle(note, parse_math=False)
-    return figure.subplots(height, width, sharex=True, sharey=True, squeeze=False)
-
-
-def _tidy(panels: np.ndarray, count: int) -> None:
-    """Name the axes only at the edges, and hide the panels that are left over."""
-    width = panels.shape[1]
+        panels[0, 0].figure.suptitle(note, parse_math=False)
     for place, panel in enumerate(panels.flat):
         panel.set_visible(place < count)
         panel.xaxis.label.set_visible(is_lowest := place + width >= count)
         panel.yaxis.label.set_visible(place % width == 0)
         panel.tick_params(labelbottom=is_lowest)
+    return panels
 
 
 def plot_group_weights(
@@ -136,21 +133,19 @@ def plot_group_weights(
         edges = edges.expand_dims(group=[str(group)])
     if group is None:
         edges = edges.isel(group=np.argsort(-edges["mean"].values[:, 0], kind="stable"))
-    means, places = edges["mean"].values, np.arange(edges.sizes["group"])
+    means, rows = edges["mean"].values, np.arange(edges.sizes["group"])
 
-    if ax is None:
-        ax = axes(None)
-        ax.figure.set_size_inches(6.4, 1.2 + 0.22 * max(len(places), 6))  # type: ignore[union-attr]
+    ax = axes(ax, (6.4, 1.2 + 0.22 * max(len(rows), 6)))
     lefts, names = means.cumsum(axis=1) - means, edges["cluster"].values
     for k, name in enumerate(names[:-1][:MAX_NAMED_CLUSTERS]):
         color = cluster_style(k)["color"]
-        ax.barh(places, means[:, k], left=lefts[:, k], color=color, label=f"cluster {name}")
+        ax.barh(rows, means[:, k], left=lefts[:, k], color=color, label=f"cluster {name}")
     rest = lefts[:, min(len(names) - 1, MAX_NAMED_CLUSTERS)]
     label = "new" if len(names) - 1 <= MAX_NAMED_CLUSTERS else "others"
-    ax.barh(places, 1 - rest, left=rest, color=NEUTRAL, alpha=0.4, label=label)
+    ax.barh(rows, 1 - rest, left=rest, color=NEUTRAL, alpha=0.4, label=label)
     label = f"{percent(edges.ci_prob)} interval\nof cluster {names[0]}"
-    ax.hlines(places, edges["lower"][:, 0], edges["upper"][:, 0], "k", linewidth=1, label=label)
-    ax.set_yticks(places, map(str, edges.get_index("group")), parse_math=False, fontsize="small")
-    ax.set(xlim=(0, 1), ylim=(len(places) - 0.4, -0.6))
+    ax.hlines(rows, edges["lower"][:, 0], edges["upper"][:, 0], "k", linewidth=1, label=label)
+    ax.set_yticks(rows, map(str, edges.get_index("group")), parse_math=False, fontsize="small")
+    ax.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6))
     ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     return name_axes(ax, "weight", note or "")

@@ -95,7 +95,7 @@ def plot_measure_cdf(
     >>> posterior = bnp.DirichletProcess(2.0).posterior([0.3, 1.1, 1.1, 2.0], stats.norm())
     >>> ax = plot_measure_cdf(posterior, ci_prob=0.9, random_seed=1)
     """
-    if isinstance(law, MeasurePosterior) == (base is not None):
+    if not isinstance(law, MeasurePosterior if base is None else Prior):
         raise TypeError("Pass a prior with its base, or a posterior alone.")
     rng, draws = np.random.default_rng(random_seed), as_count(draws, "draws", minimum=0)
     law = law.posterior([], base) if isinstance(law, PitmanYorFamily) else law

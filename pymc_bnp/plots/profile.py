@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from pymc import Model
 
 from pymc_bnp.plots.clusters import clustering_of
+from pymc_bnp.plots.style import axes
 from pymc_bnp.posterior.estimate import Clustering
 from pymc_bnp.posterior.profile import ALL, Statistic, cells, lines_of
 
@@ -49,10 +49,8 @@ def plot_profile(
     names = tuple(n if len(n) <= MAX_NAME_LENGTH else n[: MAX_NAME_LENGTH - 1] + "…" for n in names)
     differences = np.array([line["difference"] for line in lines])
     clusters = lines[0]["cluster"].tolist()
-    if ax is None:
-        width = 1.5 + 0.08 * max(map(len, names)) + 0.85 * len(clusters)
-        size = max(width, 4.5), max(0.8 + 0.26 * len(lines), 2.6)
-        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    width = 1.5 + 0.08 * max(map(len, names)) + 0.85 * len(clusters)
+    ax = axes(ax, (max(width, 4.5), max(0.8 + 0.26 * len(lines), 2.6)))
 
     image = ax.imshow(differences, cmap="RdBu_r", vmin=-DARKEST, vmax=DARKEST, aspect="auto")
     label = "SDs from the overall mean"

@@ -8,10 +8,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from pymc import Model
 
-from pymc_bnp.plots.curves import MAX_OVERLAID_BANDS, each_group, largest_groups
-from pymc_bnp.plots.stated import (
+from pymc_bnp.plots.curves import MAX_OVERLAID_BANDS
+from pymc_bnp.plots.questions import (
     argument_of,
+    each_group,
     each_row,
+    largest_groups,
     matching,
     predictor_label,
     predictors,
@@ -22,14 +24,15 @@ from pymc_bnp.plots.stated import (
 from pymc_bnp.plots.style import (
     NEUTRAL,
     axes,
-    band_curve,
     band_label,
     dots,
     legend,
     name_axes,
     next_color,
     once,
+    own_label,
     percent,
+    show_band,
 )
 from pymc_bnp.posterior.densities import Estimator
 from pymc_bnp.posterior.intervals import band
@@ -101,7 +104,7 @@ def plot_quantiles(
         shade = next_color(ax, color)
         _show_data(ax, fit, x, shade)
         _show_curves(ax, edges, shade, prefix)
-    legend(ax, title=note, title_fontsize="small")
+    legend(ax, title=note)
     return name_axes(ax, predictor_label(fit, x), response_label(fit))
 
 
@@ -124,7 +127,8 @@ def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
     if varying:
         return fit, x, values
     grid = np.linspace(values.min(), values.max(), GRID_SIZE)
-    grid = np.unique(grid.round()) if _takes_whole_numbers(fit, x, values) else grid
+    if fit.about(column=x).discrete if argument_of(fit, x) == "given" else values.dtype.kind != "f":
+        grid = np.unique(grid.round())
     held = {name: np.ravel(each)[0] for name, each in held.items()}
     return restated(fit, held | {x: grid}), x, grid
 
@@ -132,12 +136,6 @@ def _along(fit: Fit, x: Any) -> tuple[Fit, Any, np.ndarray]:
 def _observed(column: pd.Series, rows: np.ndarray) -> np.ndarray:
     """Return the values in some rows, or in all if those span no range."""
     return np.ravel((column[rows] if column[rows].nunique() > 1 else column).dropna())
-
-
-def _takes_whole_numbers(fit: Fit, x: Any, values: np.ndarray) -> bool:
-    return (
-        fit.about(column=x).discrete if argument_of(fit, x) == "given" else values.dtype.kind != "f"
-    )
 
 
 def _show_data(ax: Axes, fit: Fit, x: Any, color: Any) -> None:
@@ -162,6 +160,6 @@ def _show_curves(ax: Axes, edges: xr.Dataset, color: Any, prefix: str) -> None:
         names = " and ".join(map(percent, levels[own]))
         text = prefix + (f"{names} quantile{'s' * (len(own) > 1)}" if distance else "median")
         for j in own:
-            curve, label = edges.isel(quantile=j), text if j == own[0] else None
-            options: dict[str, Any] = {"band_label": band_label(edges.ci_prob), "linestyle": style}
-            band_curve(ax, edges["point"], curve, color=color, label=label, **options)
+            curve, label = edges.isel(quantile=j), own_label(ax, text) if j == own[0] else None
+            ax.plot(edges["point"], curve["mean"], color=color, linestyle=style, label=label)
+            show_band(ax, edges["point"], curve, color, band_label(edges.ci_prob))

@@ -1,4 +1,4 @@
-"""What the plots of a fitted mixture share: axes, text, colours and the histogram."""
+"""What all plots share: axes, text and colours."""
 
 from typing import Any
 
@@ -6,10 +6,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.patches import StepPatch
 
 MANY_POINTS = 5000
-MAX_BINS = 120
 MAX_NAMED_CLUSTERS = 10
 MAX_NAMED_CATEGORIES = 12
 MARKERS = "osD^v"
@@ -18,8 +16,12 @@ SHARED_ENTRIES = "pointwise band", "simultaneous band", "data", "Kaplan–Meier"
 """They follow the curves' own in a legend."""
 
 
-def axes(ax: Axes | None) -> Axes:
-    return ax or plt.subplots(layout="constrained")[1]
+def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    return ax or plt.subplots(figsize=size, layout="constrained")[1]
+
+
+def new_panels(shape: tuple[int, int], size: tuple[float, float], **options: Any) -> np.ndarray:
+    return plt.subplots(*shape, figsize=size, squeeze=False, layout="constrained", **options)[1]
 
 
 def name_axes(ax: Axes, x: Any, y: Any) -> Axes:
@@ -68,7 +70,7 @@ def legend(ax: Axes, **options: Any) -> None:
     handles, labels = ax.get_legend_handles_labels()
     order = sorted(range(len(labels)), key=lambda j: labels[j].endswith(SHARED_ENTRIES))
     entries = [handles[j] for j in order], [labels[j] for j in order]
-    shown = ax.legend(*entries, fontsize="small", **options)
+    shown = ax.legend(*entries, fontsize="small", title_fontsize="small", **options)
     for text in shown.get_title(), *shown.get_texts():
         text.set_parse_math(False)
 
@@ -77,28 +79,15 @@ def band_label(ci_prob: float, simultaneous: bool = False) -> str:
     return f"{percent(ci_prob)} {'simultaneous' if simultaneous else 'pointwise'} band"
 
 
-def band_curve(
-    ax: Axes,
-    x: Any,
-    edges: xr.Dataset,
-    *,
-    color: Any = None,
-    label: Any = None,
-    band_label: str | None = None,
-    discrete: bool = False,
-    **line: Any,
-) -> Any:
-    """Draw the mean that `band` gives, and its edges if they have a label. Return the colour."""
-    color, label = next_color(ax, color), None if label is None else own_label(ax, label)
-    line |= {"marker": "o", "markersize": 4, "linestyle": ""} if discrete else {}
-    ax.plot(x, edges["mean"], color=color, label=label, **line)
-    if band_label is not None:
-        shade = {"color": color, "label": once(ax, band_label)}
-        if discrete:
-            ax.vlines(x, edges["lower"], edges["upper"], alpha=0.5, **shade)
-        else:
-            ax.fill_between(x, edges["lower"], edges["upper"], alpha=0.25, linewidth=0, **shade)
-    return color
+def show_band(
+    ax: Axes, x: Any, edges: xr.Dataset, color: Any, label: str, discrete: bool = False
+) -> None:
+    """Shade the space between the edges that `band` gives."""
+    shade = {"color": color, "label": once(ax, label)}
+    if discrete:
+        ax.vlines(x, edges["lower"], edges["upper"], alpha=0.5, **shade)
+    else:
+        ax.fill_between(x, edges["lower"], edges["upper"], alpha=0.25, linewidth=0, **shade)
 
 
 def cluster_style(k: int) -> dict[str, Any]:
@@ -120,31 +109,3 @@ def dots(n: int, scale: float = 1.0) -> dict[str, Any]:
     """Return the style of a scatter of n points."""
     size, is_many = scale * np.clip(14 / n**0.25, 1, 5), n > MANY_POINTS
     return {"linestyle": "", "markersize": size, "markeredgewidth": 0, "rasterized": is_many}
-
-
-def histogram(
-    ax: Axes, values: np.ndarray, bins: Any, discrete: bool, color: Any = NEUTRAL
-) -> None:
-    """Draw the data on the scale of a density."""
-    edges = _bin_edges(values, discrete) if bins is None else np.histogram_bin_edges(values, bins)
-    heights = np.histogram(values, edges)[0] / (len(values) * np.diff(edges))
-    drawn = (each.get_data()[0] for each in ax.patches if isinstance(each, StepPatch))
-    if not any(np.array_equal(heights, each) for each in drawn):
-        style: dict[str, Any] = {
-            "color": color,
-            "alpha": 0.3 if color is NEUTRAL else 0.15,
-            "linewidth": 0,
-        }
-        ax.stairs(heights, edges, fill=True, label=once(ax, "data"), **style)
-
-
-def _bin_edges(values: np.ndarray, discrete: bool) -> np.ndarray:
-    """Use finer bins than is usual, to show several modes. Rounded data get whole steps."""
-    distinct = np.unique(values)
-    step = 1.0 if discrete or len(distinct) == 1 else np.diff(distinct).min()
-    # A bin for each of a few values would give spikes that dwarf the curve.
-    count = min(2.5 * np.sqrt(len(values)), len(values) / 3)
-    wanted = np.ptp(values) / np.clip(count, 2, MAX_BINS)
-    is_pmf = discrete and np.ptp(values) <= MAX_BINS
-    width = step if is_pmf else step * max(np.round(wanted / step), 1)
-    return distinct[0] - step / 2 + width * np.arange((np.ptp(values) + step / 2) // width + 2)

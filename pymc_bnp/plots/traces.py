@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from pymc import Model
 
 from pymc_bnp.arguments import as_count
-from pymc_bnp.plots.style import legend
+from pymc_bnp.plots.style import legend, new_panels
 from pymc_bnp.posterior.diagnostics import mixing_row, monitored
 from pymc_bnp.posterior.readers import find_fit
 
@@ -79,7 +78,6 @@ def plot_trace(
 
 def _panels(count: int) -> np.ndarray:
     shape = -(-count // 2), min(count, 2)
-    size = 4.8 * shape[1], 0.4 + 1.6 * shape[0]
-    figure, grid = plt.subplots(*shape, figsize=size, squeeze=False, layout="constrained")
-    figure.supxlabel("draw", fontsize="medium")
-    return grid.ravel()
+    panels = new_panels(shape, (4.8 * shape[1], 0.4 + 1.6 * shape[0])).ravel()
+    panels[0].figure.supxlabel("draw", fontsize="medium")
+    return panels

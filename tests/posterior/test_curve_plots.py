@@ -150,6 +150,21 @@ def test_quantile_curves_along_a_covariate(ax, held):
     np.testing.assert_array_equal(line(ax, "data").get_xydata(), TABLE[["a", "b"]])
 
 
+def test_plots_of_one_curve_refuse_several(few):
+    with pytest.raises(ValueError, match="takes one row of given"):
+        bnp.plot_contours(few, given={"ward": ["east", "west"]})
+    with pytest.raises(ValueError, match="takes one row of given"):
+        bnp.plot_components(few, column="a", given={"ward": ["east", "west"]})
+    with pytest.raises(ValueError, match="at must be finite"):
+        bnp.plot_density(few, [0, np.nan], column="a")
+
+
+def test_pairs_pass_over_values_that_have_no_place(ax):
+    rows = {"a": [1, np.inf, 2, 2], "b": [np.nan] * 4}
+    panels = bnp.plot_pairs([[0, 0, 0, 0]], data=rows)
+    assert panels[0, 0].patches[0].get_data()[0].sum() == 3
+
+
 def test_traces(short, ax):
     panels = bnp.plot_trace(short, max_panels=3)
     titles = [panel.get_title("left").split(":")[0] for panel in panels]

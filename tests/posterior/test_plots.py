@@ -6,7 +6,7 @@ import pytest
 import pymc_bnp as bnp
 from pymc_bnp.plots.clusters import plot_clusters, plot_n_clusters, plot_similarity
 from pymc_bnp.plots.densities import plot_components, plot_density
-from pymc_bnp.plots.style import histogram
+from pymc_bnp.plots.observed import histogram
 from tests.posterior.fits import CASE, NAMES
 
 

@@ -1,4 +1,4 @@
-"""The values that a question states for other columns and covariates, and the data that fit it."""
+"""The groups and the values of other columns that a question states, and the data that fit it."""
 
 from typing import Any
 
@@ -55,6 +55,30 @@ def restated(fit: Fit, values: dict[Any, Any]) -> Fit:
     return fit.about(**context)
 
 
+def largest_groups(fit: Fit, most: int) -> tuple[Fit, str | None]:
+    """Ask about the largest groups if there are many and none is named.
+
+    The text is a heading for the groups: the name of their column, and whether some are left out.
+    """
+    if fit.groups is None:
+        return fit, None
+    levels = fit.groups.levels
+    name = levels.name if isinstance(levels.name, str) else None
+    if "group" in fit.context or len(levels) <= most:
+        return fit, name
+    chosen = np.sort(np.argsort(-fit.groups.sizes, kind="stable")[:most])
+    note = f"the {most} largest of {len(levels):,} groups"
+    return fit.about(group=list(levels[chosen])), f"{name}: {note}" if name else note
+
+
+def each_group(fit: Fit) -> list[tuple[str | None, Fit]]:
+    """Split a question into one for each of its groups, with their names."""
+    if (names := fit.selection.names) is None:
+        group = fit.context.get("group")
+        return [(None if group is None or np.ndim(group) else str(group), fit)]
+    return [(str(name), fit.about(group=name)) for name in names]
+
+
 def each_row(fit: Fit, n: int, most: int) -> list[tuple[str | None, Fit]]:
     """Split a question about n rows into one for each, named by what differs between them."""
     if n == 1:
@@ -72,6 +96,12 @@ def each_row(fit: Fit, n: int, most: int) -> list[tuple[str | None, Fit]]:
         is_readable = 0 < len(varying) <= MAX_NAMED_PREDICTORS
         questions.append((text if is_readable else f"row {place}", restated(fit, own)))
     return questions
+
+
+def check_one_curve(fit: Fit, at: Any) -> None:
+    if len(fit.rows(at[:1])) > 1:
+        what = "group, or none" if fit.selection.copies > 1 else "row of given or covariates"
+        raise ValueError(f"This plot takes one {what}.")
 
 
 def _equation(fit: Fit, name: Any, value: Any) -> str:
