@@ -26,7 +26,7 @@ from pymc_bnp.compat import (
     register_support_point,
     set_print_name,
 )
-from pymc_bnp.model.hyperparameters import claim_hyperparameters
+from pymc_bnp.model.hyperparameters import claim_hyperparameters, role_of
 from pymc_bnp.model.partition import PartitionRV
 from pymc_bnp.parameters import current_value
 
@@ -35,7 +35,7 @@ class AtomsRV(SymbolicRandomVariable):
     """Draws of the base measure, one for each slot, tied to the labels that index them."""
 
     name = "atoms"
-    sampled_by_maceachern = True
+    role = "atoms"
 
     @classmethod
     def rv_op(cls, base: TensorVariable, labels: TensorVariable, *one: TensorVariable) -> Any:
@@ -137,8 +137,7 @@ class Atoms(Distribution):
 
 def partition_of(variable: TensorVariable) -> TensorVariable | None:
     """Return the labels of a variable that is an `Atoms`."""
-    is_atoms = variable.owner is not None and isinstance(variable.owner.op, AtomsRV)
-    return variable.owner.inputs[1] if is_atoms else None
+    return variable.owner.inputs[1] if role_of(variable) == "atoms" else None
 
 
 def _check_arguments(dist: Any, partition: Any, model: pm.Model, kwargs: dict[str, Any]) -> None:

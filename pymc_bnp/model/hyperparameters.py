@@ -1,6 +1,7 @@
 """Which variables MacEachern samples."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pymc as pm
@@ -10,10 +11,16 @@ from pytensor.tensor import TensorVariable
 MAX_SLICED_SIZE = 64
 """Larger variables behind a parameter are left to NUTS."""
 
+Role = Literal["draw id", "summary", "labels", "atoms", "seats"]
+"""What a variable holds of the clusters. Its Op has this as ``role``, which needs no import."""
+
+
+def role_of(variable: TensorVariable) -> Role | None:
+    return variable.owner and getattr(variable.owner.op, "role", None)
+
 
 def is_part_of_clusters(variable: TensorVariable) -> bool:
-    """Tell labels, atoms, tables and a Mixture's summaries from the model's other variables."""
-    return getattr(variable.owner.op, "sampled_by_maceachern", False)
+    return role_of(variable) is not None
 
 
 def is_claimed(variable: TensorVariable) -> bool:

@@ -51,12 +51,11 @@ class MixturePart(SeededRV):
 
 
 class DrawIdRV(MixturePart):
-    sampled_by_maceachern = True
-    updater = "mixture"
+    role = "draw id"
 
 
 class SummaryRV(MixturePart):
-    sampled_by_maceachern = True
+    role = "summary"
 
 
 class CountRV(SummaryRV):

@@ -28,7 +28,7 @@ class MixtureResult(Result):
         super().__init__(idata, model, variable)
         self.spec: MixtureSpec = variable.owner.op.spec
         self.covariate_graphs = variable.owner.op.covariates(variable.owner)
-        self._parameters = variable.owner.op.parameters(variable.owner)
+        self.parameters = variable.owner.op.parameters(variable.owner)
 
     def attach(self) -> None:
         """Enter the records in the registry, and refuse a model that would misread them."""
@@ -67,7 +67,7 @@ class MixtureResult(Result):
         Origin.of_categories(categories).check_model(self.spec.archive.origin, self.name)
 
     def _refuse_interventions(self) -> None:
-        for variable in ancestors(self._parameters, blockers=self.model.basic_RVs):
+        for variable in ancestors(self.parameters, blockers=self.model.basic_RVs):
             if variable.name in self.posterior and variable in self.model.data_vars:
                 raise ValueError(
                     f"{variable.name} is fixed in this model, but was learned in idata. Use the "
@@ -158,7 +158,7 @@ class PriorMixtureResult(MixtureResult):
             first = dict.fromkeys(self.sample_dims, 0)
             self.observed = self.posterior[[self.name]].isel(first, drop=True)
         self.n_rows, self._origin = len(self.observed[self.name]), Origin()
-        self._values = self.by_draw(self._parameters)
+        self._values = self.by_draw(self.parameters)
         self._first = self.records(slice(1))
 
     def records(self, draws: slice | np.ndarray) -> RecordBatch:

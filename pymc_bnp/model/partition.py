@@ -45,8 +45,7 @@ class PartitionRV(SymbolicRandomVariable):
     """Labels drawn from ``law``, given its prior's variables, and then any blocks and tables."""
 
     name = "partition"
-    sampled_by_maceachern = True
-    updater = "partition"
+    role = "labels"
     ndim_supp = 1
     law: LabelLaw
 

@@ -28,7 +28,7 @@ Array = np.ndarray
 class SeatsRV(SeededRV):
     """Each row's table, or each group's block. They are updated with the labels."""
 
-    sampled_by_maceachern = holds_seats = True
+    role = "seats"
     start: Array
 
     def dist_params(self, node: Apply) -> Sequence[TensorVariable]:

@@ -12,7 +12,7 @@ from pymc.util import RandomGenerator, get_random_generator
 from pytensor.graph import Variable, ancestors
 
 from pymc_bnp.compat import ZARR_TEXT, set_progress_column, set_state_class
-from pymc_bnp.model.hyperparameters import is_claimed, is_part_of_clusters
+from pymc_bnp.model.hyperparameters import is_claimed, role_of
 from pymc_bnp.samplers.options import Algorithm, Options
 from pymc_bnp.steps.updater import Setup, Updater
 
@@ -141,24 +141,20 @@ def _checked(options: Options) -> Options:
     return options
 
 
-def _is_ours(variable: Variable) -> bool:
-    return _is_seats(variable) or _root(variable) is not None or is_claimed(variable)
-
-
-def _is_seats(variable: Variable) -> bool:
-    return getattr(variable.owner.op, "holds_seats", False)
+def _leads(variable: Variable) -> bool:
+    """Tell whether a variable has an updater, which also sets the others of its clusters."""
+    return role_of(variable) in ("draw id", "labels")
 
 
 def _root(variable: Variable) -> Variable | None:
-    """Return the draw id or the partition with which a variable is updated."""
-    if not is_part_of_clusters(variable):
-        return None
+    """Return the draw id or the partition that a variable is, or is drawn given."""
     # After pm.do on a partition, its atoms have none, and are ordinary variables.
-    return next(filter(_updater_kind, [variable, *variable.owner.inputs]), None)
+    candidates = [variable, *variable.owner.inputs] if role_of(variable) else []
+    return next(filter(_leads, candidates), None)
 
 
-def _updater_kind(variable: Variable) -> str | None:
-    return variable.owner and getattr(variable.owner.op, "updater", None)
+def _is_ours(variable: Variable) -> bool:
+    return role_of(variable) == "seats" or _root(variable) is not None or is_claimed(variable)
 
 
 def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
@@ -181,7 +177,7 @@ def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
     for variable in chosen:
         others = [other for other in model.basic_RVs if other is not variable]
         behind = {parent for parent in ancestors([variable], others) if parent in ours}
-        found = set(filter(_updater_kind, behind))
+        found = set(filter(_leads, behind))
         if not found and variable not in ours:
             raise ValueError(f"vars: MacEachern cannot sample {variable}.")
         roots |= found | {owners.get(variable)} - {None}
@@ -190,9 +186,9 @@ def _variables_to_sample(chosen: Any, model: Model) -> list[Variable]:
 
 def _owners_of_seats(model: Model) -> dict[Variable, Variable]:
     """Return the Partition of each variable of tables or of blocks, which are its inputs."""
-    partitions = [rv for rv in model.free_RVs if _updater_kind(rv) == "partition"]
+    partitions = [rv for rv in model.free_RVs if role_of(rv) == "labels"]
     owners = {seats: rv for rv in partitions for seats in rv.owner.op.seats(rv.owner)}
-    free = set(filter(_is_seats, model.free_RVs))
+    free = {rv for rv in model.free_RVs if role_of(rv) == "seats"}
     if apart := free.symmetric_difference(owners):
         raise ValueError(
             f"{apart.pop()} is sampled along with the labels of its Partition, so neither can be "
@@ -207,7 +203,7 @@ def _build_updaters(variables: list[Variable], setup: Setup) -> list[Updater]:
     from pymc_bnp.steps.summed_concentration import summed_concentration
 
     updaters: list[Updater] = []
-    mixtures = [each for each in variables if _updater_kind(each) == "mixture"]
+    mixtures = [each for each in variables if role_of(each) == "draw id"]
     summed = {each: summed_concentration(each, variables, setup.model) for each in mixtures}
     drawn = {each.variable for each in summed.values() if each}
     if hyperparameters := [each for each in variables if is_claimed(each) and each not in drawn]:
@@ -215,16 +211,16 @@ def _build_updaters(variables: list[Variable], setup: Setup) -> list[Updater]:
 
         updaters.append(HyperparameterUpdater(hyperparameters, setup))
     shared = updaters[0] if updaters else None
-    for variable in variables:
+    for variable in filter(_leads, variables):
         if variable in mixtures:
             from pymc_bnp.steps.mixture_updater import MixtureUpdater
 
             updaters.append(MixtureUpdater(variable, setup, shared, summed[variable]))
-        elif _updater_kind(variable) == "partition" and variable.owner.op.seats(variable.owner):
+        elif variable.owner.op.seats(variable.owner):
             from pymc_bnp.steps.seated_updater import SeatedUpdater
 
             updaters.append(SeatedUpdater(variable, setup, shared))
-        elif _updater_kind(variable) == "partition":
+        else:
             from pymc_bnp.steps.partition_updater import PartitionUpdater
 
             updaters.append(PartitionUpdater(variable, setup))

@@ -47,3 +47,13 @@ def test_covariates_centred_in_the_graph_are_refused():
         pm.Normal("y", slope[z] * (x - x.mean()), observed=observed.values)
         with pytest.raises(ValueError, match="must enter y row by row"):
             bnp.density(made_up(observed, 1.0), [0.0], covariates={"x": [9.0]})
+
+
+@pytest.mark.parametrize("label", [-1, 4])
+def test_a_label_that_names_no_slot_is_refused(label):
+    idata = made_up(xr.DataArray(np.zeros(3), dims="item"), 1.0)
+    idata["posterior"]["z"].values[0, 0, 1] = label
+    with pm.Model():
+        bnp.Partition("z", DP, n=3, max_clusters=4)
+        with pytest.raises(ValueError, match="not one of its 4 slots"):
+            bnp.labels(idata)

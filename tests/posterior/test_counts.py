@@ -21,6 +21,15 @@ def test_the_prior_is_averaged_over_a_learned_concentration():
     assert np.all(np.abs(found - laws.mean(axis=0)) < 5 * laws.std(axis=0) / np.sqrt(PRIOR_DRAWS))
 
 
+def test_the_prior_of_a_copy_has_the_concentration_that_it_was_given():
+    with pm.Model() as model:
+        prior = bnp.DirichletProcess(pm.Gamma("alpha", 2, 2))
+        bnp.Mixture("y", prior, KERNEL, observed=np.linspace(0, 1, 30))
+    with pm.do(model, {"alpha": 5.0}):
+        found = find_fit(sample(2)).prior_n_clusters(8)
+    np.testing.assert_allclose(found, bnp.DirichletProcess(5.0).n_clusters_pmf(30)[:8])
+
+
 def test_the_number_of_components_matches_enumeration():
     y, m, components = np.array([-1, -0.8, 0.1, 0.3]), np.arange(1, 30), stats.poisson(2, loc=1)
     exact = np.zeros(len(m))

@@ -12,8 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.likelihood.graphs import Interpreted, data_behind, dependents
 from pymc_bnp.model.likelihood.latents import ItemReading
-from pymc_bnp.model.likelihood.new_draws import NewDraws
-from pymc_bnp.model.likelihood.new_rows import NewRows, example_of
+from pymc_bnp.model.likelihood.new_rows import NewDraws, NewRows, example_of
 from pymc_bnp.model.likelihood.normal_rows import NormalRows
 from pymc_bnp.parameters import without_dims
 

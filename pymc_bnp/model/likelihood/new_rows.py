@@ -16,7 +16,13 @@ from pytensor.graph import Variable, ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.likelihood.compiled import CompiledDensity, Term
-from pymc_bnp.model.likelihood.graphs import Interpreted, input_like, rebuild, with_dims_of
+from pymc_bnp.model.likelihood.graphs import (
+    Interpreted,
+    Simulator,
+    input_like,
+    rebuild,
+    with_dims_of,
+)
 from pymc_bnp.model.likelihood.latents import ItemReading, public_name
 from pymc_bnp.model.likelihood.lifetimes import uncensored
 from pymc_bnp.model.likelihood.ownership import CouplingError, Ownership, on_axis
@@ -24,6 +30,8 @@ from pymc_bnp.model.likelihood.reading import Reading
 from pymc_bnp.model.likelihood.terms import without_checks
 from pymc_bnp.parameters import without_dims
 from pymc_bnp.samplers.general.density import score_labelings
+
+Arrays = dict[str, np.ndarray]
 
 
 def _whole(rv: TensorVariable) -> TensorVariable:
@@ -64,11 +72,11 @@ class NewRows:
             name: uncensored(_whole(rv), covariates) if name in lifetimes else _whole(rv)
             for name, rv in self.variables.items()
         }
-        self.examples: dict[str, np.ndarray] = {}
+        self.examples: Arrays = {}
         """For each variable and covariate, an array like that of the fit, with its rows first."""
         self.inputs: dict[str, TensorVariable] = {}
         self.data: dict[Variable, Variable] = {}
-        self._owners: dict[str, np.ndarray] = {}
+        self._owners: Arrays = {}
         self._row_maps = [np.arange(reading.law.n)]
         for name, rv in self.variables.items():
             self._add_variable(name, rv)
@@ -195,7 +203,7 @@ class NewRows:
                     "covariates={name: values}. For that, it must be a pm.Data of the model."
                 )
 
-    def place(self, rows: Mapping[str, np.ndarray], held: np.ndarray) -> dict[str, np.ndarray]:
+    def place(self, rows: Mapping[str, np.ndarray], held: np.ndarray) -> Arrays:
         """Return the inputs in which each item's rows are copies of the new row that it holds."""
         return {self.inputs[name].name: rows[name][held[..., self._owners[name]]] for name in rows}
 
@@ -215,7 +223,7 @@ class NewRows:
         function: Callable[..., Any],
         point: Mapping[str, Any],
         slots: np.ndarray,
-        rows: Mapping[str, np.ndarray],
+        rows: Arrays,
     ) -> np.ndarray:
         """Return the (slot, row) values of a function such as ``pm.logp``, in one draw."""
         compiled, n_rows = self._compiled(function), max(map(len, rows.values()))
@@ -251,3 +259,51 @@ class NewRows:
         """Return the first row that each of `items` has in a variable."""
         items, firsts = np.unique(self._owners[name], return_index=True)
         return firsts[np.searchsorted(items, self.items)]
+
+
+class NewDraws:
+    """Draws the variables of a law, and what is derived from them."""
+
+    def __init__(self, law: NewRows) -> None:
+        self.law = law
+        self._first_rows = {name: law.first_rows(name) for name in [*law.variables, *law.derived]}
+        self._per_item = tuple(filter(law.is_per_item, law.variables))
+        self._simulator = cache(self._compile)
+
+    def __call__(
+        self,
+        point: Mapping[str, Any],
+        slots: np.ndarray,
+        covariates: Arrays,
+        rng: np.random.Generator,
+        leaders: np.ndarray | None = None,
+    ) -> Arrays:
+        """Draw rows whose clusters are in ``slots``. ``leaders`` are their subjects' first rows."""
+        drawn = self._draw(point, slots, covariates, (), rng)
+        if leaders is None or not self._per_item:
+            return drawn
+        shared = {name: drawn[name][leaders] for name in self._per_item}
+        return self._draw(point, slots, covariates | shared, self._per_item, rng)
+
+    def _compile(self, held: tuple[str, ...]) -> Simulator:
+        law, given = self.law, self.law.fixed()
+        for name, rv in law.variables.items():
+            given[rv] = law.value(name) if name in held else rebuild([law.laws[name]], given)[0]
+        return Simulator(law.outputs(list(self._first_rows), given))
+
+    def _draw(
+        self,
+        point: Mapping[str, Any],
+        slots: np.ndarray,
+        known: Arrays,
+        held: tuple[str, ...],
+        rng: np.random.Generator,
+    ) -> Arrays:
+        law, width, parts = self.law, min(len(slots), len(self.law.items)), []
+        for rows in law.batches(len(slots)):
+            values = {**point, **law.place(known, rows), law.reading.labels.name: slots[rows]}
+            parts += self._simulator(held)(values, rng, 1)
+        return {
+            name: np.concatenate([part[i][rows[:width]] for part in parts])[: len(slots)]
+            for i, (name, rows) in enumerate(self._first_rows.items())
+        }

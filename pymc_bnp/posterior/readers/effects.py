@@ -7,7 +7,7 @@ import numpy as np
 import pymc as pm
 from scipy.special import log_ndtr, logsumexp
 
-from pymc_bnp.model.likelihood.new_draws import NewDraws
+from pymc_bnp.model.likelihood.new_rows import NewDraws
 from pymc_bnp.model.likelihood.normal_rows import NormalRows, Normals
 from pymc_bnp.posterior.readers.graph import GraphComponents
 from pymc_bnp.posterior.readers.rows import Rows

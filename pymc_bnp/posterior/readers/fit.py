@@ -9,6 +9,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from pymc_bnp.model.likelihood.graphs import freeze_data
 from pymc_bnp.model.result import Result
 from pymc_bnp.posterior.readers.prior_counts import averaged_pmf
 from pymc_bnp.posterior.readers.question import Question
@@ -65,7 +66,7 @@ class Fit(Question):
 
     @abstractmethod
     def prior_values(self, draws: np.ndarray) -> np.ndarray:
-        """Return the (draw, field) parameters of the prior."""
+        """Return the (draw, field) values of the prior's `numeric_fields`."""
 
     @abstractmethod
     def cluster_parameters(self, labels: np.ndarray, draws: np.ndarray) -> Arrays:
@@ -184,7 +185,8 @@ class Fit(Question):
     def prior_n_clusters(self, most: int) -> np.ndarray:
         """Return the prior probabilities of 1 to ``most`` clusters."""
         assert self.prior is not None
-        return averaged_pmf(self.prior, len(self.items), self.max_clusters, most)
+        learned = freeze_data(list(self.prior.symbolic.values()), self.result.fitted_data)
+        return averaged_pmf(self.prior.bind(*learned), len(self.items), self.max_clusters, most)
 
 
 def _reopen(reader: Callable[[Result], Fit], result: bytes) -> Fit:

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp._numba.numerics import uniform
-from pymc_bnp.model.likelihood.tails import logsf
+from pymc_bnp.model.likelihood.lifetimes import logsf
 from pymc_bnp.model.result import Result
 from pymc_bnp.posterior.readers.fit import Fit
 from pymc_bnp.posterior.readers.rows import Arrays, Rows, by_name, read_array
@@ -76,11 +77,6 @@ class GraphFit(Fit):
     def _example(self, name: str) -> Array:
         """Return rows like those of an outcome."""
 
-    @property
-    @abstractmethod
-    def _prior_graphs(self) -> Sequence[TensorVariable]:
-        """The prior's `numeric_fields`."""
-
     # What follows from those.
 
     @property
@@ -89,6 +85,10 @@ class GraphFit(Fit):
 
     @property
     def column_names(self) -> list[Any]:
+        return list(self.outcomes)
+
+    @property
+    def sampled_names(self) -> list[str]:
         return list(self.outcomes)
 
     @property
@@ -121,7 +121,8 @@ class GraphFit(Fit):
 
     @cached_property
     def _prior_in(self) -> Callable[[int], list[Array]]:
-        return self.result.by_draw(self._prior_graphs)
+        values = self.prior.parameters.values() if self.prior else ()
+        return self.result.by_draw([pt.as_tensor(value) for value in values])
 
     def rank(self, draws: Array, slots: Array | None = None) -> Ranking:
         slots, n = self.slots(draws) if slots is None else slots, len(self.items)
@@ -142,19 +143,15 @@ class GraphFit(Fit):
     def _sizes(self, draws: Array) -> Array:
         return self.rank(draws).sizes
 
-    def matching_slots(self, labels: Array, draws: Array) -> Array:
-        """Return, for each draw and each cluster of ``labels``, the slot with most of its items."""
+    def cluster_parameters(self, labels: Array, draws: Array) -> Arrays:
+        """In each draw, give a cluster the slot that holds the most of its members."""
         cells, shape = np.asarray(labels, np.int64) * self.n_slots, (labels.max() + 1, self.n_slots)
         overlaps = (
             np.bincount(cells + slots, minlength=shape[0] * shape[1]).reshape(shape)
             for batch in self.batches(draws)
             for slots in self.slots(batch)
         )
-        return np.array([overlap.argmax(axis=1) for overlap in overlaps])
-
-    def cluster_parameters(self, labels: Array, draws: Array) -> Arrays:
-        """In each draw, give a cluster the slot that holds the most of its members."""
-        return self.slot_parameters(self.matching_slots(labels, draws), draws)
+        return self.slot_parameters(np.array([each.argmax(axis=1) for each in overlaps]), draws)
 
     def _read_values(self, at: Any, argument: str) -> Arrays:
         names, named = self.asked, by_name(at)
@@ -231,9 +228,8 @@ class GraphComponents:
         [(name, like)], tables = self.rows.values.items(), []
         values = np.broadcast_to(values, (len(self.draws), len(like)))
         filled = np.nan_to_num(values).astype(like.dtype).reshape(-1, *like.shape)
-        for (draw, slots), own, is_idle in zip(
-            self.by_draw, filled, np.isnan(values).all(axis=1), strict=True
-        ):
+        are_idle = np.isnan(values).all(axis=1)
+        for (draw, slots), own, is_idle in zip(self.by_draw, filled, are_idle, strict=True):
             if is_idle:
                 tables.append(np.zeros((len(slots), len(own))))
             else:

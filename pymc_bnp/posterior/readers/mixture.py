@@ -42,8 +42,8 @@ class MixtureFit(Fit):
 
     def __init__(self, result: MixtureResult) -> None:
         super().__init__(result)
-        self.prior, self.kernel = result.spec.prior, result.kernel
-        self.layout = result.spec.layout
+        self.prior = result.spec.prior.bind(*result.spec.split(result.parameters)[0])
+        self.kernel, self.layout = result.kernel, result.spec.layout
 
     @property
     def items(self) -> pd.Index:  # type: ignore[override]

@@ -8,15 +8,13 @@ from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.atoms import partition_of
 from pymc_bnp.model.likelihood.item_laws import ItemLaws, Names
 from pymc_bnp.model.likelihood.latents import ItemReading
 from pymc_bnp.model.likelihood.lifetimes import bounds_within, limit_names, limits_of
-from pymc_bnp.model.likelihood.new_draws import NewDraws
-from pymc_bnp.model.likelihood.new_rows import NewRows
+from pymc_bnp.model.likelihood.new_rows import NewDraws, NewRows
 from pymc_bnp.model.likelihood.normal_rows import NoClosedFormError, NormalRows
 from pymc_bnp.model.result import Result
 from pymc_bnp.model.seats import SeatingAccess
@@ -27,6 +25,7 @@ from pymc_bnp.posterior.workload import evenly
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.results.group_weights import Franchises
 from pymc_bnp.results.measure import Measures
+from pymc_bnp.results.records import damaged
 from pymc_bnp.results.weights import Detail, draw_weights
 from pymc_bnp.tables import as_pandas
 
@@ -51,10 +50,12 @@ class PartitionFit(GraphFit):
 
     def __init__(self, result: Result) -> None:
         super().__init__(result)
-        law = self.variable.owner.op.law
-        self.prior, self.n_slots = law.prior, law.n_slots
+        node, law = self.variable.owner, self.variable.owner.op.law
+        self.prior, self.n_slots = law.prior.bind(*node.op.parameters(node)), law.n_slots
         self.max_clusters = law.n_slots if law.is_conditioned else None
         self._slots = result.flat(self.name)
+        if not 0 <= self._slots.min() <= self._slots.max() < self.n_slots:
+            raise damaged(f"a label of {self.name} is not one of its {self.n_slots} slots")
         self.items = self._items(result.posterior[self.name])
         self._read_laws = cache(self._new_laws)  # shared with the copies that `about` makes
         self._franchises = lru_cache(1)(self._read_franchises)
@@ -142,12 +143,6 @@ class PartitionFit(GraphFit):
         if others or not limits_of(rv) or self.is_latent or (values := self.column) is None:
             return None
         return bounds_within(values, *self.result.by_draw(limits_of(rv))(-1))
-
-    @property
-    def _prior_graphs(self) -> Sequence[TensorVariable]:
-        node = self.variable.owner
-        learned = dict(zip(self.prior.symbolic, node.op.parameters(node), strict=True))
-        return [pt.as_tensor(value) for value in (self.prior.parameters | learned).values()]
 
     def slots(self, draws: Array) -> Array:
         return self._slots[draws]

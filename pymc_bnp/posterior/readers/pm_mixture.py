@@ -102,14 +102,6 @@ class PmMixtureFit(GraphFit):
     def outcomes(self) -> dict[str, TensorVariable]:
         return {self.mixture.name: self.mixture}
 
-    @property
-    def sampled_names(self) -> list[str]:
-        return [self.mixture.name]
-
-    @property
-    def _prior_graphs(self) -> Sequence[TensorVariable]:
-        return []
-
     def _resized(self, n: TensorVariable) -> list[TensorVariable]:
         size = (n, self.n_slots) if len(self.components) == 1 else (n,)
         return [change_dist_size(each, size) for each in self.components]

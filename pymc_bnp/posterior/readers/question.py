@@ -32,7 +32,7 @@ class Question(ABC):
     """The part of a `Fit` that reads the user's keywords and points."""
 
     prior: Prior | None
-    """The model's prior, if it has one, for whose `numeric_fields` each draw has `prior_values`."""
+    """The prior, if there is one, on the variables of the model that reads the result."""
     is_pooled = False
     """Whether the question is about the rows of all groups together."""
     is_latent = False

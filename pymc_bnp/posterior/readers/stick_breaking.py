@@ -1,6 +1,5 @@
 """The reader of a ``pm.Mixture`` whose weights come from a StickBreaking."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,11 +27,7 @@ class StickBreakingFit(PmMixtureFit):
     def __init__(self, result: Result) -> None:
         super().__init__(result, _find_mixture(result.model, result.variable))
         if self.weights is self.variable and self.variable.ndim == 1:
-            self.prior = PitmanYor(*self._prior_graphs)
-
-    @property
-    def _prior_graphs(self) -> Sequence[TensorVariable]:
-        return self.variable.owner.inputs[2:4]
+            self.prior = PitmanYor(*self.variable.owner.inputs[2:4])
 
     @property
     def component_axes(self) -> set[int]:
