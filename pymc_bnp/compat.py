@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -49,6 +49,11 @@ def is_for_an_optimizer(logp_options: dict[str, Any]) -> bool:
 def is_raveled(value: Any) -> bool:
     """Tell whether a graph reads the one vector in which SMC or Metropolis holds its variables."""
     return any(each.name == "joined_inputs" for each in ancestors([value]))
+
+
+def distinct(variables: Iterable[Any]) -> list[Any]:
+    """List a model's variables once. PyMC 5's posterior predictive repeats its observed ones."""
+    return list(dict.fromkeys(variables))
 
 
 def set_print_name(op: Any, title: str) -> None:

@@ -29,6 +29,7 @@ def test_variables_of_pymc_dims_serve_as_data_and_parameters():
         means = pmd.as_xtensor(bnp.Atoms("mu", pm.Normal.dist(4, 5), partition=z)[z], dims=("row",))
         pmd.Normal("y", means, pmd.Data("sigma", 1.0), observed=pmd.Data("data", Y, dims="row"))
         idata = sample(100, chains=1)
+        pm.sample_posterior_predictive(idata, **interpreted())  # in PyMC 5, it alters the model
         assert bnp.cluster(idata).labels.values.tolist() == [0] * 6 + [1] * 6
         assert bnp.cdf(idata, [4.0]).mean() == pytest.approx(0.5, abs=0.1)
         assert abs(bnp.sample_new_rows(idata, 5, random_seed=1)["y"] - 4).median() > 3

@@ -57,6 +57,11 @@ def switching(normal_mixture):
     return made_up(Y, 500, w=WEIGHTS[order], mu=MEANS[order])
 
 
+def test_the_data_may_be_listed_twice(normal_mixture, switching):
+    normal_mixture.observed_RVs.append(normal_mixture["y"])  # as PyMC 5's posterior predictive does
+    assert bnp.density(switching.isel(draw=[0]), [0.0]).min() > 0
+
+
 def test_density_and_cdf(switching):
     at = np.array([-2, 0.5, 30])
     for function, law in (bnp.density, stats.norm.pdf), (cdf, stats.norm.cdf):

@@ -11,6 +11,7 @@ from pymc.model import Model
 from pytensor.graph import Variable
 from pytensor.tensor import TensorVariable
 
+from pymc_bnp.compat import distinct
 from pymc_bnp.model.atoms import partition_of
 from pymc_bnp.model.hyperparameters import is_part_of_clusters
 from pymc_bnp.model.label_law import LabelLaw
@@ -69,7 +70,7 @@ class Reading:
         )
         logps = [*logps, *self.in_values(model.potentials)]
         self._data_read = {variable: variable.get_value() for variable in data_behind(logps)}
-        factors = [*model.basic_RVs, *model.potentials]
+        factors = distinct([*model.basic_RVs, *model.potentials])
         self.logps = dict(zip(factors, self.on_inputs(logps), strict=True))
 
     def in_values(

@@ -10,6 +10,7 @@ from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
+from pymc_bnp.compat import distinct
 from pymc_bnp.model.likelihood.graphs import nodes
 from pymc_bnp.model.result import Result
 from pymc_bnp.posterior.readers.pm_mixture import PmMixtureFit
@@ -70,7 +71,7 @@ def _find_mixture(model: Model, weights: TensorVariable) -> TensorVariable:
         raise ValueError(f"{weights.name} must be unobserved weights.")
     found = [
         rv
-        for rv in model.observed_RVs
+        for rv in distinct(model.observed_RVs)
         if isinstance(rv.owner.op, pm.Mixture.rv_type)
         and weights in ancestors(rv.owner.inputs[1:2], blockers=model.basic_RVs)
     ]
