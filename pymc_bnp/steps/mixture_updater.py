@@ -17,6 +17,7 @@ from pymc_bnp.model.mixture_ops import MixturePart, RowsRV, SummaryRV
 from pymc_bnp.model.mixture_spec import MixtureSpec
 from pymc_bnp.parameters import current_value
 from pymc_bnp.priors import Hierarchical, Prior
+from pymc_bnp.priors.mixed import MixedDirichlet
 from pymc_bnp.results.records import Record, encode, stat_name
 from pymc_bnp.results.registry import latest_run_key, register
 from pymc_bnp.samplers.conjugate.sampler import Aids
@@ -146,15 +147,11 @@ class MixtureUpdater:
         run = self._run_key, call, getattr(seed, "spawn_key", None)
         between = partial(self._update_parameters, chain, point, tune) if self.parameters else None
         made = chain.draw(tune, count, self._origin, between)
+        records, entropies, accepted = zip(*made, strict=True)
         if self._mixed:
-            n, counts = int(made[0][0].sizes.sum()), np.array([len(d[0].clusters) for d in made])
-            values = np.exp(self._mixed.draw_log_concentrations(n, counts, rng))[:, None]
-            pairs = zip(made, values, strict=True)
-            made = [(d[0]._replace(prior_values=value), d[1], d[2]) for d, value in pairs]
-        texts = [encode(record) for record, _, _ in made]
-        entries = register(texts, None if tune else run)
-        named = zip(entries, made, strict=True)
-        return [self._for_pymc(tune, key, text, *draw) for (key, text), draw in named][::-1]
+            records = _with_concentrations(records, self._mixed, rng)
+        entries = register(map(encode, records), None if tune else run)
+        return list(map(partial(self._for_pymc, tune), entries, records, entropies, accepted))[::-1]
 
     def _update_parameters(
         self, chain: MixtureChain, point: PointType, tune: bool, record: Record
@@ -173,21 +170,17 @@ class MixtureUpdater:
             chain.follow(self._bind(point)[0], chain.kernel)
 
     def _for_pymc(
-        self, tune: bool, key: float, text: bytes, record: Record, entropy: float, accepted: int
+        self, tune: bool, entry: tuple[float, bytes], record: Record, entropy: float, accepted: int
     ) -> Draw:
-        k, held = len(record.clusters), np.fromiter([text], object, 1)
-        text_stat, count_stat, accepted_stat = self.stats
-        seating = record.seating if self.spec.clusters_groups else None
-        numbers = (
-            key,
-            k,
-            entropy,
-            *([seating.n_restaurants] if seating else []),
-            *record.learned.tolist(),
-            *([math.log(record.prior_values[0])] if self._mixed else []),
-        )
+        (key, text), k = entry, len(record.clusters)
+        numbers = [key, k, entropy]
+        if record.seating and self.spec.clusters_groups:
+            numbers.append(record.seating.n_restaurants)
+        numbers += record.learned.tolist()
+        if self._mixed:
+            numbers.append(math.log(record.prior_values[0]))
         values = dict(zip(self.names, map(np.array, numbers), strict=True))
-        stats = {text_stat: held, count_stat: k, accepted_stat: accepted}
+        stats = dict(zip(self.stats, (np.fromiter([text], object, 1), k, accepted), strict=True))
         return Draw(tune, (key, record), values, stats)
 
     def _bind(self, point: PointType) -> tuple[Prior, Kernel]:
@@ -216,6 +209,15 @@ class MixtureUpdater:
         chain = MixtureChain(state, prior, kernel, points, self.options, rng, self._aids)
         self._aids = chain.aids
         return chain
+
+
+def _with_concentrations(
+    records: tuple[Record, ...], prior: MixedDirichlet, rng: np.random.Generator
+) -> tuple[Record, ...]:
+    """Draw each record's concentration, which the moves integrated out."""
+    n, counts = int(records[0].sizes.sum()), np.array([len(each.clusters) for each in records])
+    values = np.exp(prior.draw_log_concentrations(n, counts, rng))[:, None]
+    return tuple(each._replace(prior_values=x) for each, x in zip(records, values, strict=True))
 
 
 def _refuse_dependents(draw: TensorVariable, parts: list[TensorVariable], model: Model) -> None:
