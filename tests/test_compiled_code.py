@@ -1,8 +1,10 @@
 """Compiled code follows its source, survives its cache, and stays within its arrays."""
 
+import gc
 import importlib
 import sys
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -12,7 +14,7 @@ import pytest
 from pymc_bnp import DirichletProcess, Mixture
 from pymc_bnp._numba.jit import jit
 from pymc_bnp._numba.lanes import WIDTH
-from pymc_bnp._numba.memory import MOST_AT_ONCE, scratch
+from pymc_bnp._numba.memory import MOST_AT_ONCE, doubled, scratch, zeros
 from pymc_bnp._numba.numerics import random_bits
 from pymc_bnp._numba.odds import draw_uniforms
 from pymc_bnp._numba.snapshot import fingerprint, snapshot
@@ -196,3 +198,39 @@ def test_a_helper_is_compiled_once_and_only_into_its_callers(cache_folder):
 def test_a_user_s_routine_can_print(cache_folder, capsys):
     compiled(lambda x: print("x is", x))(1.5)
     assert capsys.readouterr().out == "x is 1.5\n"
+
+
+def test_zeros_and_doubled_are_numpy_s(cache_folder):
+    def make(old):
+        return zeros(3, np.int32), zeros((2, 0, 5), np.float32), doubled(old)
+
+    old = np.arange(6.0).reshape(2, 3)
+    expected = np.zeros(3, np.int32), np.zeros((2, 0, 5), np.float32), np.vstack([old, 0 * old])
+    for found, wanted in zip(jit(make)(old), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
+class Pair(NamedTuple):
+    first: np.ndarray
+    second: np.ndarray
+
+
+@jitable
+def _either(pair, other, which):
+    kept = pair.first
+    for _ in range(which):
+        other = pair.second
+    return kept, other, pair
+
+
+def test_arguments_that_are_handed_back_are_counted_rightly(cache_folder):
+    function = jit(lambda pair, other, which: _either(pair, other, which))
+    arrays = np.zeros(1), np.ones(1), np.ones(2)
+    before = list(map(sys.getrefcount, arrays))
+    for which in 0, 1, 2:
+        kept, other, _ = function(Pair(*arrays[:2]), arrays[2], which)
+        assert kept is arrays[0]
+        assert other is arrays[1 if which else 2]
+    del kept, other, _
+    gc.collect(0)
+    assert list(map(sys.getrefcount, arrays)) == before

@@ -9,26 +9,39 @@ text. It gets its machine code as part of each entry point.
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import iscode
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.targetconfig import ConfigStack
+from numba.core.typed_passes import NativeLowering
+
+from pymc_bnp._numba.lowering import LeanLowering
 
 _OWN_OPTIONS = "release_gil", "no_cpython_wrapper", "no_cfunc_wrapper", "forceinline"
 """Those of a function that its helpers need not know."""
 
+_NEEDLESS_PASSES = {
+    *("InlineClosureLikes", "MakeFunctionToJitFunction", "InlineInlinables", "NopythonRewrites"),
+    *("FindLiterallyCalls", "LiteralUnroll", "LiteralPropagationSubPipelinePass", "AnnotateTypes"),
+}
+"""They serve inner functions, array expressions and ``literal_unroll``, which plain loops lack."""
+
 
 class _EntryLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """Numba would build a pass manager for each function, even for mere declarations."""
+        """Only tidy them. Numba would optimise each in full, and then again with its callers."""
         module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration and "NRT_" not in function.name:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_refprune_pass()
+        passes.run(module, self._codegen._pass_builder())
 
 
 class _HelperLibrary(_EntryLibrary):
@@ -48,7 +61,18 @@ class _SharingCompiler(Compiler):
     def define_pipelines(self) -> Any:
         for option in _OWN_OPTIONS:  # helpers are kept under this copy of their caller's options
             ConfigStack().top().discard(option)
-        return super().define_pipelines()
+        [pipeline] = super().define_pipelines()
+        function = self.state.func_id.func
+        is_plain = str(function.__module__).split(".")[0] == "pymc_bnp" and not any(
+            map(iscode, function.__code__.co_consts)
+        )
+        pipeline.passes = [
+            (LeanLowering if step is NativeLowering else step, purpose)
+            for step, purpose in pipeline.passes
+            if not (is_plain and step.__name__ in _NEEDLESS_PASSES)
+        ]
+        pipeline.finalize()
+        return [pipeline]
 
 
 class _HelperCompiler(_SharingCompiler):

@@ -81,6 +81,11 @@ def jitable(function: Callable[..., Any]) -> Callable[..., Any]:
     return register_jitable(**OPTIONS)(function)
 
 
+def as_helper(entry: Any) -> Callable[..., Any]:
+    """Return a `jit` function for compiled callers, who need no machine code of it on its own."""
+    return jitable(entry.py_func)
+
+
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `jitable`, for a part of a hot loop: it is always compiled into its caller."""
     return register_jitable(forceinline=True, **OPTIONS)(function)

@@ -1,4 +1,4 @@
-"""Arrays that cost no bookkeeping, for compiled loops over small blocks."""
+"""Arrays that cost little bookkeeping and little compiling."""
 
 from typing import Any
 
@@ -43,3 +43,47 @@ def scratch(typing: Any, length: Any) -> Any:
         return array._getvalue()
 
     return vector(types.intp), generate
+
+
+@intrinsic
+def zeros(typing: Any, shape: Any, dtype: Any) -> Any:
+    """Do ``np.zeros``, for which numba compiles three functions for each type of array."""
+    is_tuple = isinstance(shape, types.BaseTuple)
+    kind = types.Array(dtype.dtype, len(shape) if is_tuple else 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        given = cgutils.unpack_tuple(builder, arguments[0]) if is_tuple else arguments[:1]
+        return _new_zeros(context, builder, kind, list(given))._getvalue()
+
+    return kind(types.UniTuple(types.intp, kind.ndim) if is_tuple else types.intp, dtype), generate
+
+
+@intrinsic
+def doubled(typing: Any, array: Any) -> Any:
+    """Return a copy of a C-contiguous array, followed by as many rows of zeros."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        old = context.make_array(array)(context, builder, arguments[0])
+        rows, *others = cgutils.unpack_tuple(builder, old.shape)
+        new = _new_zeros(context, builder, array, [builder.add(rows, rows), *others])
+        cgutils.raw_memcpy(builder, new.data, old.data, old.nitems, old.itemsize)
+        return new._getvalue()
+
+    return (array(array), generate) if array.layout == "C" else None
+
+
+def _new_zeros(context: Any, builder: Any, kind: Any, shape: list[Any]) -> Any:
+    size = itemsize = cgutils.intp_t(kind.dtype.bitwidth // 8)
+    strides: list[Any] = []
+    for length in reversed(shape):
+        strides, size = [size, *strides], builder.mul(size, length)
+    meminfo = context.nrt.meminfo_alloc_aligned(builder, size, 32)
+    array, data = (
+        context.make_array(kind)(context, builder),
+        context.nrt.meminfo_data(builder, meminfo),
+    )
+    cgutils.memset(builder, data, size, 0)
+    data = builder.bitcast(data, array.data.type)
+    layout = {"shape": shape, "strides": strides, "itemsize": itemsize}
+    context.populate_array(array, data=data, meminfo=meminfo, **layout)
+    return array

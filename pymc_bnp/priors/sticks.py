@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_bnp._numba.jit import jit, jitable
+from pymc_bnp._numba.jit import as_helper, jit, jitable
 
 MAX_ATOMS = 300
 TOLERANCE = 1e-3
@@ -46,6 +46,9 @@ def break_sticks(
     return weights[:count].copy(), length
 
 
+_break_sticks = as_helper(break_sticks)
+
+
 @jitable
 def _is_fine(left: float, concentration: float, discount: float, resolution: Resolution) -> bool:
     """Tell whether a length that is left, to be split with these parameters, may stay whole."""
@@ -70,7 +73,7 @@ def pitman_yor_weights(
         rest = later_shapes if j < k - 1 else concentration
         left = length * rng.beta(max(rest, 1e-300), sizes[j] - discount)
         shares[j], length = length - left, left
-    fresh, leftover = break_sticks(length, concentration, discount, resolution, rng)
+    fresh, leftover = _break_sticks(length, concentration, discount, resolution, rng)
     return np.concatenate((shares, fresh)), leftover
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp._numba.blocks import copy
-from pymc_bnp._numba.jit import jit
+from pymc_bnp._numba.jit import as_helper, jit
 from pymc_bnp._numba.keyed import restart, restartable
+from pymc_bnp._numba.memory import zeros
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.algebra.laws import ColumnLaw, Moments
 from pymc_bnp.kernels.base import Kernel, Points
@@ -175,6 +176,11 @@ def _draw_atoms(
     return atoms
 
 
+_draw, _densities, _predictive = map(
+    as_helper, [components.draw_atoms, components.log_densities, components.log_predictive]
+)
+
+
 @jit
 def _fill_atoms(
     family: Any,
@@ -189,10 +195,10 @@ def _fill_atoms(
 ) -> None:
     for draw in range(len(keys)):
         restart(state, keys[draw])
-        own = np.zeros((counts[draw], stats.shape[1]))
+        own = zeros((counts[draw], stats.shape[1]), np.float64)
         for cluster in range(n_clusters[draw]):
             copy(stats[cluster], own[cluster])
-        components.draw_atoms(family, hyper[draw], own, atoms, rng)
+        _draw(family, hyper[draw], own, atoms, rng)
         stats, atoms = stats[n_clusters[draw] :], atoms[counts[draw] :]
 
 
@@ -202,6 +208,6 @@ def _score(
 ) -> None:
     for draw in range(len(counts)):
         last = counts[draw] - 1
-        components.log_densities(family, hyper[draw], atoms[:last], x, out)
-        components.log_predictive(family, hyper[draw], empty, x, out[last])
+        _densities(family, hyper[draw], atoms[:last], x, out)
+        _predictive(family, hyper[draw], empty, x, out[last])
         atoms, out = atoms[last + 1 :], out[last + 1 :]

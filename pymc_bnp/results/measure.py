@@ -198,11 +198,11 @@ def in_groups(shared: Measures, weights: Array, groups: Array | None) -> Measure
 def _log_sums(terms: Array, starts: Array) -> Array:
     """Do ``logsumexp`` over the components of each draw."""
     n_rows = terms.shape[1]
-    sums, total = np.full((len(starts) - 1, n_rows), -np.inf), np.empty(n_rows)
+    sums, total = np.empty((len(starts) - 1, n_rows)), np.empty(n_rows)
     for draw in range(len(sums)):
         top = sums[draw]
         for i in range(n_rows):
-            total[i] = 0
+            top[i], total[i] = -np.inf, 0
         for component in range(starts[draw], starts[draw + 1]):
             for i in range(n_rows):
                 top[i] = max(top[i], terms[component, i])

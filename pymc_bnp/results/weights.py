@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pymc_bnp._numba.blocks import copy
-from pymc_bnp._numba.jit import jit
+from pymc_bnp._numba.jit import as_helper, jit
 from pymc_bnp._numba.keyed import restart, restartable
 from pymc_bnp.priors import Prior
 from pymc_bnp.priors.pitman_yor import PitmanYorFamily
@@ -54,6 +54,9 @@ def with_values(prior: Prior, *values: float) -> Prior:
     return prior.with_values(*values)
 
 
+_one_draw = as_helper(pitman_yor_weights)
+
+
 @jit
 def _pitman_yor(
     laws: Array,
@@ -69,7 +72,5 @@ def _pitman_yor(
     for draw in range(len(keys)):
         restart(state, keys[draw])
         own, resolution = sizes[draw, : counts[draw]], Resolution(TOLERANCE, 0.0, most[draw])
-        drawn, leftovers[draw] = pitman_yor_weights(
-            own, laws[draw, 0], laws[draw, 1], resolution, rng
-        )
+        drawn, leftovers[draw] = _one_draw(own, laws[draw, 0], laws[draw, 1], resolution, rng)
         copy(drawn, weights[draw])

@@ -10,6 +10,7 @@ import numpy as np
 from pymc_bnp._numba.blocks import block_length, copy
 from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.lanes import WIDTH, load
+from pymc_bnp._numba.memory import zeros
 from pymc_bnp._numba.odds import UNIFORM, choose_afresh, draw_uniforms, weigh
 
 Array = np.ndarray
@@ -17,7 +18,7 @@ Array = np.ndarray
 
 @jitable
 def _every(count: int) -> Array:
-    slots = np.empty(count, np.int32)
+    slots = zeros(count, np.int32)
     for slot in range(count):
         slots[slot] = slot
     return slots

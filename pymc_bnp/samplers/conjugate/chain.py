@@ -14,7 +14,7 @@ from pymc_bnp._numba.blocks import block_length, clear, copy
 from pymc_bnp._numba.family import Family
 from pymc_bnp._numba.jit import jit, jitable
 from pymc_bnp._numba.lanes import WIDTH
-from pymc_bnp._numba.memory import MOST_AT_ONCE, unowned
+from pymc_bnp._numba.memory import MOST_AT_ONCE, doubled, unowned, zeros
 from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
 from pymc_bnp.kernels.algebra.renewal import renew_censored_values
 from pymc_bnp.samplers.allocation import Allocation
@@ -73,7 +73,7 @@ def new_chain(
 ) -> Chain:
     """Start from labels that take every value from 0 to k - 1."""
     k = 0
-    blocked_labels = np.zeros((len(x), WIDTH), np.int32)
+    blocked_labels = zeros((len(x), WIDTH), np.int32)
     for i in range(len(labels)):
         blocked_labels[i // WIDTH, i % WIDTH] = labels[i]
         k = max(k, labels[i] + 1)
@@ -88,18 +88,18 @@ def new_chain(
         filled,
         gaps,
         blocked_labels,
-        np.empty((len(x), WIDTH)),
+        zeros((len(x), WIDTH), np.float64),
         k,
-        np.empty(room, np.int32),
-        np.zeros(room, np.int64),
-        np.zeros((room, n_stats)),
-        np.zeros((room, n_atom)),
-        np.zeros(room),
-        np.zeros((room, WIDTH)),
-        np.zeros((room, WIDTH), np.float32),
-        np.zeros((2, WIDTH), np.float32),
-        np.zeros((1, WIDTH), np.int32),
-        np.empty((2, max(len(labels), 2)), np.int32),
+        zeros(room, np.int32),
+        zeros(room, np.int64),
+        zeros((room, n_stats), np.float64),
+        zeros((room, n_atom), np.float64),
+        zeros(room, np.float64),
+        zeros((room, WIDTH), np.float64),
+        zeros((room, WIDTH), np.float32),
+        zeros((2, WIDTH), np.float32),
+        zeros((1, WIDTH), np.int32),
+        zeros((2, max(len(labels), 2)), np.int32),
     )
     for slot in range(room):
         chain.slots[slot] = slot
@@ -120,7 +120,10 @@ def set_hyper(chain: Any, hyper: np.ndarray) -> None:
     chain.hyper = hyper
     x, out = unowned(chain.x), unowned(chain.log_prior_predictive).reshape(-1)
     # Several blocks at once, since each call works out the predictive law anew.
-    empty, batch = np.zeros(chain.stats.shape[1]), np.empty((x.shape[1], MOST_AT_ONCE))
+    empty, batch = (
+        zeros(chain.stats.shape[1], np.float64),
+        zeros((x.shape[1], MOST_AT_ONCE), np.float64),
+    )
     for start in range(0, len(out), MOST_AT_ONCE):
         scores = out[start : start + MOST_AT_ONCE]
         for place in range(0, len(scores), WIDTH):
@@ -152,7 +155,7 @@ def fill_gaps(chain: Any) -> None:
 
 @jitable
 def _gapped(chain: Any) -> GappedClusters:
-    labels, known = flat_labels(chain), np.zeros(chain.stats.shape)
+    labels, known = flat_labels(chain), zeros(chain.stats.shape, np.float64)
     return GappedClusters(
         chain.x, chain.filled, chain.gaps, labels, chain.sizes, known, chain.stats
     )
@@ -173,26 +176,19 @@ def renew_censored(chain: Any) -> None:
 
 
 @jitable
-def _doubled(array: np.ndarray) -> np.ndarray:
-    larger = np.zeros((2 * len(array), *array.shape[1:]), array.dtype)
-    copy(array.reshape(array.size), larger.reshape(larger.size))
-    return larger
-
-
-@jitable
 def make_room(chain: Any, n_free: int) -> None:
     """Ensure that many free slots. Arrays read from the chain before this are stale after it."""
     while chain.k + n_free > len(chain.slots):
         room = len(chain.slots)
-        chain.slots = _doubled(chain.slots)
+        chain.slots = doubled(chain.slots)
         for slot in range(room, 2 * room):
             chain.slots[slot] = slot
-        chain.sizes = _doubled(chain.sizes)
-        chain.stats = _doubled(chain.stats)
-        chain.atoms = _doubled(chain.atoms)
-        chain.log_weights = _doubled(chain.log_weights)
-        chain.scores = _doubled(chain.scores)
-        chain.odds = _doubled(chain.odds)
+        chain.sizes = doubled(chain.sizes)
+        chain.stats = doubled(chain.stats)
+        chain.atoms = doubled(chain.atoms)
+        chain.log_weights = doubled(chain.log_weights)
+        chain.scores = doubled(chain.scores)
+        chain.odds = doubled(chain.odds)
 
 
 def most_room(n: int) -> int:
@@ -256,8 +252,8 @@ def export(
     the first ``n_labels`` labels.
     """
     labels, sizes, stats, n = flat_labels(chain), chain.sizes, chain.stats, chain.n
-    table = np.empty((chain.k, 2 + stats.shape[1]))
-    rank = np.zeros(len(sizes), np.int32)
+    table = zeros((chain.k, 2 + stats.shape[1]), np.float64)
+    rank = zeros(len(sizes), np.int32)
     seen, entropy = 0, 0.0
     for i in range(n):
         slot = labels[i if places is None else places[i]]
@@ -269,7 +265,7 @@ def export(
             rank[slot] = seen
             if seen == len(table):
                 break
-    ranked = np.empty(n_labels, np.uint32)
+    ranked = zeros(n_labels, np.uint32)
     for i in range(n_labels):
         ranked[i] = rank[labels[i if places is None else places[i]]] - 1
     return table, entropy, ranked
@@ -277,7 +273,7 @@ def export(
 
 @jit
 def occupied_stats(chain: Any) -> np.ndarray:
-    stats = np.empty((chain.k, chain.stats.shape[1]))
+    stats = zeros((chain.k, chain.stats.shape[1]), np.float64)
     for position in range(chain.k):
         copy(chain.stats[chain.slots[position]], stats[position])
     return stats
@@ -286,8 +282,8 @@ def occupied_stats(chain: Any) -> np.ndarray:
 @jit
 def snapshot(chain: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the labels and the atoms, with clusters numbered as in ``slots``."""
-    position = np.empty(len(chain.slots), np.int32)
-    atoms = np.empty((chain.k, chain.atoms.shape[1]))
+    position = zeros(len(chain.slots), np.int32)
+    atoms = zeros((chain.k, chain.atoms.shape[1]), np.float64)
     for j in range(chain.k):
         position[chain.slots[j]] = j
         copy(chain.atoms[chain.slots[j]], atoms[j])
