@@ -1,11 +1,7 @@
 """Posteriors without Monte Carlo error, and the decisions that follow from them."""
 
-from pymc_bnp.exact.enumeration import (
-    AdditionRule,
-    ExactMixture,
-    block_sizes,
-    check_addition_rule,
-)
+from pymc_bnp.exact.addition import AdditionRule, block_sizes, check_addition_rule
+from pymc_bnp.exact.enumeration import ExactMixture
 from pymc_bnp.exact.groups import ExactGroups
 from pymc_bnp.exact.mixture import exact_mixture
 from pymc_bnp.priors.partitions import set_partitions

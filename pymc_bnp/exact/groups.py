@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from pymc_bnp.arguments import check_reach
 from pymc_bnp.exact.enumeration import ExactMixture
+from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.priors import Hierarchical
 from pymc_bnp.priors.franchise import counts_by_row, group_partitions, log_eppfs
 from pymc_bnp.priors.gibbs import Gibbs
 from pymc_bnp.priors.partitions import set_partitions
 from pymc_bnp.tables import read_table
 from pymc_bnp.tables.groups import NEW_GROUP
-
-if TYPE_CHECKING:
-    from pymc_bnp.kernels.base import Kernel
 
 Array = np.ndarray
 
@@ -72,7 +70,7 @@ class ExactGroups(ExactMixture):
 
     prior: Hierarchical
 
-    def __init__(self, prior: Hierarchical, kernel: "Kernel", y: Any) -> None:
+    def __init__(self, prior: Hierarchical, kernel: Kernel, y: Any) -> None:
         table = read_table(y, "y")
         prior.check_complete()
         prior.check_items(len(table.values), "y", [table])
@@ -91,11 +89,13 @@ class ExactGroups(ExactMixture):
         )
 
     def density(self, at: Any, group: Any = None) -> xr.DataArray:
-        """Return the posterior predictive density of each group, of one, or of `NEW_GROUP`."""
+        """Return the posterior predictive density of each group, of some, or of `NEW_GROUP`."""
         levels = self.prior.levels
-        if group is None:
-            each = [self._density(at, *rule) for rule in self._rules[:-1]]
-            return xr.concat(each, "group").assign_coords(group=levels.to_numpy())
+        if group is None or isinstance(group, list):
+            names = levels.to_numpy() if group is None else group
+            return xr.concat([self.density(at, name) for name in names], "group").assign_coords(
+                group=names
+            )
         if group is not NEW_GROUP and group not in levels:
             raise ValueError(f"group must be one of {levels.tolist()} or bnp.NEW_GROUP: {group!r}.")
         return self._density(at, *self._rules[-1 if group is NEW_GROUP else levels.get_loc(group)])

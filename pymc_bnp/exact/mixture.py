@@ -1,16 +1,14 @@
 """The exact posterior of a conjugate mixture of a few rows."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pymc_bnp.exact.enumeration import ExactMixture
 from pymc_bnp.exact.groups import ExactGroups
+from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.priors import Hierarchical, Prior
 
-if TYPE_CHECKING:
-    from pymc_bnp.kernels.base import Kernel
 
-
-def exact_mixture(prior: Prior, kernel: "Kernel", y: Any) -> ExactMixture:
+def exact_mixture(prior: Prior, kernel: Kernel, y: Any) -> ExactMixture:
     r"""Find the posterior of a conjugate mixture of up to 12 rows, with no Monte Carlo error.
 
     .. math:: p(B_1, \dots, B_k \mid y) \propto p(B_1, \dots, B_k) \prod_j m(y_{B_j}),
@@ -28,6 +26,8 @@ def exact_mixture(prior: Prior, kernel: "Kernel", y: Any) -> ExactMixture:
     """
     if not isinstance(prior, Prior):
         raise TypeError(f"prior must be a prior such as bnp.DirichletProcess(1.0); got {prior!r}.")
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"kernel must be a kernel such as bnp.kernels.Normal(); got {kernel!r}.")
     if isinstance(prior, Hierarchical):
         return ExactGroups(prior, kernel, y)
     return ExactMixture(prior, kernel, y)

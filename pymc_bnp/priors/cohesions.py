@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from pymc_bnp.arguments import check_reach
+from pymc_bnp.priors.partitions import subsets
 from pymc_bnp.scalar.peaks import log_sum_exp
 
 MAX_ITEMS = 20_000
@@ -47,10 +48,8 @@ class SizeCohesions:
         sums, totals = self.terms - np.log(np.arange(1, self.n + 1)), np.empty(self.n)
         for k in range(1, self.n):
             totals[k - 1], length = sums[-1], self.n - k
-            shifted = sliding_window_view(
-                np.append(np.full(length - 1, -np.inf), sums[:-1]), length
-            )
-            sums = log_sum_exp(shifted + self.terms[length - 1 :: -1])
+            padded = np.append(np.full(length - 1, -np.inf), sums[:-1])
+            sums = log_sum_exp(sliding_window_view(padded, length) + self.terms[length - 1 :: -1])
             sums -= np.log(k + 1 + np.arange(length))
         totals[-1] = sums[-1]
         return totals + special.gammaln(self.n + 1)
@@ -61,10 +60,9 @@ class SizeCohesions:
         for row in labels:
             free, label = np.arange(self.n), 0
             while len(free):
-                size = 1 + draw_index(
-                    self.terms[: len(free)] + self._sums[len(free) - 1 :: -1], rng
-                )
-                joins = np.append(0, 1 + rng.choice(len(free) - 1, size - 1, replace=False))
+                log_weights = self.terms[: len(free)] + self._sums[len(free) - 1 :: -1]
+                mates = rng.choice(len(free) - 1, draw_index(log_weights, rng), replace=False)
+                joins = np.append(0, 1 + mates)
                 row[free[joins]] = label
                 free, label = np.delete(free, joins), label + 1
         return labels
@@ -102,17 +100,11 @@ class MemberCohesions:
             free, label = 2**self.n - 1, 0
             while free:
                 blocks = self._first_blocks(free)
-                block = blocks[
-                    draw_index(self.log_cohesions[blocks] + self._totals[free ^ blocks], rng)
-                ]
+                log_weights = self.log_cohesions[blocks] + self._totals[free ^ blocks]
+                block = blocks[draw_index(log_weights, rng)]
                 row[self.members[block]] = label
                 free, label = free ^ block, label + 1
         return labels
-
-
-def subsets(n: int) -> np.ndarray:
-    """Return a (2^n, n) mask whose row i holds the items whose bits are set in i."""
-    return (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)
 
 
 def draw_index(log_weights: np.ndarray, rng: np.random.Generator) -> int:

@@ -70,9 +70,8 @@ class ComponentLaw:
         mass = np.exp(log_pmf + np.concatenate([rule.log_weights for rule in self.stretches]))
         self.last_rise = m[1:][log_pmf[1:] > log_pmf[:-1] + 1e-9].max(initial=0)
         # A power law has mass beyond the last stretch, where all counts act alike.
-        self.beyond = (
-            max(1 - mass.sum(), 0.0) if m[-1] > 2**LAST_POWER and mass[-1] > 1e-20 else 0.0
-        )
+        is_cut = m[-1] > 2**LAST_POWER and mass[-1] > 1e-20
+        self.beyond = max(1 - mass.sum(), 0.0) if is_cut else 0.0
         mass[-1] += self.beyond
         self.values, self.mass = m[mass > 0], mass[mass > 0]
         return abs(mass.sum() - 1)

@@ -50,9 +50,8 @@ class MeasurePosterior:
                 "observations need not be the same atom, and the posterior is not conjugate."
             )
         self.prior, self.base = prior, base
-        self.atoms, self.counts = np.unique(
-            as_numbers(observations, "observations"), return_counts=True
-        )
+        observations = as_numbers(observations, "observations")
+        self.atoms, self.counts = np.unique(observations, return_counts=True)
         self.weights = prior.predictive(self.counts)
         self._concentration, self._total = concentration, concentration + self.counts.sum()
 
@@ -113,16 +112,13 @@ class MeasurePosterior:
         points = as_numbers(at, "at")
         mean, variance = self._moments(points)
         tails = np.array([1 - ci_prob, 1 + ci_prob]) / 2
-        if simultaneous or self.prior.discount:
-            draws = self.sample_cdf(points, N_BAND_DRAWS, random_seed)
-            band = (
-                simultaneous_band(draws, ci_prob) if simultaneous else np.quantile(draws, tails, 0)
-            )
+        if simultaneous:
+            band = simultaneous_band(self.sample_cdf(points, N_BAND_DRAWS, random_seed), ci_prob)
+        elif self.prior.discount:
+            band = np.quantile(self.sample_cdf(points, N_BAND_DRAWS, random_seed), tails, 0)
         else:
-            quantiles = special.betaincinv(
-                self._total * mean, self._total * (1 - mean), tails[:, None]
-            )
-            band = np.where((mean > 0) & (mean < 1), quantiles, mean)
+            band = special.betaincinv(self._total * mean, self._total * (1 - mean), tails[:, None])
+            band = np.where((mean > 0) & (mean < 1), band, mean)
         columns = {"mean": mean, "std": np.sqrt(variance), "lower": band[0], "upper": band[1]}
         return xr.Dataset(
             {name: ("point", values) for name, values in columns.items()},

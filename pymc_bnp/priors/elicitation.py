@@ -95,16 +95,14 @@ def elicit(
     if std is None:
         (search,) = searches.values()
         return build(solve(lambda x: build(x).expected_clusters(n), search, mean, "mean", target))
-    first, second = searches.values()
-    return build(
-        *solve_pair(
-            lambda x, y: build(x, y).expected_clusters(n),
-            lambda x, y: build(x, y).std_clusters(n),
-            (first, second),
-            (mean, std),
-            target,
-        )
+    point = solve_pair(
+        lambda x, y: build(x, y).expected_clusters(n),
+        lambda x, y: build(x, y).std_clusters(n),
+        tuple(searches.values()),
+        (mean, std),
+        target,
     )
+    return build(*point)
 
 
 def elicit_concentration(n: int, mean: float, std: float, discount: float = 0.0) -> GammaHyperprior:
@@ -204,7 +202,7 @@ def solve(
 def solve_pair(
     mean_at: Callable[[float, float], float],
     std_at: Callable[[float, float], float],
-    searches: tuple[Scale, Scale],
+    searches: tuple[Scale, ...],
     wanted: tuple[float, float],
     target: str,
 ) -> tuple[float, float]:

@@ -118,9 +118,8 @@ class Gibbs(Prior):
         for start in range(1, n, stride):
             stop, fewest = min(start + stride, n), k.min()
             reachable = np.arange(fewest, k.max() + stop - start + 1)
-            for i, log_chance in enumerate(
-                self._log_opening_chances(start, stop, reachable), start
-            ):
+            log_chances = self._log_opening_chances(start, stop, reachable)
+            for i, log_chance in enumerate(log_chances, start):
                 opens[:, i] = -rng.standard_exponential(count) < log_chance[k - fewest]
                 k += opens[:, i]
         return opens

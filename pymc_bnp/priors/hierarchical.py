@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -111,28 +110,23 @@ class Hierarchical(Prior):
         return {f"{name}_{key}": value for name, part in parts for key, value in read(part).items()}
 
     def bind(self, *values: Any) -> Self:
-        if not values:
-            return self
-        shares = self._shares(values, [len(part.symbolic) for part in self.parts.values()])
-        return self._with_parts([part.bind(*own) for part, own in shares])
+        return self._with(dict(zip(self.symbolic, values, strict=True))) if values else self
 
     def with_values(self, *values: Any) -> Self:
-        shares = self._shares(values, [len(part.numeric_fields) for part in self.parts.values()])
-        return self._with_parts([part.with_values(*own) for part, own in shares])
+        return self._with(dict(zip(self.numeric_fields, values, strict=True)))
+
+    def _with(self, values: dict[str, Any]) -> Self:
+        parts = self.parts
+        for name, part in self.parts.items():
+            keys = {field: f"{name}_{field}" for field in part.numeric_fields}
+            if own := {field: values[key] for field, key in keys.items() if key in values}:
+                parts[name] = dataclasses.replace(part, **own)
+        return dataclasses.replace(self, **parts)
 
     def split_values(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """Divide the last axis of some values of `numeric_fields` among the parts."""
         stops = np.cumsum([len(part.numeric_fields) for part in self.parts.values()])
         return dict(zip(self.parts, np.split(values, stops[:-1], axis=-1), strict=True))
-
-    def _shares(self, values: Any, counts: list[int]) -> list[tuple[Any, list[Any]]]:
-        if len(values) != sum(counts):
-            raise ValueError(f"{self} takes {sum(counts)} values, not {len(values)}.")
-        remaining, parts = iter(values), self.parts.values()
-        return [(p, list(islice(remaining, count))) for p, count in zip(parts, counts, strict=True)]
-
-    def _with_parts(self, parts: list[Any]) -> Self:
-        return dataclasses.replace(self, **dict(zip(self.parts, parts, strict=True)))
 
     @property
     def n_items(self) -> int:

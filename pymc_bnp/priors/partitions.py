@@ -1,4 +1,4 @@
-"""Every set partition of a few items."""
+"""Every set partition, and every subset, of a few items."""
 
 import numpy as np
 
@@ -24,3 +24,8 @@ def set_partitions(n: int) -> np.ndarray:
         last = np.arange(choices.sum()) - np.repeat(choices.cumsum() - choices, choices)
         labels = np.column_stack([np.repeat(labels, choices, axis=0), last.astype(np.int8)])
     return labels
+
+
+def subsets(n: int) -> np.ndarray:
+    """Return a (2^n, n) mask whose row i holds the items whose bits are set in i."""
+    return (np.arange(2**n)[:, None] >> np.arange(n) & 1).astype(bool)

@@ -11,13 +11,8 @@ from scipy import special
 
 from pymc_bnp.arguments import as_labels, as_sizes, check_reach
 from pymc_bnp.priors.base import Prior
-from pymc_bnp.priors.cohesions import (
-    MAX_ITEMS,
-    MAX_MEMBERS,
-    MemberCohesions,
-    SizeCohesions,
-    subsets,
-)
+from pymc_bnp.priors.cohesions import MAX_ITEMS, MAX_MEMBERS, MemberCohesions, SizeCohesions
+from pymc_bnp.priors.partitions import subsets
 from pymc_bnp.priors.pitman_yor import DirichletProcess
 from pymc_bnp.priors.urn import Urn
 
@@ -119,13 +114,12 @@ class ProductPartition(Prior):
 
     @remembered
     def _law(self, n: int) -> SizeCohesions | MemberCohesions:
+        law: SizeCohesions | MemberCohesions
         if self.by_size:
             check_reach(n, MAX_ITEMS, "A sum over a ProductPartition")
-        law = (
-            SizeCohesions(self._by_size(n))
-            if self.by_size
-            else MemberCohesions(self._by_members(n))
-        )
+            law = SizeCohesions(self._by_size(n))
+        else:
+            law = MemberCohesions(self._by_members(n))
         if law.log_total == -np.inf:
             raise ValueError(f"The cohesion gives no weight to any partition of {n} items.")
         return law
@@ -133,14 +127,11 @@ class ProductPartition(Prior):
     def log_prob(self, labels: Any) -> float:
         """Return the log probability, up to a constant above ``max_normalized`` items."""
         labels = as_labels(labels)
-        n = len(labels)
-        if not n:
+        if not (n := len(labels)):
             return 0.0
         blocks = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
-        log_weight = sum(map(self.log_cohesion, blocks))
-        return float(
-            log_weight - self._law(n).log_total if n <= self.max_normalized else log_weight
-        )
+        log_total = self._law(n).log_total if n <= self.max_normalized else 0.0
+        return float(sum(map(self.log_cohesion, blocks)) - log_total)
 
     def _log_eppf(self, sizes: np.ndarray) -> float:
         n = int(sizes.sum())

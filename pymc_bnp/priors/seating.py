@@ -65,10 +65,8 @@ class Seating(NamedTuple):
         return np.bincount(self.restaurants, self.sizes).astype(np.int64)
 
     def tallies(self) -> Tallies:
-        shared, with_exactly = (
-            np.bincount(self.clusters),
-            np.bincount(np.bincount(self.restaurants)),
-        )
+        shared = np.bincount(self.clusters)
+        with_exactly = np.bincount(np.bincount(self.restaurants))
         with_at_least = with_exactly[::-1].cumsum()[::-1]
         counts = shared[shared > 0], np.bincount(self.blocks), with_at_least[2:]
         repeats = *_repeats(self.restaurant_sizes()), *_repeats(self.sizes)

@@ -16,10 +16,9 @@ from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import Constant, Variable, ancestors, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 
-from pymc_bnp.scalar.crossings import slopes, zero_crossings
 from pymc_bnp.scalar.envelope import EnvelopeError
 from pymc_bnp.scalar.floats import thin
-from pymc_bnp.scalar.landmarks import components, residuals
+from pymc_bnp.scalar.landmarks import components, residuals, slopes, zero_crossings
 from pymc_bnp.scalar.survey import ResolutionError, Target
 from pymc_bnp.scalar.tails import DivergenceError
 

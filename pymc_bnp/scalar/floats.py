@@ -44,6 +44,15 @@ def bisect(holds: Function, inside: np.ndarray, outside: np.ndarray) -> np.ndarr
         inside, outside = np.where(passed, middle, inside), np.where(passed, outside, middle)
 
 
+def merge(intervals: np.ndarray) -> np.ndarray:
+    """Join the intervals that overlap, or that only a single point parts."""
+    if not len(intervals):
+        return intervals
+    starts, stops = np.sort(intervals, axis=0).T
+    apart = starts[1:] > np.nextafter(np.nextafter(stops[:-1], np.inf), np.inf)
+    return np.column_stack([starts[np.append(True, apart)], stops[np.append(apart, True)]])
+
+
 def thin(values: np.ndarray, limit: int) -> np.ndarray:
     """Keep at most ``limit`` evenly spaced entries, the first and the last among them."""
     if len(values) <= limit:

@@ -108,9 +108,8 @@ def _quantile(posterior: Posterior, q: float | None = None) -> Estimate:
     if q is None or not 0 < q < 1:
         raise ValueError(f"The quantile loss needs q strictly between 0 and 1; got {q}.")
     action = posterior.quantile(q)
-    return Estimate(
-        action, _risk(posterior, lambda theta: (theta - action) * (q - (theta < action)))
-    )
+    risk = _risk(posterior, lambda theta: (theta - action) * (q - (theta < action)))
+    return Estimate(action, risk)
 
 
 def _linex(posterior: Posterior, a: float | None = None) -> Estimate:

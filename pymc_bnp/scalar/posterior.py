@@ -139,10 +139,8 @@ class ExactPosterior:
         """Return the mean of ``theta**order``, or of ``(theta - mean)**order`` if ``central``."""
         if not isinstance(order, int | np.integer) or order < 1:
             raise ValueError(f"order must be a positive integer; got {order!r}.")
-        centre = self.mean() if central else 0.0
-        tilted = self._tilt(
-            lambda x: order * np.log(np.abs(x - centre)), f"moment of order {order}"
-        )
+        centre, what = self.mean() if central else 0.0, f"moment of order {order}"
+        tilted = self._tilt(lambda x: order * np.log(np.abs(x - centre)), what)
         negative = tilted.cdf(np.array([centre]))[0] if order % 2 else 0
         return float(np.exp(tilted.log_total) * (1 - 2 * negative))
 

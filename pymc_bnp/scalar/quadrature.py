@@ -41,11 +41,8 @@ class Quadrature:
 
         order = np.argsort(x[:, 0])
         self.panels = Panels(x[order], mass[order] / total)
-        self._tails = [
-            (tail, share)
-            for tail, share in zip(survey.tails, tail_masses / total, strict=True)
-            if share > 0
-        ]
+        shares = zip(survey.tails, tail_masses / total, strict=True)
+        self._tails = [(tail, share) for tail, share in shares if share > 0]
         self._lower, self._upper = self.panels.x[:, 0].copy(), self.panels.x[:, -1].copy()
         self._integrals = chebyshev.chebint(TO_SERIES @ self.panels.mass.T, lbnd=-1)
         self._before = np.append(0, np.cumsum(self.panels.mass @ WEIGHTS))
@@ -58,31 +55,15 @@ class Quadrature:
         within = chebyshev.chebval(position, self._integrals[:, panel], tensor=False)
         below = (self._before[panel] + within).clip(self._before[panel], self._before[panel + 1])
         below = np.where(x <= lower, self._before[panel], below)
-        return np.minimum(
-            below + sum(share * tail.share_below(x) for tail, share in self._tails), 1
-        )
+        in_tails = sum(share * tail.share_below(x) for tail, share in self._tails)
+        return np.minimum(below + in_tails, 1)
 
     def quantile(self, q: np.ndarray) -> np.ndarray:
         """Return the least points with mass ``q`` below them; for 0 and 1, the support's ends."""
-        lower, upper = self.support()
-        inside = bisect(
-            lambda x: self.cdf(x) >= q, np.full(q.shape, upper), np.full(q.shape, lower)
-        )
+        support = self.survey.level_set(np.finfo(float).min)
+        lower, upper = np.full(q.shape, support.min()), np.full(q.shape, support.max())
+        inside = bisect(lambda x: self.cdf(x) >= q, upper, lower)
         return np.select([q == 0, q == 1], [lower, upper], inside)
-
-    def support(self) -> tuple[float, float]:
-        """Return the ends of the range where the log-density is finite."""
-        x, values = self.survey.x, self.survey.log_density
-        finite = np.flatnonzero(values > -np.inf)
-        limits = {tail.edge: tail.limit for tail in self.survey.tails}
-        ends = []
-        for index, step in ((finite[0], -1), (finite[-1], 1)):
-            if x[index] in limits:
-                ends.append(limits[x[index]])
-                continue
-            inside, outside = x[[index]], x[[min(max(index + step, 0), len(x) - 1)]]
-            ends.append(bisect(lambda x: self.survey.target(x) > -np.inf, inside, outside)[0])
-        return ends[0], ends[1]
 
     @np.errstate(all="ignore")
     def expect(self, function: Function) -> float:

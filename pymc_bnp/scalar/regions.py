@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.signal import find_peaks
 
-from pymc_bnp.scalar.floats import bisect
+from pymc_bnp.scalar.floats import bisect, merge
 from pymc_bnp.scalar.quadrature import Quadrature
 from pymc_bnp.scalar.survey import Survey
 from pymc_bnp.scalar.tails import Tail
@@ -13,19 +13,6 @@ from pymc_bnp.scalar.tails import Tail
 def _rounding(survey: Survey) -> float:
     """Return the difference in log-density below which two points are equally high."""
     return 1e-10 + 1e-13 * abs(survey.log_density.max())
-
-
-def level_set(survey: Survey, level: float) -> np.ndarray:
-    """Return the (m, 2) intervals on which the log-density is at least ``level``."""
-    above = np.concatenate([[False], survey.log_density >= level, [False]])
-    changes = np.flatnonzero(above[1:] != above[:-1])
-    x = np.concatenate([[-np.inf], survey.x, [np.inf]])
-    inside, outside = x[changes + above[changes + 1]], x[changes + above[changes]]
-    cell = np.concatenate([[False], survey.cells(), [False]])[changes]
-    limits = {tail.edge: tail.limit for tail in survey.tails}
-    ends = np.array([limits.get(point, point) for point in inside])
-    ends[cell] = bisect(lambda x: survey.target(x) >= level, inside[cell], outside[cell])
-    return _merge(ends.reshape(-1, 2))
 
 
 def local_modes(survey: Survey) -> np.ndarray:
@@ -100,14 +87,14 @@ def highest_density_region(quadrature: Quadrature, prob: float) -> np.ndarray:
     top, margin = survey.log_density.max(), _rounding(survey)
 
     def excess(log_depth: float) -> float:
-        return mass(level_set(survey, top + 1 - np.exp(log_depth))) - prob
+        return mass(survey.level_set(top + 1 - np.exp(log_depth))) - prob
 
     shallow, deep = -1.0, np.log(2000)
     log_depth = brentq(excess, shallow, deep, xtol=1e-13) if excess(deep) > 0 else deep
     level = top + 1 - np.exp(log_depth)
     if abs(excess(log_depth)) < 1e-8:
-        return level_set(survey, level)
-    inner, outer = level_set(survey, level + 10 * margin), level_set(survey, level - 10 * margin)
+        return survey.level_set(level)
+    inner, outer = survey.level_set(level + 10 * margin), survey.level_set(level - 10 * margin)
     return _fill_plateau(quadrature, inner, outer, prob) if mass(outer) > prob else outer
 
 
@@ -125,19 +112,9 @@ def _fill_plateau(
         return centre + reach * np.array([-centre, 1 - centre])
 
     def excess(reach: float) -> float:
-        return (
-            np.diff(_merge(np.vstack([inner_mass, outer_mass.clip(*window(reach))]))).sum() - prob
-        )
+        pieces = np.vstack([inner_mass, outer_mass.clip(*window(reach))])
+        return np.diff(merge(pieces)).sum() - prob
 
     reach = brentq(excess, 0, 1) if excess(0) < 0 else 0
     added = outer.clip(*quadrature.quantile(window(reach)))
-    return _merge(np.vstack([inner, added[added[:, 0] < added[:, 1]]]))
-
-
-def _merge(intervals: np.ndarray) -> np.ndarray:
-    """Join the intervals that overlap, or that only a single point parts."""
-    if not len(intervals):
-        return intervals
-    starts, stops = np.sort(intervals, axis=0).T
-    apart = starts[1:] > np.nextafter(np.nextafter(stops[:-1], np.inf), np.inf)
-    return np.column_stack([starts[np.append(True, apart)], stops[np.append(apart, True)]])
+    return merge(np.vstack([inner, added[added[:, 0] < added[:, 1]]]))

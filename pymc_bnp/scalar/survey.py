@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pymc_bnp.scalar.floats import Function, gap, subdivide, thin
+from pymc_bnp.scalar.floats import Function, bisect, gap, merge, subdivide, thin
 from pymc_bnp.scalar.tails import DivergenceError, climb_ladders, fit_pole
 
 MAX_POINTS = 300_000
@@ -107,6 +107,18 @@ class Survey:
         left, middle, right = self.log_density[:-2], self.log_density[1:-1], self.log_density[2:]
         highest = (middle >= np.maximum(left, right)) & (middle > np.minimum(left, right))
         return 1 + np.flatnonzero(highest)
+
+    def level_set(self, level: float) -> np.ndarray:
+        """Return the (m, 2) intervals on which the log-density is at least ``level``."""
+        above = np.concatenate([[False], self.log_density >= level, [False]])
+        changes = np.flatnonzero(above[1:] != above[:-1])
+        x = np.concatenate([[-np.inf], self.x, [np.inf]])
+        inside, outside = x[changes + above[changes + 1]], x[changes + above[changes]]
+        cell = np.concatenate([[False], self.cells(), [False]])[changes]
+        limits = {tail.edge: tail.limit for tail in self.tails}
+        ends = np.array([limits.get(point, point) for point in inside])
+        ends[cell] = bisect(lambda x: self.target(x) >= level, inside[cell], outside[cell])
+        return merge(ends.reshape(-1, 2))
 
     def _add(self, points: np.ndarray) -> None:
         if len(self.x) + points.size > MAX_POINTS:

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import betaln, gammaln
 
-from pymc_bnp.scalar.crossings import zero_crossings
+from pymc_bnp.scalar.landmarks import zero_crossings
 from tests.exact.cases import KNOWN, normal_mixture, posterior
 
 LEVELS = np.array([0.001, 0.1, 0.5, 0.7])

@@ -1,4 +1,6 @@
+import matplotlib.pyplot as plt
 import pymc as pm
+import pytensor
 import pytest
 
 import pymc_bnp as bnp
@@ -42,3 +44,18 @@ def table_idata(table_fit):
 @pytest.fixture
 def few(table_idata):
     return table_idata.sel(draw=slice(0, None, 100))
+
+
+@pytest.fixture
+def uncompiled():
+    """Interpret graphs, where a test evaluates them too few times to repay compiling."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+@pytest.fixture
+def ax():
+    figure, ax = plt.subplots()
+    yield ax
+    figure.draw_without_rendering()
+    plt.close("all")

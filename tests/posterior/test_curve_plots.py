@@ -1,6 +1,5 @@
 """Plots of a table's columns, of prior draws and of traces, and repeated calls on one axes."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -10,14 +9,6 @@ from scipy import stats
 
 import pymc_bnp as bnp
 from tests.posterior.fits import KERNEL, TABLE, sample
-
-
-@pytest.fixture
-def ax():
-    figure, ax = plt.subplots()
-    yield ax
-    figure.draw_without_rendering()
-    plt.close("all")
 
 
 def line(ax, label):

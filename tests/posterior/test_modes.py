@@ -6,7 +6,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 import pytest
 import xarray as xr
 from hypothesis import given, settings
@@ -16,7 +15,6 @@ from scipy import stats
 import pymc_bnp as bnp
 from pymc_bnp.posterior import partitions
 from pymc_bnp.posterior.modes import hills
-from pymc_bnp.posterior.search.draws import Draws
 from tests.posterior.fits import sample
 
 
@@ -43,12 +41,6 @@ def made_up(means, sizes, sds=1.0):
     }
     groups = {"posterior": posterior, "observed_data": {"y": ("item", y)}}
     return xr.DataTree.from_dict({name: xr.Dataset(each) for name, each in groups.items()}), model
-
-
-@pytest.fixture
-def uncompiled():
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        yield
 
 
 @pytest.mark.usefixtures("uncompiled")
@@ -119,16 +111,6 @@ def test_flooding_a_chain_keeps_the_peaks_that_stand_clear(n, seed):
         for i in range(n)
     ]
     np.testing.assert_array_equal(np.unique(roots), np.flatnonzero(clear))
-
-
-def test_blocks_are_found_in_coarser_draws():
-    fine, coarse = (
-        Draws.from_array(np.array(each))
-        for each in ([[0, 1, 2, 2], [0, 0, 1, 2]], [[0, 1, 0, 0], [0, 1, 1, 1]])
-    )
-    holders, is_split = fine.blocks_in(coarse)
-    np.testing.assert_array_equal(holders[~is_split], [0, 1, 0, 3, 3])
-    np.testing.assert_array_equal(np.flatnonzero(is_split), [3])
 
 
 def fitted(rows, prior=None):

@@ -1,4 +1,3 @@
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,14 +7,6 @@ from pymc_bnp.plots.clusters import plot_clusters, plot_n_clusters, plot_similar
 from pymc_bnp.plots.densities import plot_components, plot_density
 from pymc_bnp.plots.observed import histogram
 from tests.posterior.fits import CASE, NAMES
-
-
-@pytest.fixture
-def ax():
-    figure, ax = plt.subplots()
-    yield ax
-    figure.draw_without_rendering()
-    plt.close(figure)
 
 
 def line(ax, label):

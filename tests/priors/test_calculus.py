@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import pymc_bnp as bnp
-from pymc_bnp.exact.enumeration import check_addition_rule
+from pymc_bnp.exact import check_addition_rule
 from pymc_bnp.priors import Prior
 from tests.monte_carlo import reference
 from tests.priors import cases

@@ -97,3 +97,8 @@ def test_against_a_plain_sum(name):
 def test_variables_are_refused():
     with pytest.raises(TypeError, match="not variables, for concentration"):
         exact_mixture(bnp.DirichletProcess(pt.scalar()), bnp.kernels.Normal(), [0.0, 1.0])
+
+
+def test_the_kernel_is_needed():
+    with pytest.raises(TypeError, match="kernel must be"):
+        exact_mixture(bnp.DirichletProcess(1.0), None, [0.0, 1.0])

@@ -38,6 +38,7 @@ def test_enumeration_matches_the_reference(case):
     at, densities = case["predictive"].values()
     np.testing.assert_allclose(exact.density(at), [densities[name] for name in "abc"])
     np.testing.assert_allclose(exact.density(at, "b"), densities["b"])
+    np.testing.assert_allclose(exact.density(at, ["c", "a"]), [densities["c"], densities["a"]])
     np.testing.assert_allclose(exact.density(at, bnp.NEW_GROUP), densities["unseen"])
     assert exact.n_tables_pmf.sum() == pytest.approx(1)
     with pytest.raises(ValueError, match="group must be one of"):
