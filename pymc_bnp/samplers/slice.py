@@ -89,7 +89,7 @@ def by_stepping_out(
         if not log_density(right, *arguments) > level:
             break
         right += width
-    return _shrink(log_density, level, left, x, right, rng, arguments)
+    return shrink(log_density, level, left, x, right, rng, arguments)
 
 
 def by_quantiles(
@@ -109,12 +109,12 @@ def by_quantiles(
     def log_density_of_angle(angle: float) -> float:
         return log_density(value(angle)) + log_stretch(angle)
 
-    angle, at_angle = _shrink(log_density_of_angle, level, -REACH, start, REACH, rng)
+    angle, at_angle = shrink(log_density_of_angle, level, -REACH, start, REACH, rng)
     return value(angle), at_angle - log_stretch(angle)
 
 
 @jitable
-def _shrink(
+def shrink(
     log_density: LogDensity,
     level: float,
     left: float,
@@ -123,6 +123,7 @@ def _shrink(
     rng: np.random.Generator,
     arguments: Any = (),
 ) -> tuple[float, float]:
+    """Draw from the slice between two ends. The last evaluation is that of the result."""
     while True:
         proposal = left + (right - left) * rng.random()
         value = log_density(proposal, *arguments)

@@ -13,11 +13,12 @@ from pymc_bnp.kernels.base import Kernel
 from pymc_bnp.kernels.defaults.hyperprior import Layout, lay_out, log_prior
 from pymc_bnp.samplers.conjugate.chain import occupied_stats, set_hyper
 from pymc_bnp.samplers.conjugate.selection import selection_of
-from pymc_bnp.samplers.slice import by_stepping_out
+from pymc_bnp.samplers.slice import shrink
 
 Array = np.ndarray
 
-SLICE_WIDTH = 2.0
+SLICE_WIDTH = 5.0
+"""In prior sds, for one cluster. Shrinking a wide slice costs less than widening a narrow one."""
 SETTLING_UPDATES = 10
 
 
@@ -90,11 +91,15 @@ def update_factors(
 ) -> None:
     """Slice-sample the logarithm of each factor. ``pins`` overrule ``hyper`` where not NaN."""
     rng, width = chain.rng, SLICE_WIDTH / math.sqrt(math.sqrt(chain.k))
+    current = 0.0
     for j in range(len(laws)):
         arguments = chain, hyper, pins, layout, values, laws, j
         start = math.log(values[j])
-        level = _log_density(start, *arguments) - rng.standard_exponential()
-        by_stepping_out(_log_density, start, level, width, rng, arguments)
+        current = current if j else _log_density(start, *arguments)
+        level = current - rng.standard_exponential()
+        left = start - width * laws[j, 1] * rng.random()
+        right = left + width * laws[j, 1]
+        current = shrink(_log_density, level, left, start, right, rng, arguments)[1]
     set_hyper(chain, hyper)
 
 
