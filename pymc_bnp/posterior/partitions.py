@@ -122,8 +122,11 @@ def integer_labels(labels: Any, name: str) -> np.ndarray:
 
 
 def _items_of(source: Any, n: int) -> pd.Index:
+    """Keep the user's names for the items, on a dimension that no summary has for another use."""
+    items = source.columns if isinstance(source, pd.DataFrame) else pd.RangeIndex(n)
     if isinstance(source, xr.DataArray):
-        return source.get_index(source.dims[-1])
-    if isinstance(source, pd.DataFrame):
-        return source.columns.rename(source.columns.name or "observation")
-    return pd.RangeIndex(n, name="observation")
+        if source.dims[-1] in ("chain", "draw", "sample"):
+            raise ValueError(f"The label draws need a dimension of items; got {source.dims}.")
+        items = source.get_index(source.dims[-1])
+    is_free = items.name not in (None, "", "cluster", "rank")
+    return items.to_flat_index().rename(items.name if is_free else "observation")

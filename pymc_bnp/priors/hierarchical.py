@@ -110,16 +110,18 @@ class Hierarchical(Prior):
         return {f"{name}_{key}": value for name, part in parts for key, value in read(part).items()}
 
     def bind(self, *values: Any) -> Self:
-        return self._with(dict(zip(self.symbolic, values, strict=True))) if values else self
+        return self._with(list(self.symbolic), values) if values else self
 
     def with_values(self, *values: Any) -> Self:
-        return self._with(dict(zip(self.numeric_fields, values, strict=True)))
+        return self._with(list(self.numeric_fields), values)
 
-    def _with(self, values: dict[str, Any]) -> Self:
-        parts = self.parts
+    def _with(self, names: list[str], values: tuple[Any, ...]) -> Self:
+        if len(values) != len(names):
+            raise ValueError(f"{self} takes {len(names)} values, not {len(values)}.")
+        named, parts = dict(zip(names, values, strict=True)), self.parts
         for name, part in self.parts.items():
             keys = {field: f"{name}_{field}" for field in part.numeric_fields}
-            if own := {field: values[key] for field, key in keys.items() if key in values}:
+            if own := {field: named[key] for field, key in keys.items() if key in named}:
                 parts[name] = dataclasses.replace(part, **own)
         return dataclasses.replace(self, **parts)
 

@@ -50,10 +50,20 @@ def test_coords_are_kept():
 
 
 @pytest.mark.parametrize(
+    "items", [pd.Index(list("abc"), name="cluster"), pd.MultiIndex.from_product([["a"], range(3)])]
+)
+def test_items_get_a_dimension_of_their_own(items):
+    membership = bnp.cluster(pd.DataFrame([[0, 0, 1]], columns=items)).membership
+    assert membership.dims == ("observation", "cluster")
+    assert membership["observation"].values.tolist() == items.tolist()
+
+
+@pytest.mark.parametrize(
     ("draws", "options", "message"),
     [
         ([0, 1, 1], {}, "shape"),
         ([[]], {}, "empty"),
+        (xr.DataArray([[0, 1]], dims=("chain", "draw")), {}, "dimension of items"),
         ([[0, 1], [0]], {}, "same length"),
         ([[0, 0.5]], {}, r"0.5 at \(0, 1\)"),
         ([[0, np.nan]], {}, "nan at"),
