@@ -16,7 +16,7 @@ from pymc_bnp._numba.blocks import clear
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.memory import scratch
-from pymc_bnp._numba.numerics import log, log_gamma_draw
+from pymc_bnp._numba.numerics import log, log_gamma_draw, reflect_log_gamma
 from pymc_bnp.kernels.algebra import sums
 from pymc_bnp.kernels.algebra.sums import log_gamma
 
@@ -51,16 +51,42 @@ def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
     group, start = 0, 0
     while start < len(atom):
         alpha, stop = _group(hyper, group, start)
-        top, total = -np.inf, 0.0
         for j in range(start, stop):
             atom[j] = log_gamma_draw(alpha[j] + stats[j], rng)
-            top = max(top, atom[j])
-        for j in range(start, stop):
-            atom[j] -= top
-            total += math.exp(atom[j])
-        for j in range(start, stop):
-            atom[j] -= math.log(total)
+        _normalize(atom[start:stop])
         group, start = group + 1, stop
+
+
+@jitable
+def reflect_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+    """Probabilities are gamma variables over their sum, which is independent of them."""
+    group, start = 0, 0
+    while start < len(atom):
+        alpha, stop = _group(hyper, group, start)
+        total = 0.0
+        for j in range(start, stop):
+            total += alpha[j] + stats[j]
+        log_sum = log_gamma_draw(total, rng)
+        for j in range(start, stop):
+            if stats[j]:
+                atom[j] = reflect_log_gamma(atom[j] + log_sum, alpha[j] + stats[j], rng)
+            else:
+                atom[j] = log_gamma_draw(alpha[j], rng)
+        _normalize(atom[start:stop])
+        group, start = group + 1, stop
+
+
+@inlined
+def _normalize(logs: Array) -> None:
+    top, total = -np.inf, 0.0
+    for value in logs:
+        top = max(top, value)
+    for j in range(len(logs)):
+        logs[j] -= top
+        total += math.exp(logs[j])
+    log_total = math.log(total)
+    for j in range(len(logs)):
+        logs[j] -= log_total
 
 
 @inlined
@@ -138,8 +164,10 @@ def _add_matching(values: Array, first_code: int, codes: Array, out: Array) -> N
             out[i] += value if codes[i] == code else next_value if codes[i] == next_code else 0.0
 
 
-COUNTS = Routines(sums.add, log_marginal, _predict_counts, draw_atom, sums.log_density)
-CODES = Routines(_add_code, log_marginal, _predict_codes, draw_atom, _score_codes)
+COUNTS = Routines(
+    sums.add, log_marginal, _predict_counts, draw_atom, sums.log_density, reflect_atom=reflect_atom
+)
+CODES = COUNTS._replace(add=_add_code, log_predictive=_predict_codes, log_density=_score_codes)
 
 
 def smoothed_shares(counts: np.ndarray) -> np.ndarray:

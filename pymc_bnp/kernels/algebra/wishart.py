@@ -14,7 +14,7 @@ from numpy import uint64
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.memory import unowned
-from pymc_bnp._numba.numerics import log
+from pymc_bnp._numba.numerics import LOG_2, log, reflect_log_gamma
 from pymc_bnp.kernels.algebra.scatter import add, combine, moments
 from pymc_bnp.kernels.algebra.triangles import distances, factorize, invert, triangle
 
@@ -124,6 +124,37 @@ def draw_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
             rest -= whitener[uint64(triangle(r) + c)] * shift[c]
         shift[r] = rest / whitener[triangle(r) + r]
         mean[r] += shift[r]
+
+
+@jitable
+def reflect_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
+    """Reflect the independent numbers from which `draw_atom` would have made this atom."""
+    d = int(hyper[D])
+    mean, whitener = atom[1 : 1 + d], atom[1 + d :]
+    work = np.empty(1 + 2 * d + triangle(d))
+    white, posterior = unowned(work)[:d], unowned(work)[d:]
+    centre, inverse = posterior[1 : 1 + d], posterior[1 + d :]
+    _posterior(hyper, stats, posterior, False)
+    invert(inverse, d)
+    for r in range(d):
+        row, white[r] = triangle(r), 0.0
+        for c in range(r + 1):
+            white[r] -= whitener[uint64(row + c)] * (mean[c] - centre[c])
+    atom[0] = posterior[0]
+    for r in range(d):
+        row, shape = triangle(r), (hyper[NU] + stats[0] - d + 1 + r) / 2
+        chi = whitener[row + r] / inverse[row + r]
+        log_gamma = reflect_log_gamma(math.log(chi * chi / 2), shape, rng)
+        log_chi = max(LOG_2 + log_gamma, math.log(LEAST_CHI_SQUARE)) / 2
+        new_chi = math.exp(log_chi)
+        atom[0] += log_chi
+        for c in range(r):
+            entry = uint64(row + c)
+            whitener[entry] = (chi + new_chi) * inverse[entry] - whitener[entry]
+            white[r] -= whitener[entry] * white[c]
+        whitener[row + r] = new_chi * inverse[row + r]
+        white[r] /= whitener[row + r]
+        mean[r] = centre[r] + white[r]
 
 
 @jitable
@@ -238,5 +269,5 @@ def fill_new(hyper: Array, x: Array, i: int, out: Array, rng: Any) -> None:
 
 
 ROUTINES = Routines(
-    add, log_marginal, log_predictive, draw_atom, log_density, combine, fill, fill_new
+    add, log_marginal, log_predictive, draw_atom, log_density, combine, fill, fill_new, reflect_atom
 )
