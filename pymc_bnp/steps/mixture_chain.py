@@ -1,7 +1,6 @@
 """One running chain of a Mixture: the compiled chain, and what Python holds for it."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -13,10 +12,8 @@ from pymc_bnp.results.records import NOTHING, Record
 from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import classic
-from pymc_bnp.samplers.conjugate.effort import JUMPS, RIVAL_TO_VISIT
-from pymc_bnp.samplers.conjugate.jumps import ModeJumps
-from pymc_bnp.samplers.conjugate.sampler import SWEEPS_PER_LEARNING, Aids, find_aids, make_plan
-from pymc_bnp.samplers.conjugate.search import ModeSearch
+from pymc_bnp.samplers.conjugate.explorer import Explorer
+from pymc_bnp.samplers.conjugate.sampler import Aids, find_aids, make_plan
 from pymc_bnp.samplers.conjugate.view import ChainView
 from pymc_bnp.samplers.options import Options
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
@@ -61,9 +58,8 @@ class MixtureChain:
             for tune in (False, True)
         )
         self._pace, n = state.pace, len(points)
-        self._shape = n, kernel.n_stats, len(kernel.gaps(points))
-        self._jumps = ModeJumps(state.modes)
-        self._view = ChainView(self._compiled, filled, self._learner, prior, kernel, points)
+        self._view = ChainView(self._compiled, filled, self._learner, kernel, points)
+        self._explorer = Explorer(self._view, self._full, self._light, state.repertoire.copy())
         self._export = direct(chains.export, self._compiled, 0, self._places)
         self._set_allocation = direct(chains.set_allocation, self._compiled, allocation)
         is_quick = n * kernel.n_stats <= 1000 and not allocation.by_members
@@ -77,7 +73,7 @@ class MixtureChain:
         learned = self._learner.values.copy() if self._learner else None
         pins = self._learner.pins.copy() if self._learner else None
         state = MixtureState(labels, atoms, filled, learned, self._pace)
-        return state._replace(pins=pins, modes=self._jumps.modes)
+        return state._replace(pins=pins, repertoire=self._explorer.repertoire.copy())
 
     def draw(
         self, tune: bool, count: int, origin: bytes, between: Callable[[Record], None] | None = None
@@ -101,43 +97,15 @@ class MixtureChain:
 
     def _runs(self, tune: bool) -> list[Callable[[], int]]:
         """Return the parts of one draw."""
-        is_light = tune and not self._pace.is_on_trial
-        plan = self._light if is_light else self._full
-        if not self.aids.searches:
-            rests = tune and plan.rests(len(self._clusters), self.rng)
-            return [plan.run] * (self._pace.repeats - rests)
-        if is_light:
-            return [self._search]
-        runs, stretch = self._pace.stretched
-        return [partial(self._jump_and_run, stretch)] * runs
-
-    def _jump_and_run(self, stretch: float) -> int:
-        self._jumps.run(self._view, round(JUMPS * stretch), self.rng)
-        return self._full.run(stretch)
+        pace, k = self._pace, len(self._clusters)
+        if self.aids.searches:
+            return self._explorer.runs(pace, tune, k, self.prior, self.rng)
+        plan = self._light if tune and not pace.is_on_trial else self._full
+        return [plan.run] * (int(pace.repeats) - (tune and plan.rests(k, self.rng)))
 
     def _set_pace(self, summaries: list[float]) -> None:
         if self._full.milliseconds:
-            modes, n_rivals = self._jumps.modes, 0
-            if len(modes) > 1 and self._pace.is_on_trial:
-                summaries.append(self._jumps.nearest(self._view.labels))
-                n_rivals = sum(mode.worth > modes[0].worth - RIVAL_TO_VISIT for mode in modes)
-            self._pace = self._pace.after(summaries, self._full.milliseconds, n_rivals)
-
-    def _search(self) -> int:
-        """Make a light draw, after a search if one is due."""
-        if n_changes := self._pace.n_changes(len(self._clusters), *self._shape):
-            search = ModeSearch(self._view, self._relax, self.rng)
-            modes, has_found = search.improve(self._jumps.modes, n_changes)
-            self._jumps, self._pace = (
-                ModeJumps(modes),
-                self._pace.after_search(n_changes, has_found),
-            )
-        return self._light.run()
-
-    def _relax(self) -> None:
-        if self._learner:
-            self._learner.update()
-        self._full.sweep(SWEEPS_PER_LEARNING)
+            self._pace = self._pace.after(summaries, self._full.milliseconds, self.aids.searches)
 
     def _record(self, seed: float, origin: bytes) -> tuple[Record, float]:
         clusters, entropy, labels = self._export(self._compiled, self._n_stored, self._places)
@@ -156,7 +124,7 @@ class MixtureChain:
 
     def follow(self, prior: Prior, kernel: Kernel) -> None:
         """Take up new values of the parameters, and draw the prior's latent variable."""
-        self._view.prior, self._view.kernel = prior, kernel
+        self._view.kernel = kernel
         if prior is not self.prior or prior.has_latent:
             self.prior, self._prior_values = prior, prior_values(prior)
             self._set_allocation(self._compiled, self._allocation(self.rng))

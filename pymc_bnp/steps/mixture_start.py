@@ -13,8 +13,8 @@ from pymc_bnp.samplers.allocation import Allocation, allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate.effort import Pace
 from pymc_bnp.samplers.conjugate.guesses import guess_partitions, with_leading_covariates
-from pymc_bnp.samplers.conjugate.jumps import Mode
 from pymc_bnp.samplers.conjugate.learning import Learner
+from pymc_bnp.samplers.conjugate.repertoire import Repertoire
 from pymc_bnp.samplers.conjugate.sampler import make_plan
 from pymc_bnp.samplers.conjugate.view import ChainView
 
@@ -39,7 +39,7 @@ class MixtureState(NamedTuple):
     """Under a `Hierarchical`, each point's table and each group's restaurant."""
     pins: np.ndarray | None = None
     """The places of ``hyper`` that hold what does not differ between clusters."""
-    modes: tuple[Mode, ...] = ()
+    repertoire: Repertoire = Repertoire()
 
 
 def open_chain(
@@ -101,13 +101,13 @@ def _run(
     chain, filled, learner = open_chain(state, kernel, points, allocation, rng)
     learn = learner.update if learner else None
     plan = make_plan(chain, kernel, points, allocation, tune=True, learn=learn)
-    for _ in range(draws):
+    for _ in range(draws - 1):
         plan.run()
+    worth = ChainView(chain, filled, learner, kernel, points).survey(plan.run, 1).worth
     labels, atoms = chains.snapshot(chain)
     state = MixtureState(labels, atoms)
     if learner:
         state = state._replace(learned=learner.values, pins=learner.pins)
-    worth = ChainView(chain, filled, learner, prior, kernel, points).judge().worth
     return state, learner.hyper if learner else kernel.hyper, worth
 
 

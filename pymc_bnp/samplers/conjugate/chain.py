@@ -4,6 +4,7 @@ A cluster lives in a slot, a row of the per-cluster arrays. ``slots[:k]`` are th
 and the rest are free. The arrays double when they fill, so there is no cap.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from pymc_bnp._numba.lanes import WIDTH
 from pymc_bnp._numba.memory import MOST_AT_ONCE, doubled, unowned, zeros
 from pymc_bnp.kernels.algebra.gaps import GappedClusters, redraw_sparse_columns
 from pymc_bnp.kernels.algebra.renewal import renew_censored_values
-from pymc_bnp.samplers.allocation import Allocation
+from pymc_bnp.samplers.allocation import Allocation, log_new
 
 
 @structref.register
@@ -141,6 +142,19 @@ def refresh_stats(chain: Any) -> None:
         clear(stats[slot])
     for block in range(len(x)):
         accumulate(hyper, stats, x[block], labels[block], 0, block_length(n, block), 1.0)
+
+
+@jitable
+def log_joint(
+    chain: Any, hyper: np.ndarray, slots: np.ndarray, sizes: np.ndarray, stats: np.ndarray
+) -> float:
+    """Return that of the completed data and some clusters, but for a constant. Gibbs type only."""
+    total, discount = 0.0, chain.allocation.discount
+    for k, slot in enumerate(slots):
+        total += log_new(chain.allocation, k) if k else 0.0
+        total += math.lgamma(sizes[slot] - discount) - math.lgamma(1 - discount)
+        total += chain.family.log_marginal(hyper, stats[slot])
+    return total
 
 
 @jitable

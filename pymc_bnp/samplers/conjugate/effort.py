@@ -36,19 +36,11 @@ STAGE, TRIAL, N_STAGES = 330, 110, 3
 """Each of the first stages of tuning ends with a trial of full draws, to see how they mix."""
 SLOW, WANTED = 4.5, 2.5
 """Autocorrelation times: past the first, a chain takes enough moves to reach the second."""
-MOST_MILLISECONDS = 8.0
-"""Of a kept draw, as `Effort.milliseconds` reckons them. A default run then takes a minute."""
-
-DRAWS_PER_SEARCH, SEARCH_MILLISECONDS, MOST_CHANGES = 20, 70.0, 40
-"""Outside the trials, a table's chain searches now and then, for up to so long."""
-SWEEPS_PER_CHANGE = 30
-CHANGES_PER_CLUSTER = 30
-"""It stops once so many changes in a row have found nothing."""
-MOST_STRETCH, JUMPS = 3, 3
-"""A slow table gains most from sweeps and split-merge, so it makes up to that many times the usual
-ones between its other moves. So many jumps go with each."""
-RIVAL_TO_VISIT = 3.0
-"""A trial that never visits a mode within so many nats of the best shows a slow chain."""
+MOST_MILLISECONDS = 7.0
+"""Of a kept draw, as `Costs` reckons them. A default run then takes under a minute."""
+WIDER, LEAST_SPREADS = 3.0, (0.3, 0.03)
+"""A chain is slow too if its search strayed so many times as far as a trial does, in mean square.
+Less than those spreads of the number of clusters and of the entropy does not count."""
 
 
 class Effort(NamedTuple):
@@ -73,71 +65,82 @@ class Effort(NamedTuple):
         share = TUNING_SHARE if tune else 1
         return cls(math.ceil(share * max(math.sqrt(n) / 2, 10)), math.ceil(share * 30))
 
-    def milliseconds(self, n: int, n_stats: int, k: float, n_gaps: int) -> float:
-        """Reckon the time of these moves, to within a factor of two on a common machine."""
+
+class Costs(NamedTuple):
+    """Reckons milliseconds among k clusters, to within a factor of two on a common machine."""
+
+    n: int
+    n_stats: int
+    n_gaps: int
+
+    def sweep(self, k: float) -> float:
+        n, n_stats, n_gaps = self
         if n_stats <= STATS_OF_ONE_COLUMN:
-            sweep = 1e-7 * n * (k + 4) * (n_stats + 10) + 5e-6 * n_gaps * k * n_stats
-            return 0.3 + self.sweeps * sweep + self.split_merges * 2.5e-7 * n * (n_stats + 20)
-        sweep = 2e-6 * n * k + n_stats * (7.5e-7 * n + 9e-5 * k + 1e-6 * n_gaps * (k + 8))
-        proposal = 1.5e-3 + n_stats * (7e-5 + 2.5e-7 * (n + 1000) / k + 9e-6 * k)
-        return 0.3 + 2.5e-4 * n + self.sweeps * (0.005 + sweep) + self.split_merges * proposal
+            return 1e-7 * n * (k + 4) * (n_stats + 10) + 5e-6 * n_gaps * k * n_stats
+        each_point = 1.4e-5 + 1.3e-6 * k + 5e-8 * n_stats * (k + 5)
+        return 0.002 + n * each_point + n_stats * 2e-5 * k + 1e-5 * n_gaps * (n_stats + 30)
+
+    def proposal(self, k: float) -> float:
+        if self.n_stats <= STATS_OF_ONE_COLUMN:
+            return 2.5e-7 * self.n * (self.n_stats + 20)
+        return 5e-4 + self.n_stats * (4e-5 + 3.5e-7 * (self.n + 600) / k)
+
+    def jump(self, k: float) -> float:
+        return 0.002 + self.n * (4.5e-6 + 1.5e-5 / k) + 1.3e-5 * k * (self.n_stats + 25)
+
+    def learning(self, k: float) -> float:
+        return 0.01 + self.n_stats * (2e-4 * k + 2e-6 * self.n_gaps)
+
+    def draw(self, effort: Effort, k: float) -> float:
+        total = 0.3 + effort.sweeps * self.sweep(k) + effort.split_merges * self.proposal(k)
+        if self.n_stats <= STATS_OF_ONE_COLUMN:
+            return total
+        neighbourhood = 1e-3 + 8e-6 * self.n_stats * (k + 4)
+        return total + effort.split_merges * neighbourhood + 2 * self.learning(k)
 
 
 class Pace(NamedTuple):
-    """How often a chain's draw repeats its usual moves, which trials while tuning decide."""
+    """How many times as long as the usual one a chain's draw is. Trials while tuning decide it."""
 
-    repeats: int = 1
+    repeats: float = 1
+    k: float = 1
+    """The mean number of clusters in the last trial."""
     n_tuned: int = 0
-    trial: tuple[list[float], ...] = ()
-    """Summaries of the draws of the current trial, the number of clusters first."""
+    stage: tuple[list[float], ...] = ()
+    """Summaries of the draws of the current stage, the number of clusters first."""
     is_at_most: bool = False
     """Whether a draw can afford no more repeats, so that a trial would settle nothing."""
-    n_idle: int = 0
-    """The changes that searches have tried since their last gain."""
 
     @property
     def is_on_trial(self) -> bool:
         stage, position = divmod(self.n_tuned, STAGE)
         return stage < N_STAGES and position >= STAGE - TRIAL and not self.is_at_most
 
-    @property
-    def stretched(self) -> tuple[int, float]:
-        """The repeats as a number of longer runs, and the stretch of each."""
-        runs = math.ceil(self.repeats / MOST_STRETCH)
-        return runs, self.repeats / runs
-
-    def n_changes(self, k: int, n: int, n_stats: int, n_gaps: int) -> int:
-        """Return how many a search among k clusters should now try."""
-        is_due = self.n_tuned % DRAWS_PER_SEARCH == DRAWS_PER_SEARCH // 2 and not self.is_on_trial
-        if not is_due or self.n_idle >= CHANGES_PER_CLUSTER * k:
-            return 0
-        each = Effort(SWEEPS_PER_CHANGE, 0).milliseconds(n, n_stats, k, n_gaps)
-        return min(math.ceil(SEARCH_MILLISECONDS / each), MOST_CHANGES)
-
-    def after_search(self, n_changes: int, has_found: bool) -> "Pace":
-        return self._replace(n_idle=0 if has_found else self.n_idle + n_changes)
-
     def after(
-        self, summaries: list[float], milliseconds: Callable[[float], float], n_rivals: int = 0
+        self, summaries: list[float], milliseconds: Callable[[float], float], searches: bool
     ) -> "Pace":
-        """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``.
-
-        If there are rival modes, the last summary is the rank of the nearest mode.
-        """
-        trial = (*self.trial, summaries) if self.is_on_trial else ()
-        pace = self._replace(n_tuned=self.n_tuned + 1, trial=trial)
-        if len(trial) < TRIAL:
+        """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``."""
+        pace = self._replace(n_tuned=self.n_tuned + 1)
+        if self.n_tuned >= N_STAGES * STAGE:
             return pace
-        series = np.array(trial)
-        most = int(MOST_MILLISECONDS / milliseconds(series[:, 0].mean()))
-        repeats = repeats_needed(series, self.repeats, most)
-        if n_rivals > 1 and not np.isin(range(n_rivals), series[:, -1]).all():
-            repeats = max(repeats, min(MOST_STRETCH * self.repeats, most))
-        return pace._replace(repeats=repeats, trial=(), is_at_most=repeats >= most)
+        if pace.n_tuned % STAGE:
+            return pace._replace(stage=(*self.stage, summaries))
+        _, before, trial = np.split(np.array([*self.stage, summaries]), [TRIAL // 2, -TRIAL])
+        k = trial[:, 0].mean()
+        most = max(MOST_MILLISECONDS / milliseconds(k), 1)
+        is_slow = self.is_at_most or (searches and _has_strayed(before[:, :2], trial[:, :2]))
+        repeats = most if is_slow else repeats_needed(trial, self.repeats, most)
+        return Pace(repeats, k, pace.n_tuned, (), repeats >= most)
 
 
-def repeats_needed(trial: np.ndarray, repeats: int, most: int) -> int:
+def _has_strayed(before: np.ndarray, trial: np.ndarray) -> bool:
+    """Tell whether a search took the chain to clusterings that its exact moves did not reach."""
+    squares = ((before - trial.mean(axis=0)) ** 2).mean(axis=0)
+    return bool((squares > WIDER * trial.var(axis=0) + np.square(LEAST_SPREADS)).any())
+
+
+def repeats_needed(trial: np.ndarray, repeats: float, most: float) -> float:
     """Return how often a draw should repeat its usual moves, from (draw, summary) values."""
     if (time := slowest_time(trial)) < SLOW:
-        return repeats
-    return max(repeats, min(round(repeats * time / WANTED), most))
+        return min(repeats, most)
+    return min(round(repeats * time / WANTED), most)

@@ -13,7 +13,7 @@ from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.samplers.allocation import Allocation
 from pymc_bnp.samplers.conjugate import classic
 from pymc_bnp.samplers.conjugate.chain import loosen_gaps, renew_censored
-from pymc_bnp.samplers.conjugate.effort import LARGE, STATS_OF_ONE_COLUMN, Effort
+from pymc_bnp.samplers.conjugate.effort import LARGE, STATS_OF_ONE_COLUMN, Costs, Effort
 from pymc_bnp.samplers.conjugate.excursion import MOST_COMPONENTS, excursion
 from pymc_bnp.samplers.conjugate.neighbourhoods import (
     Neighbourhoods,
@@ -49,7 +49,7 @@ class Aids(NamedTuple):
     surrogate: Surrogate | None = None
     neighbourhoods: Neighbourhoods | None = None
     searches: bool = False
-    """Whether a tuning chain makes a `ModeSearch`, and kept draws jump between its modes."""
+    """Whether a tuning chain makes a `RivalSearch`, and kept draws jump between what it found."""
 
 
 def find_aids(kernel: Kernel, points: Points, allocation: Allocation, options: Options) -> Aids:
@@ -84,15 +84,17 @@ class Plan(NamedTuple):
     milliseconds: Callable[[float], float] | None
     """Reckons a draw's time from the number of clusters, if a slow chain may repeat its moves."""
     travels: bool
+    effort: Effort
+    costs: Costs
 
     def rests(self, k: int, rng: np.random.Generator) -> bool:
         """Decide whether a tuning draw leaves its k clusters as they are."""
         return self.travels and k <= MOST_COMPONENTS and rng.random() > SHARE_OF_TUNING
 
-    def run(self, stretch: float = 1) -> int:
+    def run(self, more_sweeps: float = 1, more_proposals: float = 1) -> int:
         """Make a draw, and return the number of splits and merges accepted.
 
-        It takes ``stretch`` times its proposals and sweeps.
+        It takes so many times its sweeps and its proposals.
         """
         accepted = 0
         for position, (proposals, sweeps) in enumerate(self.rounds):
@@ -101,8 +103,8 @@ class Plan(NamedTuple):
             for move in () if position else self.first:
                 move()
             if proposals:
-                accepted += self.split_merge(round(stretch * proposals))
-            self.sweep(round(stretch * sweeps))
+                accepted += self.split_merge(round(more_proposals * proposals))
+            self.sweep(round(more_sweeps * sweeps))
         return accepted
 
 
@@ -117,7 +119,7 @@ def make_plan(
     aids: Aids = Aids(),  # noqa: B008
 ) -> Plan:
     """Choose what the user left open from the problem alone, so that runs can be repeated."""
-    n, n_stats, n_gaps = len(points), kernel.n_stats, len(kernel.gaps(points))
+    n, n_stats, n_gaps = costs = Costs(len(points), kernel.n_stats, len(kernel.gaps(points)))
     slides = options == Options() and _is_along_a_line(kernel, points)
     usual = Effort.along_a_line(n, tune) if slides else Effort.usual(n, n_stats, tune)
     effort = _effort(usual, allocation, options)
@@ -145,8 +147,10 @@ def make_plan(
         _sweeper(chain, allocation, options),
         list(rounds),
         [partial(direct(move, *arguments), *arguments) for move, *arguments in first],
-        partial(effort.milliseconds, n, n_stats, n_gaps=n_gaps) if adapts else None,
+        partial(costs.draw, effort) if adapts else None,
         aids.surrogate is not None,
+        effort,
+        costs,
     )
 
 

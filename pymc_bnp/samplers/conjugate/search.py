@@ -3,72 +3,135 @@
 A missing or a needless cluster may cost a hundred nats and still stay: the others have grown round
 it, so every exact move that would mend it first loses. The search makes such a change, lets the
 other clusters adapt, and only then judges it. This does not keep the posterior, so no kept draw
-may use it. It also lists the modes that rival the best, between which kept draws make `ModeJumps`.
+may use it. It also lists the rivalries that it comes upon, between whose sides kept draws `jump`.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from pymc_bnp.samplers.conjugate.jumps import Mode
+from pymc_bnp.priors import Prior
+from pymc_bnp.samplers.conjugate.jumps import CHANCES, jump
+from pymc_bnp.samplers.conjugate.repertoire import Repertoire
+from pymc_bnp.samplers.conjugate.rivalries import (
+    Rivalry,
+    are_alike,
+    rivalries_between,
+    side_by_side,
+)
 from pymc_bnp.samplers.conjugate.view import Candidate, ChainView
 
 Array = np.ndarray
 
-HURDLES = (2, 20.0), (3, 10.0)
+HURDLES = (2, 25.0), (3, 14.0)
 """After so many more rounds of adapting, a change that is this many nats behind is dropped."""
-JUDGED_ROUNDS, SURVEYED_ROUNDS = 3, 20
+JUDGED_ROUNDS, SURVEYED_ROUNDS = 3, 12
 SMALLEST_BIRTH = 4
-RIVAL, MOST_MODES, MOST_NEW_MODES = 8.0, 8, 3
-"""A mode is listed if it is within so many nats of the best."""
-GAIN = 6.0
-"""In nats. A smaller one may be noise."""
+RIVAL, GAIN = 10.0, 6.0
+"""In nats: how far apart two clusterings may be and still be rivals, and the noise in that."""
+MOST_LANDMARKS, CLOSE = 16, 4.0
+"""A new landmark within so many nats of the best shows that the search should go on."""
+HOME, TEMPERATURE = 0.5, 3.0
+"""That share of changes starts where the chain is. The others draw a landmark by tempered odds."""
+TRIALS, TRIAL_JUMPS, LEAST_CHANCE = 3, 30, math.exp(-9)
+"""A rivalry is listed if the chances of so many jumps from its better side add up to that."""
 
 
-class ModeSearch:
+class RivalSearch:
     """``relax`` makes a round of ordinary moves, of which the last is a sweep."""
 
     def __init__(
-        self, view: ChainView, relax: Callable[[], None], rng: np.random.Generator
+        self,
+        view: ChainView,
+        prior: Prior,
+        relax: Callable[[], None],
+        repertoire: Repertoire,
+        rng: np.random.Generator,
     ) -> None:
-        self._view, self._relax, self._rng = view, relax, rng
+        self._view, self._prior, self._relax_once, self._rng = view, prior, relax, rng
+        self._repertoire, self._landmarks = repertoire, list(repertoire.landmarks)
+        self._new: list[Rivalry] = []
+        self._n_rounds, self._n_idle = 0, repertoire.n_idle
 
-    def improve(self, modes: tuple[Mode, ...], n_changes: int) -> tuple[tuple[Mode, ...], bool]:
-        """Leave the chain at the best of some changes. Return the modes, and whether any is new."""
-        best = self._on_average()
-        seen, has_gained = [best], False
-        for _ in range(n_changes):
-            labels = self._changed(best)
-            if self._view.prior.log_prob(labels) > -np.inf:
-                self._take_up(best._replace(labels=labels))
-                if found := self._race(best, labels.max() + 1):
-                    has_gained |= found.worth > best.worth + GAIN
+    def run(self, n_rounds: float) -> Repertoire:
+        """Try changes for about so many rounds, and leave the chain at the best that it met."""
+        best = start = self._view.survey(self._relax, SURVEYED_ROUNDS)
+        self._note(start)
+        while self._n_rounds < n_rounds:
+            source = best if self._rng.random() < HOME else self._some_landmark()
+            labels = self._changed(source)
+            self._n_rounds, self._n_idle = self._n_rounds + 1, self._n_idle + 1
+            if self._prior.log_prob(labels) > -np.inf:
+                self._take_up(source._replace(labels=labels))
+                if (found := self._race(source, labels.max() + 1)) and self._is_news(source, found):
+                    found = self._view.survey(self._relax, SURVEYED_ROUNDS)
+                    self._compare(source, found)
+                    self._note(found)
                     best = found if found.worth > best.worth else best
-                    seen.append(found)
-        listed = self._listed(modes, seen)
-        self._take_up(best)
-        return listed, has_gained or len(listed) > len(modes) > 0
+        top = self._landmarks[0]
+        self._take_up(top if top.worth > best.worth + GAIN else best)
+        noted = self._repertoire._replace(landmarks=tuple(self._landmarks), n_idle=self._n_idle)
+        return noted.revised(self._new)
+
+    def _some_landmark(self) -> Candidate:
+        worths = np.array([each.worth for each in self._landmarks]) / TEMPERATURE
+        return self._landmarks[np.argmax(worths + self._rng.gumbel(size=len(worths)))]
+
+    def _note(self, found: Candidate) -> None:
+        """Make it a landmark if it is good and new, and look for rivalries with another."""
+        if self._landmarks:
+            self._compare(self._some_landmark(), found)
+        others = [each for each in self._landmarks if not are_alike(each, found)]
+        is_new = len(others) == len(self._landmarks)
+        if is_new and others and found.worth > others[0].worth - CLOSE:
+            self._n_idle = 0
+        ranked = sorted([found, *others], key=lambda each: -each.worth)[:MOST_LANDMARKS]
+        self._landmarks = [each for each in ranked if each.worth > ranked[0].worth - RIVAL]
+
+    def _relax(self) -> None:
+        self._n_rounds += 1
+        self._relax_once()
 
     def _take_up(self, clustering: Candidate) -> None:
         self._view.take_up(clustering.labels, clustering.learned, clustering.filled)
 
-    def _adapt(self, rounds: int) -> Candidate:
-        for _ in range(rounds):
-            self._relax()
-        return self._view.judge()
-
-    def _on_average(self) -> Candidate:
-        rounds = [self._adapt(1) for _ in range(JUDGED_ROUNDS)]
-        return rounds[-1]._replace(worth=float(np.mean([each.worth for each in rounds])))
-
     def _race(self, best: Candidate, k: int) -> Candidate | None:
         """Adapt to a change that left k clusters, unless it falls behind or is soon undone."""
         for rounds, allowance in HURDLES:
-            found = self._adapt(rounds)
+            for _ in range(rounds - 1):
+                self._relax()
+            found = self._view.survey(self._relax, 1)
             is_undone = len(found.chances) == len(best.chances) != k
             if found.worth < best.worth - (0 if is_undone else allowance):
                 return None
-        return self._on_average()
+        return self._view.survey(self._relax, JUDGED_ROUNDS)
+
+    def _is_news(self, best: Candidate, found: Candidate) -> bool:
+        lead = found.worth - best.worth
+        return lead > GAIN or (lead > -RIVAL and bool(self._unlisted(best, found)))
+
+    def _unlisted(self, one: Candidate, other: Candidate) -> list[Rivalry]:
+        rivalries = rivalries_between(one, other, self._rng)
+        listed = *self._repertoire.rivalries, *self._new
+        return [each for each in rivalries if not any(map(each.is_like, listed))]
+
+    def _compare(self, *pair: Candidate) -> None:
+        """List the rivalries between two clusterings."""
+        better, worse = sorted(pair, key=lambda each: -each.worth)
+        if better.worth < worse.worth + RIVAL:
+            unlisted = self._unlisted(better, worse)
+            self._new += [each for each in unlisted if self._is_promising(each, better)]
+
+    def _is_promising(self, rivalry: Rivalry, start: Candidate) -> bool:
+        jumps = side_by_side([rivalry])
+        self._take_up(start)
+        for _ in range(TRIALS):
+            jump(self._view.chain, jumps, self._view.factors, TRIAL_JUMPS)
+            if jumps.tally[0, CHANCES] > LEAST_CHANCE:
+                return True
+            self._relax()
+        return False
 
     def _changed(self, clustering: Candidate) -> Array:
         """Return the labels with a cluster dissolved, or one founded, or both."""
@@ -88,34 +151,6 @@ class ModeSearch:
             return members[(near > likeness(rng.choice(members)))[members]]
         size = SMALLEST_BIRTH * max(n / k / SMALLEST_BIRTH, 1) ** rng.random()
         return np.argsort(-near)[: int(size)]
-
-    def _listed(self, modes: tuple[Mode, ...], seen: list[Candidate]) -> tuple[Mode, ...]:
-        """Add the best few clusterings that are like no listed mode, and drop what is outdone."""
-        listed, n_surveyed = list(modes), 0
-        seen = sorted(seen, key=lambda each: -each.worth)
-        least = max([seen[0].worth, *(mode.worth for mode in modes)]) - RIVAL
-        for each in seen:
-            if each.worth < least or n_surveyed == MOST_NEW_MODES:
-                break
-            if not any(map(self._mode([each], each.chances).is_like, listed)):
-                mode, n_surveyed = self._survey(each), n_surveyed + 1
-                listed += [] if any(map(mode.is_like, listed)) else [mode]
-        listed.sort(key=lambda mode: -mode.worth)
-        return tuple(mode for mode in listed[:MOST_MODES] if mode.worth > listed[0].worth - RIVAL)
-
-    def _survey(self, clustering: Candidate) -> Mode:
-        """Average a short run. Each of its clusters adds to the component that is most like it."""
-        self._take_up(clustering)
-        rounds, total = [self._adapt(1) for _ in range(SURVEYED_ROUNDS)], clustering.chances.copy()
-        for each in rounds:
-            overlaps = each.chances @ total.T / np.linalg.norm(total, axis=1)
-            total += np.eye(len(total))[overlaps.argmax(axis=1)].T @ each.chances
-        return self._mode(rounds, total / (len(rounds) + 1))
-
-    def _mode(self, rounds: list[Candidate], chances: Array) -> Mode:
-        worth = float(np.mean([each.worth for each in rounds]))
-        log_learned = np.log([each.learned for each in rounds]).mean(axis=0)
-        return Mode.of(worth, chances, log_learned, self._rng)
 
 
 def _dissolve(labels: Array, chances: Array, rng: np.random.Generator) -> None:

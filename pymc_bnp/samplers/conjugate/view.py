@@ -1,58 +1,54 @@
 """A compiled chain as the moves that are written in Python see it."""
 
+import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_bnp._numba.blocks import in_blocks
+from pymc_bnp._numba.blocks import block_length, in_blocks
+from pymc_bnp._numba.jit import direct, jit
 from pymc_bnp._numba.lanes import WIDTH
+from pymc_bnp._numba.memory import zeros
+from pymc_bnp._numba.numerics import exp
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
-from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.conjugate import chain as chains
-from pymc_bnp.samplers.conjugate.learning import Learner
+from pymc_bnp.samplers.conjugate.learning import Factors, Learner, log_posterior
 
 Array = np.ndarray
 
 
 class Candidate(NamedTuple):
-    """A chain's state, with what a search must know of it."""
+    """The end of a short run of a chain, and averages over that run."""
 
-    worth: float
-    """A noisy estimate of the log posterior probability of it and the partitions like it."""
     labels: Array
-    chances: Array
-    """(cluster, point) probabilities of membership, given the atoms."""
     learned: Array
     filled: Array
+    worth: float
+    """A noisy estimate of the log posterior probability of the partitions like this one."""
+    chances: Array
+    """(cluster, point) probabilities of membership."""
+    log_learned: Array
 
 
 class ChainView:
-    """Scores partitions of a chain's points, and moves the chain to one.
+    """Scores a chain's clusters, and moves it to others. The prior must be of Gibbs type.
 
     ``filled`` is the array in which the chain keeps the completed data.
     """
 
     def __init__(
-        self,
-        chain: Any,
-        filled: Array,
-        learner: Learner | None,
-        prior: Prior,
-        kernel: Kernel,
-        points: Points,
+        self, chain: Any, filled: Array, learner: Learner | None, kernel: Kernel, points: Points
     ) -> None:
-        self._chain, self._filled, self._learner = chain, filled, learner
-        self.prior, self.kernel, self._points = prior, kernel, points
-        self._family, self._n_stats = kernel.family, kernel.n_stats
+        self.chain, self._filled, self._learner = chain, filled, learner
+        self._points, self._family, self._n_stats = points, kernel.family, kernel.n_stats
+        self.kernel = kernel
 
     @property
-    def labels(self) -> Array:
-        return chains.snapshot(self._chain)[0]
-
-    @property
-    def learned(self) -> Array:
-        return self._learner.values.copy() if self._learner else np.empty(0)
+    def factors(self) -> Factors:
+        return self._learner.factors if self._learner else Factors()
 
     @property
     def _hyper(self) -> Array:
@@ -62,43 +58,29 @@ class ChainView:
         """Move the chain. Its atoms are then stale."""
         if filled is not None and self._filled is not self._points.blocks:
             self._filled[:] = filled
-        chains.relabel(self._chain, labels)
+        chains.relabel(self.chain, labels)
         if self._learner:
             self._learner.values[:] = learned
             self._learner.follow(self.kernel)
 
-    def log_posterior(self, labels: Array, learned: Array) -> float:
-        """Return the log joint density with the completed data, and the factors' logarithms."""
-        total, hyper = self.prior.log_eppf(np.bincount(labels)), self.kernel.hyper
-        if self._learner:
-            total += self._learner.log_prior(learned)
-            hyper = self.kernel.hyperprior.hyper_at(learned, hyper, self._learner.pins)
-        stats = np.zeros((labels.max() + 1, self._n_stats))
-        components.accumulate(self._family, hyper, self._filled, labels, stats)
-        return float(total + components.log_marginal(self._family, hyper, stats))
+    def survey(self, move: Callable[[], Any], rounds: int) -> Candidate:
+        """Make a move so many times. It must end with a sweep."""
+        totals: dict[int, Array] = {}
+        worth, log_learned = 0.0, np.zeros(len(self.factors.values))
+        for _ in range(rounds):
+            move()
+            value, slots, chances = self._judge(self.chain, self.factors)
+            rows = zip(slots.tolist(), chances, strict=True)
+            totals = {slot: totals.get(slot, 0) + row for slot, row in rows}
+            worth += value + (self._learner.log_weight_of_pins() if self._learner else 0.0)
+            log_learned += np.log(self.factors.values)
+        end = chains.snapshot(self.chain)[0], self.factors.values.copy(), self._filled.copy()
+        chances = np.array(list(totals.values()))
+        return Candidate(*end, worth / rounds, chances / rounds, log_learned / rounds)
 
-    def judge(self) -> Candidate:
-        """Return the chain's state. Its atoms must be those of a sweep that it has just made.
-
-        The joint density is divided by that of the labels and of any drawn values, given the atoms.
-        Otherwise overlapping clusters would lose, as they spread over many labellings.
-        """
-        (labels, atoms), learned = chains.snapshot(self._chain), self.learned
-        log_sizes = np.log(np.bincount(labels))[:, None]
-        scores = drawn = self._log_densities(atoms, self._points.blocks) + log_sizes
-        if self._filled is not self._points.blocks:
-            drawn = self._log_densities(atoms, self._filled) + log_sizes
-        top = scores.max(axis=0)
-        odds = np.exp(np.maximum(scores - top, -100))
-        totals = odds.sum(axis=0)
-        log_chance = (drawn[labels, np.arange(len(labels))] - top - np.log(totals)).sum()
-        worth = self.log_posterior(labels, learned) - float(log_chance)
-        return Candidate(worth, labels, odds / totals, learned, self._filled.copy())
-
-    def _log_densities(self, atoms: Array, blocks: Array) -> Array:
-        scores = np.empty((len(atoms), len(self._points)))
-        components.log_densities(self._family, self._hyper, atoms, blocks, scores)
-        return scores
+    @cached_property
+    def _judge(self) -> Callable[..., tuple[float, Array, Array]]:
+        return direct(_judge, self.chain, self.factors)
 
     def likeness(self, point: Any) -> Array:
         """Score all points as the next of a cluster that holds only this one."""
@@ -107,3 +89,37 @@ class ChainView:
         components.accumulate(self._family, self._hyper, alone, np.zeros(1, np.int32), stats)
         components.log_predictive(self._family, self._hyper, stats[0], self._points.blocks, scores)
         return scores
+
+
+@jit
+def _judge(chain: Any, factors: Factors) -> tuple[float, Array, Array]:
+    """Return a chain's worth, its slots, and each point's chances of them under the last atoms.
+
+    The joint density is divided by that of the labels and of any drawn values, given the atoms.
+    Otherwise overlapping clusters would lose, as they spread over many labellings.
+    """
+    worth, slots, scores = log_posterior(chain, factors), chain.slots[: chain.k], chain.scores
+    chances = zeros((chain.k, chain.n), np.float64)
+    tops, totals = zeros(WIDTH, np.float64), zeros(WIDTH, np.float64)
+    for block in range(len(chain.x)):
+        length = block_length(chain.n, block)
+        chain.family.log_densities(chain.hyper, chain.atoms, slots, chain.filled[block], scores)
+        for i in range(length):
+            worth -= scores[chain.labels[block, i], i]
+            tops[i], totals[i] = -np.inf, 0.0
+        if len(chain.gaps):
+            chain.family.log_densities(chain.hyper, chain.atoms, slots, chain.x[block], scores)
+        for slot in slots:
+            for i in range(length):
+                tops[i] = max(tops[i], scores[slot, i])
+        for position, slot in enumerate(slots):
+            row, size = chances[position, block * WIDTH :], chain.sizes[slot]
+            for i in range(length):
+                row[i] = size * exp(scores[slot, i] - tops[i])
+                totals[i] += row[i]
+        for position in range(chain.k):
+            for i in range(length):
+                chances[position, block * WIDTH + i] /= totals[i]
+        for i in range(length):
+            worth += tops[i] + math.log(totals[i] / chain.sizes[chain.labels[block, i]])
+    return worth, slots, chances

@@ -1,0 +1,187 @@
+"""The search for a table's rival clusterings while tuning, and the jumps between them."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+
+import pymc_bnp as bnp
+from pymc_bnp.kernels.defaults.learned import factor
+from pymc_bnp.samplers.allocation import allocation_of
+from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate import effort, explorer
+from pymc_bnp.samplers.conjugate.jumps import CHANCES, TRIES, jump
+from pymc_bnp.samplers.conjugate.repertoire import Repertoire
+from pymc_bnp.samplers.conjugate.rivalries import Rivalry, rivalries_between, side_by_side
+from pymc_bnp.samplers.conjugate.search import RivalSearch
+from pymc_bnp.samplers.conjugate.sweep import sweep
+from pymc_bnp.samplers.conjugate.view import Candidate, ChainView
+from pymc_bnp.steps.mixture_start import MixtureState, open_chain
+from tests.mixture.fitting import exact_case, sample
+from tests.monte_carlo import assert_mean, assert_partitions
+
+Y = np.array([[0, 0.2], [0.3, 0], [1.5, 1], [1.2, 1.6], [3, 2], [3.3, 2.4]])
+PRIOR = bnp.PitmanYor(0.5, 0.2)
+FIXED = {"mu": 1, "nu": 5, "psi": 1.5}
+
+
+class LearnsKappa(bnp.kernels.MvNormal):
+    def defaults(self, table):
+        return {"kappa": factor("kappa", 1.0, median=0.2)}
+
+
+def open_view(kernel, y, labels, prior=PRIOR):
+    """Return a view of a chain, and a function that sweeps it."""
+    kernel, rng = kernel.scaled_to(y), np.random.default_rng(0)
+    points, allocation = kernel.points(y), allocation_of(prior, np.array([len(y)]), 64, rng)
+    chain, filled, learner = open_chain(MixtureState(labels), kernel, points, allocation, rng)
+    return ChainView(chain, filled, learner, kernel, points), lambda: sweep(chain, 5)
+
+
+def labels_of(view):
+    return chains.snapshot(view.chain)[0]
+
+
+def blurred(before, after, shift, rng):
+    """Each side gives the points' components, or 0 for the rest."""
+    labels = np.array([before, after])
+    chances = (labels[:, None] == np.arange(labels.max() + 1)[:, None]) * 1.0
+    is_present = chances.any(axis=2, keepdims=True)
+    is_present[:, 0] = True
+    chances += rng.uniform(0, 0.35, chances.shape) * is_present
+    return Rivalry.of((chances / chances.sum(axis=1, keepdims=True))[:, 1:], np.array(shift), rng)
+
+
+def crisp(labels):
+    chances = (np.unique(labels)[:, None] == labels) * 1.0
+    return Candidate(labels, np.empty(0), np.empty(0), 0.0, chances, np.empty(0))
+
+
+def test_jumps_keep_the_posterior_of_the_partition_and_a_learned_factor():
+    """Each run starts from an exact draw, so no other move can hide a fault."""
+    rng, grid = np.random.default_rng(1), np.linspace(-6.5, 3.5, 101)
+    kernels = (bnp.kernels.MvNormal(kappa=kappa, **FIXED) for kappa in np.exp(grid))
+    fits = [bnp.exact.exact_mixture(PRIOR, kernel, Y) for kernel in kernels]
+    weights = special.softmax(
+        [fit.log_evidence for fit in fits] + stats.norm.logpdf(grid, np.log(0.2))
+    )
+    sides = [
+        ([1, 1, 1, 1, 1, 1], [1, 1, 2, 2, 2, 2], [-0.5]),
+        ([0, 0, 1, 1, 1, 1], [0, 0, 1, 1, 2, 2], [-0.8]),
+        ([0, 0, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0], [0.9]),
+        ([1, 1, 2, 2, 2, 2], [1, 1, 1, 1, 2, 2], [0.3]),
+    ]
+    jumps = side_by_side([blurred(*each, rng) for each in sides])
+    view, _ = open_view(LearnsKappa(**FIXED), Y, np.zeros(6, int))
+    labels, logs, n_moved = [], [], 0
+    for j in rng.choice(len(grid), 4000, p=weights):
+        start = rng.choice(np.asarray(fits[j].partitions), p=fits[j].probabilities)
+        view.take_up(start.astype(np.int32), np.exp(grid[[j]]))
+        jump(view.chain, jumps, view.factors, 60)
+        labels.append(labels_of(view))
+        logs.append(np.log(view.factors.values[0]))
+        n_moved += not np.array_equal(labels[-1], start)
+    assert n_moved > 1500
+    names = "n_clusters_pmf", "similarity"
+    case = {name: np.tensordot(weights, [getattr(f, name) for f in fits], 1) for name in names}
+    assert_partitions(np.array(labels)[None], case)
+    assert_mean(np.array(logs)[None], weights @ grid)
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [
+        ([1, 1, 1, 1, 0], [1, 1, 2, 2, 0]),
+        ([0, 0, 0, 0, 0], [0, 1, 1, 0, 0]),
+        ([1, 1, 0, 0, 0], [0, 1, 1, 2, 2]),
+    ],
+    ids=["split", "birth", "both"],
+)
+def test_a_jump_is_as_frequent_as_its_reverse(sides):
+    """Bowker's test, which shows a fault in rare jumps that averages would hide."""
+    rng, kernel = np.random.default_rng(2), bnp.kernels.MvNormal(kappa=0.2, **FIXED)
+    prior = bnp.PitmanYor(2, 0.2)
+    fit = bnp.exact.exact_mixture(prior, kernel, Y[:5])
+    jumps = side_by_side([blurred(*sides, [], rng)])
+    view, _ = open_view(kernel, Y[:5], np.zeros(5, int), prior)
+    flows, pairs = np.zeros((1024, 1024)), np.triu_indices(5, 1)
+    for start in rng.choice(np.asarray(fit.partitions, np.int32), 8000, p=fit.probabilities):
+        view.take_up(start, np.empty(0))
+        jump(view.chain, jumps, view.factors, 20)
+        ends = start, labels_of(view)
+        flows[*((z[pairs[0]] == z[pairs[1]]) @ 2 ** np.arange(10) for z in ends)] += 1
+    seen = np.triu(flows + flows.T, 1) > 0
+    assert flows.sum() - flows.trace() > 500
+    statistic = ((flows - flows.T)[seen] ** 2 / (flows + flows.T)[seen]).sum()
+    assert stats.chi2.sf(statistic, seen.sum()) > 1e-5
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.permutations(range(6)), st.booleans())
+def test_separate_changes_make_separate_rivalries_however_clusters_are_numbered(order, reverse):
+    one, other = np.repeat([[0, 0, 1, 2, 3, 3, 3], [0, 1, 2, 2, 3, 3, 3]], 10, axis=1)
+    rng, pair = np.random.default_rng(0), [crisp(one), crisp(np.array(order)[other])]
+    found = list(rivalries_between(*pair[:: -1 if reverse else 1], rng))
+    assert sorted(each.points.tolist() for each in found) == [[*range(20)], [*range(20, 40)]]
+    known = list(rivalries_between(crisp(one), crisp(other), rng))
+    assert [sum(map(each.is_like, known)) for each in found] == [1, 1]
+
+
+def test_hard_jumps_are_tried_more_often_and_hopeless_ones_are_dropped():
+    rng = np.random.default_rng(0)
+    easy, hard, hopeless = (blurred([1, 1, 1], [1, 1, 2], [], rng) for _ in range(3))
+    repertoire = Repertoire().revised([easy, hard, hopeless])
+    repertoire.jumps.tally[:] = 1000
+    repertoire.jumps.tally[:, CHANCES] = 500, 2, 0
+    revised = repertoire.revised([])
+    assert list(map(id, revised.rivalries)) == [id(easy), id(hard)]
+    assert np.bincount(revised.jumps.deck).tolist() == [1, 8]
+
+
+def test_a_chain_takes_up_more_clusters_than_it_had_room_for():
+    y = np.random.default_rng(0).normal(size=(60, 2))
+    view, _ = open_view(bnp.kernels.MvNormal(kappa=1, **FIXED), y, np.zeros(60, int))
+    view.take_up(labels := np.arange(60, dtype=np.int32) % 40, np.empty(0))
+    expected = view.kernel.stats(view.kernel.points(y), labels)
+    np.testing.assert_allclose(chains.occupied_stats(view.chain), expected)
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_the_search_mends_a_start_that_sweeps_cannot(has_gaps):
+    rng, truth = np.random.default_rng(0), np.arange(4).repeat(40)
+    y = 12 * np.eye(4)[truth] + rng.normal(size=(160, 4))
+    y[::9, 0] = np.nan if has_gaps else y[::9, 0]
+    kernel = bnp.kernels.MvNormal(mu=0, kappa=1e-6, nu=6, psi=3)
+    prior = bnp.DirichletProcess(1e-3)
+    view, relax = open_view(kernel, y, truth // 2, prior)
+    for _ in range(20):
+        relax()
+    assert labels_of(view).max() == 1
+    RivalSearch(view, prior, relax, Repertoire(), rng).run(400)
+    assert len(set(zip(labels_of(view), truth, strict=True))) == labels_of(view).max() + 1 == 4
+
+
+def test_a_fit_that_searches_and_jumps_matches_enumeration(monkeypatch):
+    used, run = [], Repertoire.jump
+    monkeypatch.setattr(explorer, "MOST_ROUNDS", 100)
+    monkeypatch.setattr(effort, "STAGE", 40)
+    monkeypatch.setattr(effort, "TRIAL", 10)
+    monkeypatch.setattr(effort, "MOST_MILLISECONDS", 0.6)
+    monkeypatch.setattr(Repertoire, "jump", lambda *a: used.append(a[0].jumps) or run(*a))
+    kernel = bnp.kernels.MvNormal(kappa=0.2, **FIXED)
+    with pm.Model():
+        bnp.Mixture("y", PRIOR, kernel, observed=Y)
+        labels = bnp.labels(sample(400, tune=50))
+    assert used[-1].tally[:, TRIES].sum() > 1000
+    assert_partitions(labels, exact_case(PRIOR, kernel, Y))
+
+
+@pytest.mark.parametrize(("while_searching", "is_slow"), [(3, False), (4, True)])
+def test_a_trial_that_misses_what_the_search_met_shows_a_slow_chain(while_searching, is_slow):
+    pace, rng = effort.Pace(), np.random.default_rng(0)
+    for _ in range(effort.STAGE):
+        k = 3 if pace.is_on_trial else rng.choice([3, while_searching])
+        pace = pace.after([k, rng.normal()], lambda k: 1.0, searches=True)
+    assert pace.repeats == (effort.MOST_MILLISECONDS if is_slow else 1)
