@@ -105,7 +105,8 @@ class MixtureChain:
 
     def _set_pace(self, summaries: list[float]) -> None:
         if self._full.milliseconds:
-            self._pace = self._pace.after(summaries, self._full.milliseconds, self.aids.searches)
+            n_rivals = self._explorer.repertoire.n_rivals
+            self._pace = self._pace.after(summaries, self._full.milliseconds, n_rivals)
 
     def _record(self, seed: float, origin: bytes) -> tuple[Record, float]:
         clusters, entropy, labels = self._export(self._compiled, self._n_stored, self._places)

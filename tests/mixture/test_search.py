@@ -12,7 +12,7 @@ from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import effort, explorer
-from pymc_bnp.samplers.conjugate.jumps import CHANCES, TRIES, jump
+from pymc_bnp.samplers.conjugate.jumps import CHANCES, TRIES
 from pymc_bnp.samplers.conjugate.repertoire import Repertoire
 from pymc_bnp.samplers.conjugate.rivalries import Rivalry, rivalries_between, side_by_side
 from pymc_bnp.samplers.conjugate.search import RivalSearch
@@ -79,7 +79,7 @@ def test_jumps_keep_the_posterior_of_the_partition_and_a_learned_factor():
     for j in rng.choice(len(grid), 4000, p=weights):
         start = rng.choice(np.asarray(fits[j].partitions), p=fits[j].probabilities)
         view.take_up(start.astype(np.int32), np.exp(grid[[j]]))
-        jump(view.chain, jumps, view.factors, 60)
+        view.jump(jumps, 60)
         labels.append(labels_of(view))
         logs.append(np.log(view.factors.values[0]))
         n_moved += not np.array_equal(labels[-1], start)
@@ -109,7 +109,7 @@ def test_a_jump_is_as_frequent_as_its_reverse(sides):
     flows, pairs = np.zeros((1024, 1024)), np.triu_indices(5, 1)
     for start in rng.choice(np.asarray(fit.partitions, np.int32), 8000, p=fit.probabilities):
         view.take_up(start, np.empty(0))
-        jump(view.chain, jumps, view.factors, 20)
+        view.jump(jumps, 20)
         ends = start, labels_of(view)
         flows[*((z[pairs[0]] == z[pairs[1]]) @ 2 ** np.arange(10) for z in ends)] += 1
     seen = np.triu(flows + flows.T, 1) > 0
@@ -183,5 +183,5 @@ def test_a_trial_that_misses_what_the_search_met_shows_a_slow_chain(while_search
     pace, rng = effort.Pace(), np.random.default_rng(0)
     for _ in range(effort.STAGE):
         k = 3 if pace.is_on_trial else rng.choice([3, while_searching])
-        pace = pace.after([k, rng.normal()], lambda k: 1.0, searches=True)
-    assert pace.repeats == (effort.MOST_MILLISECONDS if is_slow else 1)
+        pace = pace.after([k, rng.normal()], lambda k: 1.0, n_rivals=2)
+    assert pace.repeats == (effort.MOST_MILLISECONDS if is_slow else 2)

@@ -38,6 +38,8 @@ SLOW, WANTED = 4.5, 2.5
 """Autocorrelation times: past the first, a chain takes enough moves to reach the second."""
 MOST_MILLISECONDS = 7.0
 """Of a kept draw, as `Costs` reckons them. A default run then takes under a minute."""
+REPEATS_FOR_RIVALS = 4
+"""A trial is too short to see rare visits to a rival, so each adds a repeat, up to so many."""
 WIDER, LEAST_SPREADS = 3.0, (0.3, 0.03)
 """A chain is slow too if its search strayed so many times as far as a trial does, in mean square.
 Less than those spreads of the number of clusters and of the entropy does not count."""
@@ -117,9 +119,12 @@ class Pace(NamedTuple):
         return stage < N_STAGES and position >= STAGE - TRIAL and not self.is_at_most
 
     def after(
-        self, summaries: list[float], milliseconds: Callable[[float], float], searches: bool
+        self, summaries: list[float], milliseconds: Callable[[float], float], n_rivals: int = 0
     ) -> "Pace":
-        """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``."""
+        """Take in a tuning draw. The usual moves take ``milliseconds(number of clusters)``.
+
+        ``n_rivals`` counts the clusterings that a search finds nearly best, if there is one.
+        """
         pace = self._replace(n_tuned=self.n_tuned + 1)
         if self.n_tuned >= N_STAGES * STAGE:
             return pace
@@ -128,8 +133,9 @@ class Pace(NamedTuple):
         _, before, trial = np.split(np.array([*self.stage, summaries]), [TRIAL // 2, -TRIAL])
         k = trial[:, 0].mean()
         most = max(MOST_MILLISECONDS / milliseconds(k), 1)
-        is_slow = self.is_at_most or (searches and _has_strayed(before[:, :2], trial[:, :2]))
+        is_slow = self.is_at_most or (n_rivals > 1 and _has_strayed(before[:, :2], trial[:, :2]))
         repeats = most if is_slow else repeats_needed(trial, self.repeats, most)
+        repeats = max(repeats, min(n_rivals, REPEATS_FOR_RIVALS, most))
         return Pace(repeats, k, pace.n_tuned, (), repeats >= most)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pymc_bnp.samplers.conjugate.jumps import CHANCES, PICKS, TRIES, RivalryTable, jump
+from pymc_bnp.samplers.conjugate.jumps import CHANCES, PICKS, TRIES, RivalryTable
 from pymc_bnp.samplers.conjugate.rivalries import Rivalry, side_by_side
 from pymc_bnp.samplers.conjugate.view import Candidate, ChainView
 
@@ -15,6 +15,8 @@ FAIR_TRIAL, LEAST_CHANCES = 500, 0.01
 EASY, MOST_CARDS = 0.05, 8
 """A rivalry whose jumps are accepted less often than that gets more of them, up to a limit."""
 MOST_PICKS_PER_TRY = 20
+CLOSE = 5.0
+"""In nats: a landmark so near the best may well hold a share of the posterior."""
 
 
 class Repertoire(NamedTuple):
@@ -27,9 +29,14 @@ class Repertoire(NamedTuple):
     picks_per_try: float = 1.0
     """A pick costs next to nothing unless the chain is at that side of the rivalry."""
 
+    @property
+    def n_rivals(self) -> int:
+        """The number of landmarks that are `CLOSE` to the best, itself included."""
+        return sum(each.worth > self.landmarks[0].worth - CLOSE for each in self.landmarks)
+
     def jump(self, view: ChainView, n_tries: float) -> None:
         if self.jumps:
-            jump(view.chain, self.jumps, view.factors, round(n_tries * self.picks_per_try))
+            view.jump(self.jumps, round(n_tries * self.picks_per_try))
 
     def copy(self) -> Self:
         """Return one with a tally of its own, which is all that ever changes in place."""

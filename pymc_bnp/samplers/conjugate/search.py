@@ -12,8 +12,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pymc_bnp.priors import Prior
-from pymc_bnp.samplers.conjugate.jumps import CHANCES, jump
-from pymc_bnp.samplers.conjugate.repertoire import Repertoire
+from pymc_bnp.samplers.conjugate.jumps import CHANCES
+from pymc_bnp.samplers.conjugate.repertoire import CLOSE, Repertoire
 from pymc_bnp.samplers.conjugate.rivalries import (
     Rivalry,
     are_alike,
@@ -30,8 +30,9 @@ JUDGED_ROUNDS, SURVEYED_ROUNDS = 3, 12
 SMALLEST_BIRTH = 4
 RIVAL, GAIN = 10.0, 6.0
 """In nats: how far apart two clusterings may be and still be rivals, and the noise in that."""
-MOST_LANDMARKS, CLOSE = 16, 4.0
-"""A new landmark within so many nats of the best shows that the search should go on."""
+ROUNDS_PER_COMPARISON = 3
+"""What it costs to compare two clusterings, or to make the jumps of one trial."""
+MOST_LANDMARKS = 16
 HOME, TEMPERATURE = 0.5, 3.0
 """That share of changes starts where the chain is. The others draw a landmark by tempered odds."""
 TRIALS, TRIAL_JUMPS, LEAST_CHANCE = 3, 30, math.exp(-9)
@@ -112,6 +113,7 @@ class RivalSearch:
         return lead > GAIN or (lead > -RIVAL and bool(self._unlisted(best, found)))
 
     def _unlisted(self, one: Candidate, other: Candidate) -> list[Rivalry]:
+        self._n_rounds += ROUNDS_PER_COMPARISON
         rivalries = rivalries_between(one, other, self._rng)
         listed = *self._repertoire.rivalries, *self._new
         return [each for each in rivalries if not any(map(each.is_like, listed))]
@@ -127,7 +129,8 @@ class RivalSearch:
         jumps = side_by_side([rivalry])
         self._take_up(start)
         for _ in range(TRIALS):
-            jump(self._view.chain, jumps, self._view.factors, TRIAL_JUMPS)
+            self._n_rounds += ROUNDS_PER_COMPARISON
+            self._view.jump(jumps, TRIAL_JUMPS)
             if jumps.tally[0, CHANCES] > LEAST_CHANCE:
                 return True
             self._relax()

@@ -15,6 +15,7 @@ from pymc_bnp._numba.numerics import exp
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
 from pymc_bnp.samplers.conjugate import chain as chains
+from pymc_bnp.samplers.conjugate.jumps import RivalryTable, jump
 from pymc_bnp.samplers.conjugate.learning import Factors, Learner, log_posterior
 
 Array = np.ndarray
@@ -45,6 +46,8 @@ class ChainView:
         self.chain, self._filled, self._learner = chain, filled, learner
         self._points, self._family, self._n_stats = points, kernel.family, kernel.n_stats
         self.kernel = kernel
+        self._has_gaps = np.zeros(len(points), bool)
+        self._has_gaps[kernel.gaps(points)] = kernel.gaps_factorize and not kernel.censoring
 
     @property
     def factors(self) -> Factors:
@@ -62,6 +65,9 @@ class ChainView:
         if self._learner:
             self._learner.values[:] = learned
             self._learner.follow(self.kernel)
+
+    def jump(self, table: RivalryTable, count: int) -> None:
+        jump(self.chain, table, self.factors, self._has_gaps, count)
 
     def survey(self, move: Callable[[], Any], rounds: int) -> Candidate:
         """Make a move so many times. It must end with a sweep."""
