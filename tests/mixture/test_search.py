@@ -1,5 +1,7 @@
 """The search for a table's rival clusterings while tuning, and the jumps between them."""
 
+from functools import cache
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -19,6 +21,7 @@ from pymc_bnp.samplers.conjugate.search import RivalSearch
 from pymc_bnp.samplers.conjugate.sweep import sweep
 from pymc_bnp.samplers.conjugate.view import Candidate, ChainView
 from pymc_bnp.steps.mixture_start import MixtureState, open_chain
+from tests.kernels.cases import wishart_with_gaps
 from tests.mixture.fitting import exact_case, sample
 from tests.monte_carlo import assert_mean, assert_partitions
 
@@ -88,6 +91,40 @@ def test_jumps_keep_the_posterior_of_the_partition_and_a_learned_factor():
     case = {name: np.tensordot(weights, [getattr(f, name) for f in fits], 1) for name in names}
     assert_partitions(np.array(labels)[None], case)
     assert_mean(np.array(logs)[None], weights @ grid)
+
+
+def test_jumps_keep_the_posterior_of_the_partition_and_the_missing_values():
+    rng, y, base = np.random.default_rng(3), Y.copy(), (np.ones(2), 0.2, 5.0, 1.5 * np.eye(2))
+    y[[1, 2, 5], 1] = np.nan
+    kernel, partitions = bnp.kernels.MvNormal(*base), bnp.exact.set_partitions(6).astype(np.int32)
+    evidence = cache(lambda rows: wishart_with_gaps(*base, y[list(rows)], 0))
+    blocks = ([tuple(np.flatnonzero(z == j)) for j in set(z)] for z in partitions)
+    log_priors = list(map(PRIOR.log_prob, partitions))
+    chances = special.softmax(np.add(log_priors, [sum(map(evidence, each)) for each in blocks]))
+    sides = ([1, 1, 1, 1, 1, 1], [1, 1, 1, 2, 2, 2]), ([0, 0, 0, 0, 0, 0], [0, 1, 1, 0, 0, 1])
+    jumps = side_by_side([blurred(*each, [], rng) for each in sides])
+    view, _ = open_view(kernel, y, np.zeros(6, int))
+    points, complete = view.kernel.points(y), [0, 3, 4]
+    changes, n_moved = [], 0
+    for start in rng.choice(partitions, 4000, p=chances):
+        # Only complete rows bear on the law of the second column given the first.
+        stats = np.zeros((6, view.kernel.n_stats))
+        view.kernel.accumulate(stats, points.select(complete).blocks, start[complete])
+        filled = view.kernel.fill(points, rng, view.kernel.draw_atoms(stats, rng), start)
+        view.take_up(start, np.empty(0), filled)
+        view.jump(jumps, 60)
+        end = view.survey(lambda: None, 1)
+        changes.append(features(end.labels, end.filled) - features(start, filled))
+        n_moved += not np.array_equal(end.filled, filled)
+    assert n_moved > 1000
+    assert_mean(np.array(changes)[None], 0)
+
+
+def features(labels, filled):
+    """Return which points share a cluster, and how near their second values lie if they do."""
+    together, second = labels[:, None] == labels, filled[0, 1, :6]
+    nearness = together * np.exp(-((second[:, None] - second) ** 2))
+    return np.r_[together[np.triu_indices(6, 1)], nearness.sum(axis=0), np.tanh(second - 1)]
 
 
 @pytest.mark.parametrize(
