@@ -11,7 +11,9 @@ from scipy import special, stats
 import pymc_bnp as bnp
 from pymc_bnp import kernels
 from pymc_bnp.kernels import independent
+from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate.selection import column_log_marginals
+from pymc_bnp.steps.mixture_start import MixtureState, open_chain
 from tests.mixture.fitting import sample
 from tests.monte_carlo import assert_mean
 
@@ -68,6 +70,25 @@ def test_factors_and_partition_match_quadrature(kernel, y, algorithm):
     assert_mean(drawn**2, weights @ logs**2)
     counts = posterior["y_n_clusters"].values[..., None] == np.arange(1, 6)
     assert_mean(counts, weights @ [fit.n_clusters_pmf for fit in fits])
+
+
+def test_factors_given_the_partition_match_quadrature():
+    """On its own the update is so quick that a slight fault shows."""
+    kernel, labels = kernels.Normal(kappa=0.1).scaled_to(Y), np.array([0, 0, 1, 2, 2])
+    rng = np.random.default_rng(1)
+    allocation = allocation_of(PRIOR, np.bincount(labels), 8, rng)
+    *_, learner = open_chain(
+        MixtureState(labels), kernel, kernel.points(Y[:, None]), allocation, rng
+    )
+    drawn = np.log([learner.update() or learner.values.copy() for _ in range(300_000)])
+    axes = [np.transpose(nodes(law, 32)) for law in kernel.hyperprior.laws]
+    logs, log_weights = np.array(list(itertools.product(*axes))).transpose(2, 0, 1)
+    fixed = [with_values(kernel, np.exp(each)) for each in logs]
+    evidence = [sum(each.log_marginal(Y[labels == j]) for j in range(3)) for each in fixed]
+    weights = special.softmax(log_weights.sum(axis=1) + evidence)
+    centre = weights @ logs
+    assert_mean(drawn.reshape(2, -1, 2), centre)
+    assert_mean((drawn - centre).reshape(2, -1, 2) ** 2, weights @ (logs - centre) ** 2)
 
 
 def test_a_pymc_variable_and_a_learned_factor_feel_each_other():
