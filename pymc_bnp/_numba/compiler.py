@@ -15,6 +15,7 @@ from typing import Any
 
 from llvmlite import binding as llvm
 from numba.core import event
+from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.targetconfig import ConfigStack
@@ -30,6 +31,10 @@ _NEEDLESS_PASSES = {
     *("FindLiterallyCalls", "LiteralUnroll", "LiteralPropagationSubPipelinePass", "AnnotateTypes"),
 }
 """They serve inner functions, array expressions and ``literal_unroll``, which plain loops lack."""
+
+
+def _package(function: Any) -> str:
+    return str(function.__module__).split(".")[0]
 
 
 class _EntryLibrary(JITCodeLibrary):
@@ -63,7 +68,7 @@ class _SharingCompiler(Compiler):
             ConfigStack().top().discard(option)
         [pipeline] = super().define_pipelines()
         function = self.state.func_id.func
-        is_plain = str(function.__module__).split(".")[0] == "pymc_bnp" and not any(
+        is_plain = _package(function) == "pymc_bnp" and not any(
             map(iscode, function.__code__.co_consts)
         )
         pipeline.passes = [
@@ -84,7 +89,7 @@ class _HelperCompiler(_SharingCompiler):
 
 
 class _HelperFinder(event.Listener):
-    """Hands the helpers, numba's own included, to `_HelperCompiler`."""
+    """Hands the helpers, with those of numba and PyTensor, to `_HelperCompiler`."""
 
     def on_start(self, started: event.Event) -> None:
         function = started.data["dispatcher"]
@@ -92,9 +97,10 @@ class _HelperFinder(event.Listener):
         # Users' code, which checks bounds, may need an environment: to print, for one.
         if not options.get("no_cpython_wrapper") or options.get("boundscheck"):
             return
-        is_known = str(function.py_func.__module__).split(".")[0] in ("numba", "pymc_bnp")
-        if is_known and function._compiler.pipeline_class is Compiler:
-            function._compiler.pipeline_class = _HelperCompiler
+        is_known = _package(function.py_func) in ("numba", "pytensor", "pymc_bnp")
+        prints = "print" in function.py_func.__code__.co_names
+        if is_known and not prints and function._compiler.pipeline_class is Compiler:
+            function._compiler.pipeline_class, function._cache = _HelperCompiler, NullCache()
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -12,6 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from pymc_bnp._numba.compiler import EntryCompiler
 from pymc_bnp._numba.jit import jitable
 
 _INTEGERS, _FLOATS = types.CPointer(types.int64), types.CPointer(types.float64)
@@ -68,7 +69,9 @@ def link(
         "np": np,
     }
     exec("\n ".join(["def density(labels, atoms, constants, terms):", *lines, "return 1"]), scope)
-    function = numba.cfunc(SIGNATURE, error_model="numpy")(scope["density"])
+    graph._compiler.pipeline_class = EntryCompiler  # PyTensor would optimise every Op on its own
+    options = {"error_model": "numpy", "pipeline_class": EntryCompiler}
+    function = numba.cfunc(SIGNATURE, **options)(scope["density"])
     addresses = np.array([each.ctypes.data for each in arrays], np.int64)
     terms = np.empty(n_items + n_slots + 1)
     density = Density(function.address, addresses, terms, n_items, start // n_slots, n_slots)

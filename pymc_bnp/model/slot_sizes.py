@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
+from pymc_bnp._numba.memory import zeros
 from pymc_bnp.compat import is_raveled
 from pymc_bnp.model.variables import only_maceachern
 
@@ -47,7 +48,7 @@ def _funcify(op: SlotSizes, node: Apply, **kwargs: Any) -> Any:
 
     @numba_njit
     def slot_sizes(labels: np.ndarray) -> np.ndarray:
-        sizes = np.zeros(n_slots, np.int64)
+        sizes = zeros(n_slots, np.int64)
         for label in labels:
             if 0 <= label < n_slots:
                 sizes[label] += 1
