@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -12,6 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from pymc_bnp.model.atoms import partition_of
 from pymc_bnp.model.likelihood.item_laws import ItemLaws, Names
+from pymc_bnp.model.likelihood.kept_laws import laws_of
 from pymc_bnp.model.likelihood.latents import ItemReading
 from pymc_bnp.model.likelihood.lifetimes import bounds_within, limit_names, limits_of
 from pymc_bnp.model.likelihood.new_rows import NewDraws, NewRows
@@ -57,13 +58,9 @@ class PartitionFit(GraphFit):
         if not 0 <= self._slots.min() <= self._slots.max() < self.n_slots:
             raise damaged(f"a label of {self.name} is not one of its {self.n_slots} slots")
         self.items = self._items(result.posterior[self.name])
-        self._read_laws = cache(self._new_laws)  # shared with the copies that `about` makes
+        # Shared with the copies that `about` makes.
+        self._read_laws = cache(partial(laws_of, result, self.items.name))
         self._franchises = lru_cache(1)(self._read_franchises)
-
-    def _new_laws(self) -> ItemLaws:
-        data = self.result.fitted_data
-        reading = ItemReading(self.model, self.variable, self.result.point(-1), False, data)
-        return ItemLaws(reading, self.items.name)
 
     @property
     def laws(self) -> ItemLaws:
