@@ -2,6 +2,7 @@
 
 import dataclasses
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pymc_bnp.kernels.conditional import Covariates
 from pymc_bnp.model.covariates import draw_partition
 from pymc_bnp.model.label_law import LabelLaw
 from pymc_bnp.model.numeric import remembered
+from pymc_bnp.parameters import is_symbolic
 from pymc_bnp.priors import Prior
 
 MOST_ATTEMPTS = 100
@@ -49,6 +51,13 @@ class DependentLaw(LabelLaw):
     def log_evidence(self, labels: np.ndarray) -> float:
         kernel = self.covariates.kernel
         return kernel.log_marginal_of_stats(kernel.stats(self.covariates.points, as_labels(labels)))
+
+    def draw(self, seed: np.ndarray, *inputs: Any) -> np.ndarray:
+        """Covariates that can change come last, as those of a copied model are not the law's."""
+        if not is_symbolic(self.covariates.rows):
+            return super().draw(seed, *inputs)
+        covariates = self.covariates.given(inputs[-1].astype(float))
+        return dataclasses.replace(self, covariates=covariates).draw(seed, *inputs[:-1])
 
     def _draw_blocks(self, prior: Prior, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.array([self._draw_one(prior, rng) for _ in range(count)])

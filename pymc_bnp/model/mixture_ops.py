@@ -18,9 +18,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.compile import optdb
-from pytensor.graph import Apply, Constant, FunctionGraph, Variable
-from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.graph import Apply, FunctionGraph
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import (
@@ -29,8 +27,8 @@ from pymc_bnp.compat import (
     register_support_point,
 )
 from pymc_bnp.kernels import Kernel
-from pymc_bnp.model.likelihood.graphs import data_behind
-from pymc_bnp.model.mixture_spec import UNKNOWN_ROWS, UNSAMPLED, MixtureSpec
+from pymc_bnp.model.hidden_data import follow_copies, hidden, in_the_copy
+from pymc_bnp.model.mixture_spec import UNSAMPLED, MixtureSpec
 from pymc_bnp.model.numeric import NumericOp
 from pymc_bnp.model.variables import SeededRV, refuse_optimizer
 from pymc_bnp.parameters import without_dims
@@ -59,14 +57,14 @@ class SummaryRV(MixturePart):
 
 
 class CountRV(SummaryRV):
-    """Its inputs are the generator, the draw id, the number of rows and the prior's parameters."""
+    """Its inputs are the generator, the draw id, the `items` and the prior's parameters."""
 
     def dist_params(self, node: Apply) -> Sequence[TensorVariable]:
         return node.inputs[3:]
 
 
 class RowsRV(MixturePart):
-    """After the same first three, its inputs are the covariates, any censoring, and parameters."""
+    """After the draw id, its inputs are the number of rows, their `row_data` and parameters."""
 
     def covariates(self, node: Apply) -> list[TensorVariable]:
         return node.inputs[3 : 3 + self.spec.n_covariates]
@@ -88,10 +86,9 @@ def draw_id_rv(spec: MixtureSpec) -> TensorVariable:
 
 def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> list[TensorVariable]:
     """Return the variables of `MixtureSpec.summaries`."""
-    # PyMC 6 would warn about every prediction if they had ``pm.Data`` as a parent.
-    hides_rows = spec.table is not None and data_behind([spec.n_rows])
-    n_rows = pt.constant(UNKNOWN_ROWS, dtype="int64") if hides_rows else spec.n_rows
-    of_partition = [draw, n_rows, *spec.split(spec.parameters)[0]]
+    items = spec.items(spec.n_rows, covariate_tensors(spec.kernel))
+    items = items if spec.table is None else hidden(items)
+    of_partition = [draw, items, *spec.split(spec.parameters)[0]]
 
     def summary(kind: Any, title: str, function: Any, dtype: str, inputs: Any) -> TensorVariable:
         op = NumericOp(function)
@@ -109,20 +106,16 @@ def summary_rvs(spec: MixtureSpec, draw: TensorVariable) -> list[TensorVariable]
     ]
 
 
-@node_rewriter([SummaryRV])
-def _summarize_the_rows_drawn(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None:
-    """Give a summary the rows' own number. In a copy of the model, the spec does not know it."""
-    rng, draw, *rest = node.inputs
-    if rest and isinstance(rest[0], Constant) and rest[0].data == UNKNOWN_ROWS:
-        for client, _ in fgraph.clients[draw]:
-            if isinstance(client.op, RowsRV):
-                return node.op.make_node(rng, draw, client.inputs[2], *rest[1:]).outputs
-    return None
+def _items_of_a_copy(fgraph: FunctionGraph, node: Apply, graph: TensorVariable) -> TensorVariable:
+    """Take them from the rows, if those are drawn too. A posterior draw needs none."""
+    draw = node.inputs[1]
+    for rows, _ in fgraph.clients[draw]:
+        if isinstance(rows.op, RowsRV):
+            return rows.op.spec.items(rows.inputs[2], rows.op.covariates(rows)).astype("float64")
+    return in_the_copy(node, graph, is_unused=draw > UNSAMPLED)
 
 
-optdb.register(
-    "bnp_summaries", in2out(_summarize_the_rows_drawn), "fast_run", "fast_compile", position=-1
-)
+follow_copies(SummaryRV, _items_of_a_copy)
 
 
 def rows_rv(

@@ -158,9 +158,10 @@ class PriorMixtureResult(MixtureResult):
             first = dict.fromkeys(self.sample_dims, 0)
             self.observed = self.posterior[[self.name]].isel(first, drop=True)
         self.n_rows, self._origin = len(self.observed[self.name]), Origin()
+        self._items = self.spec.items(self.n_rows, self.computed(self.covariate_graphs))
         self._values = self.by_draw(self.parameters)
         self._first = self.records(slice(1))
 
     def records(self, draws: slice | np.ndarray) -> RecordBatch:
         ids, draws = self.flat(f"{self.name}_draw_id"), np.arange(len(self))[draws]
-        return RecordBatch([self.spec.record(ids[i], self.n_rows, *self._values(i)) for i in draws])
+        return RecordBatch([self.spec.record(ids[i], self._items, *self._values(i)) for i in draws])

@@ -12,12 +12,12 @@ from scipy.stats import entropy
 
 from pymc_bnp.kernels.algebra import components
 from pymc_bnp.kernels.base import Kernel, Points
-from pymc_bnp.kernels.conditional import Conditional, Covariates
+from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.kernels.defaults.copies import cluster_penalty
 from pymc_bnp.model.censoring import censored_points, with_stand_ins
 from pymc_bnp.model.covariates import draw_partition
 from pymc_bnp.model.numeric import remembered
-from pymc_bnp.parameters import current_value, without_dims
+from pymc_bnp.parameters import without_dims
 from pymc_bnp.priors import Hierarchical, Prior
 from pymc_bnp.priors.seating import Seating
 from pymc_bnp.results import kernel_measure
@@ -29,8 +29,6 @@ from pymc_bnp.tables import Table, read_table
 
 UNSAMPLED = 0.0
 """The draw id before the first update. Posterior ids are positive, and prior ones negative."""
-
-UNKNOWN_ROWS = -1
 
 USUAL_COMPONENTS = 16
 """Of a draw of the measure, to reckon how many draws fit in a batch."""
@@ -78,6 +76,10 @@ class MixtureSpec:
     def split(self, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any]]:
         """Return the prior's values and the kernel's."""
         return values[: self._n_of_prior], values[self._n_of_prior :]
+
+    def items(self, n_rows: Any, covariates: Sequence[Any]) -> Any:
+        """Return what the prior partitions: a number of rows, or the covariates that it follows."""
+        return covariates[-1] if isinstance(self.kernel, Conditional) else n_rows
 
     def kernel_for(self, rows: np.ndarray, *row_data: np.ndarray) -> Kernel:
         """Return the kernel with its defaults scaled to the rows about to be fitted."""
@@ -127,7 +129,7 @@ class MixtureSpec:
         kernel.check_data(table)
         return kernel.points(table.values)
 
-    def record(self, draw: float, n: int, *values: np.ndarray) -> Record:
+    def record(self, draw: float, items: Any, *values: np.ndarray) -> Record:
         """Find a posterior draw and give it these parameters, or make a prior draw from its id."""
         of_prior, of_kernel = self.split(values)
         prior = self.prior.bind(*of_prior)
@@ -135,7 +137,8 @@ class MixtureSpec:
             record = self.archive.find(float(draw))
             numbers = np.where(self._is_prior_variable, prior_values(prior), record.prior_values)
             return record._replace(prior_values=numbers, hyper=self._hyper(record, *of_kernel))
-        kernel, (labels, seating) = self.kernel.bind(*of_kernel), self._prior_draw(prior, draw, n)
+        kernel = self.kernel.bind(*of_kernel)
+        labels, seating = self._prior_draw(prior, draw, items)
         _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
         clusters = np.column_stack([sizes, first_members, np.zeros((len(sizes), kernel.n_stats))])
         hyper = kernel.hyperprior.draw_hyper(_learning_rng(draw))
@@ -157,13 +160,12 @@ class MixtureSpec:
         """Marks the places in ``hyper`` that the kernel's variables decide."""
         return self.kernel.with_examples(1.0).hyper != self.kernel.with_examples(2.0).hyper
 
-    def _partition(self, draw: float, n: int, *values: np.ndarray) -> tuple[np.ndarray, Any]:
+    def _partition(self, draw: float, items: Any, *values: np.ndarray) -> tuple[np.ndarray, Any]:
         """Return the sizes of a draw's clusters, and any `Seating`."""
         if draw > UNSAMPLED:
             record = self.archive.find(float(draw))
             return record.sizes, record.seating
-        n = int(current_value(self.n_rows)) if n == UNKNOWN_ROWS else n
-        labels, seating = self._prior_draw(self.prior.bind(*values), draw, n)
+        labels, seating = self._prior_draw(self.prior.bind(*values), draw, items)
         return np.bincount(labels), seating
 
     def n_clusters(self, *inputs: Any) -> int:
@@ -240,21 +242,11 @@ class MixtureSpec:
         if draw > UNSAMPLED and self._rows_are_alike and self._are_stored(draw, *values):
             [rows] = self._stored_measure(draw).sample(int(n), rng)
             return rows.reshape(int(n), -1)
-        if draw <= UNSAMPLED and isinstance(self.kernel, Conditional):
-            self._refuse_other_covariates(self.kernel.covariates, covariates[-1])
-        record = self.record(draw, int(n), *values)
+        record = self.record(draw, self.items(n, covariates), *values)
         kernel = self.kernel.with_hyper(record.hyper).given(*covariates)
         kernel.check_rows("The Mixture", int(n))
         own = draw <= UNSAMPLED
         return kernel_measure.sample(self.prior, kernel, RecordBatch([record]), int(n), own, rng)
-
-    def _refuse_other_covariates(self, own: Covariates, rows: np.ndarray) -> None:
-        """A prior draw's partition follows the ``pm.Data`` of the model that made the Mixture."""
-        if not _same(own.given(rows).rows, own.table.values):
-            raise ValueError(
-                f"This copy of the model gives {self.name!r} other covariates than the original "
-                "does. To draw from the prior, set them before copying it."
-            )
 
     @cached_property
     def _rows_are_alike(self) -> bool:
@@ -279,15 +271,17 @@ class MixtureSpec:
             self._last_measures = records, measures
         return measures[position]
 
-    def _prior_draw(self, prior: Prior, draw: float, n: int) -> tuple[np.ndarray, Seating | None]:
+    def _prior_draw(
+        self, prior: Prior, draw: float, items: Any
+    ) -> tuple[np.ndarray, Seating | None]:
         """Return the labels for which a prior draw's id stands, and any tables."""
         seed = int(-draw * 2**53)
         if isinstance(prior, Hierarchical):
             return prior.sample_seating(seed)
         if isinstance(self.kernel, Conditional):
-            rows = self.kernel.covariates.table.values
+            rows = self.kernel.covariates.given(np.asarray(items, float)).rows
             return self._dependent_labels(draw, rows, *prior_values(prior)), None
-        return prior.sample_partition(int(n), random_seed=seed), None
+        return prior.sample_partition(int(items), random_seed=seed), None
 
     @remembered  # the rows and each summary ask for the same draw
     def _dependent_labels(self, draw: float, rows: np.ndarray, *values: float) -> np.ndarray:

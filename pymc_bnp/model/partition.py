@@ -28,6 +28,7 @@ from pymc_bnp.compat import (
 from pymc_bnp.model.covariates import CovariateDependent, unwrapped
 from pymc_bnp.model.default_prior import with_defaults
 from pymc_bnp.model.dependent_law import DependentLaw
+from pymc_bnp.model.hidden_data import follow_copies, hidden, in_the_copy, new_stream
 from pymc_bnp.model.hyperparameters import claim_hyperparameters
 from pymc_bnp.model.label_law import MAX_CLUSTERS, LabelLaw, default_slots
 from pymc_bnp.model.numeric import NumericOp
@@ -42,7 +43,7 @@ from pymc_bnp.tables import refuse_other_order
 
 
 class PartitionRV(SymbolicRandomVariable):
-    """Labels drawn from ``law``, given its prior's variables, and then any blocks and tables."""
+    """Labels drawn from ``law``, given its prior's variables, and then any seats or covariates."""
 
     name = "partition"
     role = "labels"
@@ -51,7 +52,7 @@ class PartitionRV(SymbolicRandomVariable):
 
     @classmethod
     def rv_op(cls, law: LabelLaw, *parameters: Any, size: Any = None, rng: Any = None) -> Any:
-        rng = pytensor.shared(np.random.default_rng()) if rng is None else rng
+        rng = new_stream() if rng is None else rng
         size = normalize_size_param(size)
         inputs = [rng, size, *map(pt.as_tensor, parameters)]
         inner_rng, inner_size, *inner = (variable.type() for variable in inputs)
@@ -65,8 +66,8 @@ class PartitionRV(SymbolicRandomVariable):
         labels = NumericOp(law.draw, seed.ndim + 1, n_fixed=1)(seed, *inner).astype("int16")
         batch = () if rv_size_is_none(size) else pt.empty(tuple(size)).type.shape
         labels = pt.specify_shape(labels, (*(batch or [None] * seed.ndim), law.n))
-        seats = ",(g),(n)" if inner[n_scalars:] else ""
-        signature = f"[rng],[size]{',()' * n_scalars}{seats}->[rng],(n)"
+        others = ",(g),(n)" if isinstance(law, SeatedLaw) else ",(n,c)" * len(inner[n_scalars:])
+        signature = f"[rng],[size]{',()' * n_scalars}{others}->[rng],(n)"
         op = cls([inner_rng, inner_size, *inner], [next_rng, labels], extended_signature=signature)
         op.law = law
         set_print_name(op, f"Partition[{type(law.prior).__name__}]")
@@ -83,6 +84,9 @@ class PartitionRV(SymbolicRandomVariable):
 
     def rebuild_rv(self, *parameters: Any, **kwargs: Any) -> TensorVariable:
         return self.rv_op(self.law, *parameters, **kwargs)
+
+
+follow_copies(PartitionRV, lambda _, node, graph: in_the_copy(node, graph))
 
 
 class Partition(Discrete):
@@ -162,8 +166,9 @@ class Partition(Discrete):
         # Nothing is added to the model until all checks have passed.
         law = replace(law, prior=with_defaults(unwrapped(prior)[0], name))
         seats = add_seats(name, law, dims) if isinstance(law, SeatedLaw) else []
+        given = [*seats, *map(hidden, _covariates(law))]
         kwargs |= {"shape": shape, "observed": observed, "dims": dims, "initval": initval}
-        labels = super().__new__(cls, name, law, seats=seats, **kwargs)
+        labels = super().__new__(cls, name, law, given=given, **kwargs)
         if observed is None:
             claim_hyperparameters(list(law.prior.symbolic.values()), model)
             _add_summaries(name, labels, law)
@@ -183,8 +188,15 @@ class Partition(Discrete):
             if unwrapped(prior)[0] is None:
                 raise ValueError("Outside a model, give CovariateDependent a prior.")
             law.prior.check_complete()
-        seats = kwargs.pop("seats", ())
-        return super().dist([law, *law.prior.symbolic.values(), *seats], **kwargs)
+        given = kwargs.pop("given", _covariates(law))
+        return super().dist([law, *law.prior.symbolic.values(), *given], **kwargs)
+
+
+def _covariates(law: LabelLaw) -> list[TensorVariable]:
+    """Return the (item, column) covariates of the prior, if they can change."""
+    if isinstance(law, DependentLaw) and is_symbolic(rows := law.covariates.rows):
+        return [pt.shape_padright(rows, 2 - rows.ndim)]
+    return []
 
 
 def _seated(law: LabelLaw, prior: Hierarchical) -> SeatedLaw:
@@ -305,7 +317,8 @@ def _partition_logp(
     **options: Any,
 ) -> TensorVariable:
     [labels], n_scalars = values, len(op.law.prior.symbolic)
-    parameters, seats = inputs[:n_scalars], inputs[n_scalars:]
+    parameters = inputs[:n_scalars]
+    seats = inputs[n_scalars:] if isinstance(op.law, SeatedLaw) else ()
 
     def logp(labels: TensorVariable, *parameters: TensorVariable) -> TensorVariable:
         return _logp_of_vector(op.law, labels, parameters, seats)

@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pymc as pm
-import pytensor
 from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.printing import str_for_dist
 from pytensor.graph import Apply
@@ -15,6 +13,7 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
 
 from pymc_bnp.compat import set_print_name, uniform_draw
+from pymc_bnp.model.hidden_data import new_stream
 
 
 class SeededRV(SymbolicRandomVariable):
@@ -32,7 +31,7 @@ class SeededRV(SymbolicRandomVariable):
         **attributes: Any,
     ) -> TensorVariable:
         """Make the variable ``graph(uniform, *inputs)``, whose Op has these attributes."""
-        rng = pytensor.shared(np.random.default_rng())
+        rng = new_stream()
         inner_rng, inner_inputs = rng.type(), [value.type() for value in inputs]
         next_rng, uniform = uniform_draw(inner_rng)
         outputs = [next_rng, graph(uniform, *inner_inputs)]

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pymc as pm
 import pytest
+from pymc.model.fgraph import clone_model
 
 import pymc_bnp as bnp
 from tests.covariates import cases
@@ -93,14 +94,44 @@ def test_draws_from_the_prior_follow_the_covariates(form):
     assert_partitions(labels[None], exact)
 
 
-def test_a_copy_of_a_model_draws_no_partition_from_the_original_s_covariates():
-    with pm.Model() as original:
-        prior = bnp.CovariateDependent(
-            pm.Data("x", np.arange(8.0)), bnp.DirichletProcess(1.0), X_KERNEL
-        )
-        bnp.Mixture("y", prior, Y_KERNEL, observed=NORMAL["y"])
-    with pytest.raises(ValueError, match="set them before copying"):
-        pm.draw(pm.do(original, {"x": np.zeros(8)})["y"], mode="FAST_COMPILE")
+def on_data(form, x):
+    """Return a model whose prior all but surely joins the rows with equal ``x``, and no others."""
+    kernel = bnp.kernels.NormalLocation(sigma=1e-3, mu=0.0, mu_sigma=10.0)
+    with pm.Model() as model:
+        prior = bnp.CovariateDependent(pm.Data("x", x), bnp.DirichletProcess(1e-3), kernel)
+        if form == "partition":
+            bnp.Partition("y", prior)
+        else:
+            bnp.Mixture("y", prior, Y_KERNEL, observed=NORMAL["y"])
+    return model
+
+
+def drawn(model, names):
+    return pm.draw([model[name] for name in names], 3, random_seed=1, mode="FAST_COMPILE")
+
+
+@pytest.mark.parametrize("names", [["y_n_clusters"], ["y_n_clusters", "y"]])
+@pytest.mark.parametrize("form", ["mixture", "partition"])
+def test_a_copy_of_a_model_draws_from_the_prior_with_its_own_covariates(form, names):
+    pairs, fours = np.arange(8.0) // 2, np.arange(8.0) // 4
+    original = on_data(form, pairs)
+    changed = clone_model(original)
+    changed.set_data("x", fours)
+    for copy in changed, pm.do(original, {"x": fours}), clone_model(changed):
+        with copy:
+            assert (drawn(copy, names)[0] == 2).all()
+            assert (drawn(original, names)[0] == 4).all()
+    original.set_data("x", np.zeros(8))
+    assert (drawn(original, names)[0] == 1).all()
+
+
+@pytest.mark.parametrize("form", ["mixture", "partition"])
+def test_a_copy_s_prior_draws_are_refused_where_its_covariates_are_unknown(form):
+    with (
+        on_data(form, np.arange(8.0)) as original,
+        pytest.raises(ValueError, match="Draw it inside"),
+    ):
+        drawn(clone_model(original), ["y_n_clusters"])
 
 
 def test_a_copy_of_a_model_is_fitted_to_its_own_covariates():

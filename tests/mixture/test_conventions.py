@@ -145,6 +145,22 @@ def test_a_copy_with_more_observed_rows_has_their_prior():
     np.testing.assert_array_equal(1 + (np.diff(np.sort(rows)) > 1e-7).sum(axis=-1), k)
 
 
+def test_a_resized_copy_s_summaries_need_no_draw_of_its_rows():
+    def summaries(model):
+        variables = [model["y_n_clusters"], model["y_entropy"]]
+        return pm.draw(variables, 20, random_seed=1, mode="FAST_COMPILE")
+
+    prior, kernel = bnp.DirichletProcess(1e9), bnp.kernels.NormalLocation(1.0, 0.0, 4.0)
+    with pm.Model() as original:
+        bnp.Mixture("y", prior, kernel, observed=pm.Data("data", Y[:2]))
+    with clone_model(original) as copy:
+        pm.set_data({"data": Y})
+        np.testing.assert_allclose(summaries(copy), np.outer([12, np.log(12)], np.ones(20)))
+        assert (summaries(original)[0] == 2).all()
+    with pytest.raises(ValueError, match="Draw it inside `with copy:`"):
+        summaries(copy)
+
+
 def test_two_mixtures_share_no_op():
     with pm.Model() as model:
         for name in "ab":
