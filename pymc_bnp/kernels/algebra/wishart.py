@@ -132,7 +132,7 @@ def reflect_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
     d = int(hyper[D])
     mean, whitener = atom[1 : 1 + d], atom[1 + d :]
     work = np.empty(1 + 2 * d + triangle(d))
-    white, posterior = unowned(work)[:d], unowned(work)[d:]
+    white, posterior = work[:d], work[d:]
     centre, inverse = posterior[1 : 1 + d], posterior[1 + d :]
     _posterior(hyper, stats, posterior, False)
     invert(inverse, d)

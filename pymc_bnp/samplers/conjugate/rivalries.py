@@ -20,7 +20,7 @@ LEAST_SIZE = 1.5
 """Of a component. Smaller clusters come and go, and count among the rest."""
 RELATED, ALIKE = 0.3, 0.9
 """The least cosines between the chances of a component and its counterpart, or its double."""
-TRADE = 0.04
+TRADE = 0.1
 """Two components are linked if they trade this share of the smaller."""
 NEGLIGIBLE, LEAST_CHANCE = 2e-3, 1e-4
 """A point is left out below the first chance. Below the second, a ratio of chances is noise."""
