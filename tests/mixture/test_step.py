@@ -61,7 +61,8 @@ def test_chains_start_from_different_partitions():
     with pm.Model():
         bnp.Mixture("y", bnp.DirichletProcess(1), observed=GALAXIES)
         idata = sample(8, tune=0, chains=8, step=bnp.MacEachern(sweeps=0, split_merges=1))
-    assert len(np.unique(idata.posterior["y_n_clusters"][:, 0])) > 3
+    assert len(np.unique(idata.posterior["y_entropy"][:, 0])) == 8
+    assert np.ptp(idata.posterior["y_n_clusters"].values[:, 0]) > 0
 
 
 def test_interrupt_returns_the_draws_so_far(model):
