@@ -101,7 +101,9 @@ class MixtureChain:
         if self.aids.searches:
             return self._explorer.runs(pace, tune, k, self.prior, self.rng)
         plan = self._light if tune and not pace.is_on_trial else self._full
-        return [plan.run] * (int(pace.repeats) - (tune and plan.rests(k, self.rng)))
+        # While the trials go on, they settle the chain.
+        repeats = int(pace.repeats) if plan is self._full or pace.is_at_most else 1
+        return [plan.run] * (repeats - (tune and plan.rests(k, self.rng)))
 
     def _set_pace(self, summaries: list[float]) -> None:
         if self._full.milliseconds:
