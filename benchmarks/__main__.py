@@ -34,6 +34,7 @@ OTHERS = [
     "real_tables",
     "real_groups",
     "many_groups",
+    "learning",
     "start",
 ]
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

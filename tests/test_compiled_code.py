@@ -10,6 +10,8 @@ import numba
 import numpy as np
 import pymc as pm
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pymc_bnp import DirichletProcess, Mixture
 from pymc_bnp._numba.jit import jit
@@ -200,13 +202,16 @@ def test_a_user_s_routine_can_print(cache_folder, capsys):
     assert capsys.readouterr().out == "x is 1.5\n"
 
 
-def test_zeros_and_doubled_are_numpy_s(cache_folder):
-    def make(old):
-        return zeros(3, np.int32), zeros((2, 0, 5), np.float32), doubled(old)
+@jit
+def _new_arrays(old):
+    return zeros(len(old), np.int32), zeros(old.shape, np.float32), doubled(old)
 
-    old = np.arange(6.0).reshape(2, 3)
-    expected = np.zeros(3, np.int32), np.zeros((2, 0, 5), np.float32), np.vstack([old, 0 * old])
-    for found, wanted in zip(jit(make)(old), expected, strict=True):
+
+@given(st.integers(0, 40), st.integers(0, 40))
+def test_zeros_and_doubled_are_numpy_s(n, width):
+    old = np.arange(1.0, n * width + 1).reshape(n, width)
+    expected = np.zeros(n, np.int32), np.zeros((n, width), np.float32), np.vstack([old, 0 * old])
+    for found, wanted in zip(_new_arrays(old), expected, strict=True):
         np.testing.assert_array_equal(found, wanted, strict=True)
 
 
