@@ -1,5 +1,6 @@
 """The search for a table's rival clusterings while tuning, and the jumps between them."""
 
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -48,13 +49,14 @@ def labels_of(view):
 
 
 def blurred(before, after, shift, rng):
-    """Each side gives the points' components, or 0 for the rest."""
+    """Each side gives the points' components: 0 for the rest, and -1 to leave a point out."""
     labels = np.array([before, after])
     chances = (labels[:, None] == np.arange(labels.max() + 1)[:, None]) * 1.0
     is_present = chances.any(axis=2, keepdims=True)
     is_present[:, 0] = True
     chances += rng.uniform(0, 0.35, chances.shape) * is_present
-    return Rivalry.of((chances / chances.sum(axis=1, keepdims=True))[:, 1:], np.array(shift), rng)
+    chances *= (labels[0] >= 0) / chances.sum(axis=1, keepdims=True)
+    return Rivalry.of(chances[:, 1:], np.array(shift), rng)
 
 
 def crisp(labels):
@@ -133,26 +135,25 @@ def features(labels, filled):
         ([1, 1, 1, 1, 0], [1, 1, 2, 2, 0]),
         ([0, 0, 0, 0, 0], [0, 1, 1, 0, 0]),
         ([1, 1, 0, 0, 0], [0, 1, 1, 2, 2]),
+        ([1, 1, 1, -1, -1, -1], [2, 2, 1, -1, -1, -1]),
     ],
-    ids=["split", "birth", "both"],
+    ids=["split", "birth", "both", "outsiders"],
 )
 def test_a_jump_is_as_frequent_as_its_reverse(sides):
     """Bowker's test, which shows a fault in rare jumps that averages would hide."""
     rng, kernel = np.random.default_rng(2), bnp.kernels.MvNormal(kappa=0.2, **FIXED)
-    prior = bnp.PitmanYor(2, 0.2)
-    fit = bnp.exact.exact_mixture(prior, kernel, Y[:5])
-    jumps = side_by_side([blurred(*sides, [], rng)])
-    view, _ = open_view(kernel, Y[:5], np.zeros(5, int), prior)
-    flows, pairs = np.zeros((1024, 1024)), np.triu_indices(5, 1)
+    y, jumps = Y[: len(sides[0])], side_by_side([blurred(*sides, [], rng)])
+    fit = bnp.exact.exact_mixture(PRIOR, kernel, y)
+    view, _ = open_view(kernel, y, np.zeros(len(y), int))
+    flows = Counter()
     for start in rng.choice(np.asarray(fit.partitions, np.int32), 8000, p=fit.probabilities):
         view.take_up(start, np.empty(0))
         view.jump(jumps, 20)
-        ends = start, labels_of(view)
-        flows[*((z[pairs[0]] == z[pairs[1]]) @ 2 ** np.arange(10) for z in ends)] += 1
-    seen = np.triu(flows + flows.T, 1) > 0
-    assert flows.sum() - flows.trace() > 500
-    statistic = ((flows - flows.T)[seen] ** 2 / (flows + flows.T)[seen]).sum()
-    assert stats.chi2.sf(statistic, seen.sum()) > 1e-5
+        flows[*((z[:, None] == z).tobytes() for z in (start, labels_of(view)))] += 1
+    pairs = {tuple(sorted(ends)) for ends in flows if ends[0] != ends[1]}
+    there, back = np.array([(flows[a, b], flows[b, a]) for a, b in pairs]).T
+    assert there.sum() > 250
+    assert stats.chi2.sf(((there - back) ** 2 / (there + back)).sum(), len(pairs)) > 1e-5
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -196,7 +197,7 @@ def test_the_search_mends_a_start_that_sweeps_cannot(has_gaps):
     for _ in range(20):
         relax()
     assert labels_of(view).max() == 1
-    RivalSearch(view, prior, relax, Repertoire(), rng).run(400)
+    RivalSearch(view, prior, relax, Repertoire(), rng).run(400, wanders=False)
     assert len(set(zip(labels_of(view), truth, strict=True))) == labels_of(view).max() + 1 == 4
 
 

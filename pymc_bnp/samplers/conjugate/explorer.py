@@ -13,7 +13,11 @@ from pymc_bnp.samplers.conjugate.sampler import SWEEPS_PER_LEARNING, Plan
 from pymc_bnp.samplers.conjugate.search import RivalSearch
 from pymc_bnp.samplers.conjugate.view import ChainView
 
-DRAWS_PER_SEARCH, SEARCH_MILLISECONDS, MOST_ROUNDS = 10, 30.0, 300
+DRAWS_PER_SEARCH, SEARCH_MILLISECONDS = 10, 30.0
+FEWEST_ROUNDS, MOST_ROUNDS = 50, 300
+"""Of a search. If the fewest take longer than that, searches are further apart."""
+WANDERING_DRAWS = 2 * STAGE
+"""A search's scores are rough. After these draws, exact moves choose among close rivals."""
 CHANGES_PER_CLUSTER = 30
 """A chain that mixes well stops searching once so many changes in a row have found nothing."""
 USUAL_JUMPS = 8
@@ -33,14 +37,20 @@ class Explorer:
         """Return the parts of one draw of a chain that now has k clusters."""
         if not tune or pace.is_on_trial:
             return self._stretched(pace)
-        is_idle = pace.repeats == 1 and self.repertoire.n_idle >= CHANGES_PER_CLUSTER * k
-        if pace.n_tuned % DRAWS_PER_SEARCH == DRAWS_PER_SEARCH // 2 and not is_idle:
-            each = self._full.costs.learning(k) + SWEEPS_PER_LEARNING * self._full.costs.sweep(k)
-            search = RivalSearch(self._view, prior, self._relax, self.repertoire, rng)
-            self.repertoire = search.run(min(SEARCH_MILLISECONDS / each, MOST_ROUNDS))
-        elif pace.n_tuned % STAGE == 0:
+        if pace.n_tuned % STAGE == 0:
             self.repertoire = self.repertoire.revised([])
+        if pace.repeats > 1 or self.repertoire.n_idle < CHANGES_PER_CLUSTER * k:
+            self._search_if_due(pace.n_tuned, k, prior, rng)
         return [partial(self._run, self._light, 1, 1, USUAL_JUMPS)]
+
+    def _search_if_due(self, n_tuned: int, k: int, prior: Prior, rng: np.random.Generator) -> None:
+        costs = self._full.costs
+        n_rounds = SEARCH_MILLISECONDS / (costs.learning(k) + SWEEPS_PER_LEARNING * costs.sweep(k))
+        spacing = math.ceil(FEWEST_ROUNDS / n_rounds)
+        if n_tuned % (spacing * DRAWS_PER_SEARCH) == DRAWS_PER_SEARCH // 2:
+            search = RivalSearch(self._view, prior, self._relax, self.repertoire, rng)
+            n_rounds = min(spacing * n_rounds, MOST_ROUNDS)
+            self.repertoire = search.run(n_rounds, wanders=n_tuned < WANDERING_DRAWS)
 
     def _stretched(self, pace: Pace) -> list[Callable[[], int]]:
         costs, usual, k = self._full.costs, self._full.effort, pace.k

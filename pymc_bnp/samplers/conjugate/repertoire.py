@@ -50,7 +50,8 @@ class Repertoire(NamedTuple):
         ease = (tally[:, CHANCES] + LEAST_CHANCES) / (tally[:, TRIES] + 1)
         order = np.argsort(-(tally[:, CHANCES] + 1) / (tally[:, PICKS] + 1), kind="stable")
         order = order[((tally[:, TRIES] < FAIR_TRIAL) | (tally[:, CHANCES] > LEAST_CHANCES))[order]]
-        order = order[np.cumsum([rivalries[j].chances.size for j in order]) < MOST_PLACES]
+        _, widths, lengths = np.reshape([rivalries[j].chances.shape for j in order], (-1, 3)).T
+        order = order[2 * (np.maximum.accumulate(widths) + 1) * lengths.cumsum() < MOST_PLACES]
         if not len(order):
             return self._replace(rivalries=(), jumps=None)
         kept, tally = tuple(rivalries[j] for j in order), tally[order]

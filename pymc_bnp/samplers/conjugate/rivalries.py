@@ -44,6 +44,7 @@ class Rivalry(NamedTuple):
         return cls(points, chances, shift, points[races.argmax(axis=-1)])
 
     def is_like(self, other: "Rivalry") -> bool:
+        """Tell whether all components have doubles, with the sides either way round."""
         if self.chances.shape[1] != other.chances.shape[1]:
             return False
         shared = np.intersect1d(self.points, other.points, assume_unique=True, return_indices=True)
@@ -61,8 +62,10 @@ def _unit(chances: Array) -> Array:
 
 
 def are_alike(one: Candidate, other: Candidate) -> bool:
-    are_doubles = _unit(_components(one)) @ _unit(_components(other)).T > ALIKE
-    return are_doubles.any(axis=1).sum() == len(are_doubles) == are_doubles.shape[1]
+    ours, theirs = _components(one), _components(other)
+    if len(ours) != len(theirs):
+        return False
+    return bool((_unit(ours) @ _unit(theirs).T > ALIKE).any(axis=1).all())
 
 
 def _components(clustering: Candidate) -> Array:

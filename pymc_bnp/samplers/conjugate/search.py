@@ -55,8 +55,11 @@ class RivalSearch:
         self._new: list[Rivalry] = []
         self._n_rounds, self._n_idle = 0, repertoire.n_idle
 
-    def run(self, n_rounds: float) -> Repertoire:
-        """Try changes for about so many rounds, and leave the chain at the best that it met."""
+    def run(self, n_rounds: float, wanders: bool) -> Repertoire:
+        """Try changes for about so many rounds, and move the chain if one is clearly better.
+
+        If it ``wanders``, any lead will do, and so later searches see more of the posterior.
+        """
         best = start = self._view.survey(self._relax, SURVEYED_ROUNDS)
         self._note(start)
         while self._n_rounds < n_rounds:
@@ -70,8 +73,8 @@ class RivalSearch:
                     self._compare(source, found)
                     self._note(found)
                     best = found if found.worth > best.worth else best
-        top = self._landmarks[0]
-        self._take_up(top if top.worth > best.worth + GAIN else best)
+        end, top = best if wanders else start, self._landmarks[0]
+        self._take_up(top if top.worth > end.worth + GAIN else end)
         noted = self._repertoire._replace(landmarks=tuple(self._landmarks), n_idle=self._n_idle)
         return noted.revised(self._new)
 
