@@ -20,6 +20,7 @@ import pymc_bnp as bnp
 from benchmarks import workloads
 from benchmarks.pages import PERFORMANCE, figure, write_table
 
+REPEATS = 3
 OPTIONS = {"chains": 4, "cores": 1, "random_seed": 1, "quiet": True}
 SHORT = {"draws": 5, "tune": 5, "compute_convergence_checks": False, **OPTIONS}
 
@@ -62,13 +63,14 @@ def seconds(job, cache):
 
 
 def main():
-    times = {}
-    for jobs in [plain], [mixture, table], [partition]:
+    rows = []
+    for jobs in ([plain], [mixture, table], [partition]) * REPEATS:
         with tempfile.TemporaryDirectory() as cache:
-            times |= {JOBS[job]: (seconds(job, cache), seconds(job, cache)) for job in jobs}
-    frame = pd.DataFrame(times, ["First time, s", "Later, s"]).T
+            rows += [(JOBS[job], seconds(job, cache), seconds(job, cache)) for job in jobs]
+    frame = pd.DataFrame(rows, columns=["Job", "First time, s", "Later, s"])
+    frame = frame.groupby("Job", sort=False).median()
     frame["First time, over plain PyMC's"] = frame["First time, s"] / frame.iloc[0, 0]
-    write_table(PERFORMANCE, "start", frame.map(figure).reset_index(names="Job"))
+    write_table(PERFORMANCE, "start", frame.map(figure).reset_index())
 
 
 if __name__ == "__main__":
