@@ -29,7 +29,12 @@ def used_elsewhere(
 ) -> set[Any]:
     """Return what acts directly on some graphs, or on any factor of the model but ``own``."""
     inputs = [each for rv in model.basic_RVs if rv not in own for each in rv.owner.inputs]
-    return set(ancestors([*graphs, *inputs, *model.potentials], model.basic_RVs))
+    bounded = [
+        transform.backward(model.rvs_to_values[rv], *rv.owner.inputs)
+        for rv, transform in model.rvs_to_transforms.items()
+        if transform is not None and rv not in own
+    ]
+    return set(ancestors([*graphs, *inputs, *bounded, *model.potentials], model.basic_RVs))
 
 
 class ConcentrationUpdater:

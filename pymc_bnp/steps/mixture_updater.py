@@ -126,7 +126,9 @@ class MixtureUpdater:
     def _refuse_other_steps(self, point: PointType) -> None:
         if self._last is None or float(point[self.names[0]]) != self._last.entry[0]:
             return
-        for name, value in self._last.values.items():
+        # A concentration is drawn afresh given the clusters, so another step does it no harm.
+        for name in self.names[:-1] if self._mixed else self.names:
+            value = self._last.values[name]
             if point[name] is not value and point[name] != value:
                 raise ValueError(
                     f"Another step has changed {name}, which only bnp.MacEachern can sample, "

@@ -90,6 +90,10 @@ def test_summed_concentration_matches_quadrature(law, arguments, of_log, n):
         assert_mean(levels.reshape(2, -1, 1) < [0.05, 0.5, 0.95], [0.05, 0.5, 0.95])
 
 
+def below(bound):
+    return pm.distributions.transforms.Interval(bounds_fn=lambda *_: (None, bound))
+
+
 @pytest.mark.parametrize(
     ("make", "is_summed"),
     [
@@ -100,6 +104,7 @@ def test_summed_concentration_matches_quadrature(law, arguments, of_log, n):
         (lambda: pm.Gamma("alpha", 2, 1, default_transform=None), False),
         (lambda: pm.Potential("p", -pm.Gamma("alpha", 2, 1)), False),
         (lambda: pm.Normal("x", pm.Gamma("alpha", 2, 1), observed=1.0), False),
+        (lambda: pm.Normal("x", transform=below(pm.Gamma("alpha", 2, 1)), initval=0.0), False),
         (lambda: pm.HalfNormal("alpha"), False),
     ],
 )
@@ -108,6 +113,13 @@ def test_only_a_concentration_that_stands_alone_is_summed_out(make, is_summed):
         make()
         bnp.Mixture("y", bnp.DirichletProcess(model["alpha"]), standard_kernel(), observed=Y)
     assert bool(summed_concentration(model["y_draw_id"], model.free_RVs, model)) == is_summed
+
+
+def test_another_step_may_update_a_summed_concentration_too():
+    with concentration_model() as model:
+        idata = sample(1000, step=[bnp.MacEachern(), pm.Slice([model["alpha"]])])
+    assert_mean(idata.posterior["alpha"], CASE["concentration_mean"])
+    assert_concentration_suits_clusters(idata)
 
 
 def test_nuts_can_sample_the_concentration_of_a_copied_model():
