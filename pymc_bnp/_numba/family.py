@@ -83,7 +83,14 @@ class Routines(NamedTuple):
 
     def snapshot(self) -> "Routines":
         """Return the routines as they are now, with the helpers and constants that they use."""
-        return Routines(*map(snapshot, self))
+        return type(self)(*map(snapshot, self))
+
+
+class RunRoutines(Routines):
+    """Routines whose ``add(hyper, stats, x, labels, start, stop, weight)`` takes a run of points.
+
+    Each goes to its label's row of ``stats``.
+    """
 
 
 @structref.register
@@ -161,6 +168,11 @@ def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
         for i in range(np.uint64(start), np.uint64(stop)):
             add(hyper, stats[np.uint32(labels[i])], x, i, weight)
 
+    def add_run(
+        hyper: Array, stats: Array, x: Array, labels: Array, start: int, stop: int, weight: float
+    ) -> None:
+        add(unowned(hyper), unowned(stats), unowned(x), labels, start, stop, weight)
+
     def log_densities(hyper: Array, atoms: Array, slots: Array, x: Array, out: Array) -> None:
         hyper, atoms, x, out = unowned(hyper), unowned(atoms), unowned(x), unowned(out)
         for slot in slots:
@@ -170,7 +182,7 @@ def _over_many(routines: Routines) -> dict[str, Callable[..., Any]]:
         log_predictive(unowned(hyper), unowned(stats), unowned(x), unowned(out))
 
     loops: dict[str, Callable[..., Any]] = {
-        "accumulate": accumulate,
+        "accumulate": add_run if isinstance(routines, RunRoutines) else accumulate,
         "combine": lambda hyper, stats, other: combine(hyper, stats, other),
         "log_marginal": lambda hyper, stats: log_marginal(hyper, stats),
         "log_predictive": predict,

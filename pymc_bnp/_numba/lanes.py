@@ -98,14 +98,15 @@ def _binary(build: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 @intrinsic
-def where_equal(typing: Any, integers: Any, value: Any, then: Any, otherwise: Any) -> Any:
-    """Do ``np.where(integers == value, then, otherwise)``."""
+def where_equal(typing: Any, lanes: Any, value: Any, then: Any, otherwise: Any) -> Any:
+    """Do ``np.where(lanes == value, then, otherwise)``."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = _spread(context, builder, arguments[1], value, integers)
-        return builder.select(builder.icmp_signed("==", arguments[0], values), *arguments[2:])
+        compare = builder.fcmp_ordered if lanes.dtype in types.real_domain else builder.icmp_signed
+        values = _spread(context, builder, arguments[1], value, lanes)
+        return builder.select(compare("==", arguments[0], values), *arguments[2:])
 
-    return then(integers, value, then, then), generate
+    return then(lanes, value, then, then), generate
 
 
 def _round(builder: Any, x: Any, vector: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pymc_bnp._numba.blocks import clear
-from pymc_bnp._numba.family import Routines
+from pymc_bnp._numba.family import Routines, RunRoutines
 from pymc_bnp._numba.jit import inlined
 from pymc_bnp._numba.memory import scratch, unowned
 
@@ -47,7 +47,7 @@ def compose(kinds: tuple[Routines, ...]) -> Routines:
 def _compose(kinds: tuple[Routines, ...]) -> Routines:
     *by_routine, reflections = zip(*kinds, strict=True)
     loops = _over_parts(list(map(_switch, by_routine)))
-    routines = Routines(*(loops if any(kind.fills_gaps for kind in kinds) else loops[:-2]))
+    routines = RunRoutines(*(loops if any(kind.fills_gaps for kind in kinds) else loops[:-2]))
     if any(reflections):
         renew = _switch(tuple(kind.reflect_atom or kind.draw_atom for kind in kinds))
         routines = routines._replace(reflect_atom=_over_atoms(renew))
@@ -77,12 +77,17 @@ def _over_atoms(draw: Callable[..., Any]) -> Callable[..., None]:
 def _over_parts(switches: list[Callable[..., Any]]) -> tuple[Callable[..., Any], ...]:
     add_to, marginal_of, predict, draw, score, combine_with, fill_in, fill_in_new = switches
 
-    def add(hyper: Array, stats: Array, x: Array, i: int, weight: float) -> None:
-        while len(hyper):
+    def add(
+        hyper: Array, stats: Array, x: Array, labels: Array, start: int, stop: int, weight: float
+    ) -> None:
+        first = 0
+        while len(hyper):  # to find the parts anew for each point would cost more than to add it
             header, own, hyper = _next_part(hyper)
-            own_stats, stats = _take(stats, header[N_STATS])
             own_x, x = _take(x, header[WIDTH])
-            add_to(header[KIND], (own, own_stats, own_x, i, weight))
+            kind, last = header[KIND], first + int(header[N_STATS])
+            for i in range(np.uint64(start), np.uint64(stop)):
+                add_to(kind, (own, stats[np.uint32(labels[i])][first:last], own_x, i, weight))
+            first = last
 
     def log_marginal(hyper: Array, stats: Array) -> float:
         total = 0.0

@@ -15,6 +15,7 @@ from numpy import uint64
 from pymc_bnp._numba.blocks import clear
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined, jitable
+from pymc_bnp._numba.lanes import WIDTH, load, store, where_equal
 from pymc_bnp._numba.memory import scratch
 from pymc_bnp._numba.numerics import log, log_gamma_draw, reflect_log_gamma
 from pymc_bnp.kernels.algebra import sums
@@ -22,7 +23,7 @@ from pymc_bnp.kernels.algebra.sums import log_gamma
 
 Array = np.ndarray
 
-FEW_OUTCOMES = 4
+FEW_OUTCOMES = 8
 
 
 @inlined
@@ -125,10 +126,10 @@ def _predict_codes(hyper: Array, stats: Array, x: Array, out: Array) -> None:
         codes, total = x[group], 0.0
         for j in range(uint64(start), uint64(stop)):
             total += alpha[j] + stats[j]
-        if stop - start <= min(FEW_OUTCOMES, len(out)):
+        if stop - start <= len(out):
             for j in range(stop - start):
                 chances[j] = log((alpha[start + j] + stats[start + j]) / total)
-            _add_matching(chances[: stop - start], start, codes, out)
+            _add_by_code(chances[: stop - start], start, codes, out)
         else:
             for i in range(len(out)):
                 code = uint64(max(int(codes[i]), 0))
@@ -143,25 +144,24 @@ def _score_codes(hyper: Array, atom: Array, x: Array, out: Array) -> None:
     clear(out)
     start = 0
     for group in range(len(x)):
-        codes, stop = x[group], _group(hyper, group, start)[1]
-        if stop - start <= FEW_OUTCOMES:
-            _add_matching(atom[start:stop], start, codes, out)
-        else:
-            for i in range(len(out)):
-                if codes[i] >= 0:
-                    out[i] += atom[uint64(int(codes[i]))]
+        stop = _group(hyper, group, start)[1]
+        _add_by_code(atom[start:stop], start, x[group], out)
         start = stop
 
 
 @inlined
-def _add_matching(values: Array, first_code: int, codes: Array, out: Array) -> None:
-    """Add the value of each point's code, by comparisons: they vectorise, and look-ups do not."""
-    for j in range(0, len(values), 2):
-        following = min(j + 1, len(values) - 1)
-        code, value = float(first_code + j), values[uint64(j)]
-        next_code, next_value = float(first_code + following), values[uint64(following)]
-        for i in range(len(out)):
-            out[i] += value if codes[i] == code else next_value if codes[i] == next_code else 0.0
+def _add_by_code(values: Array, first_code: int, codes: Array, out: Array) -> None:
+    """Add the value of each point's code. Comparisons vectorise, and look-ups do not."""
+    n_chunks = len(out) // WIDTH if len(values) <= FEW_OUTCOMES else 0
+    for chunk in range(n_chunks):
+        own = load(codes, chunk)
+        after = before = load(out, chunk)
+        for j in range(uint64(len(values))):
+            after = where_equal(own, first_code + j, before + values[j], after)
+        store(out, chunk, after)
+    for i in range(uint64(n_chunks * WIDTH), uint64(len(out))):
+        if codes[i] >= 0:
+            out[i] += values[uint64(int(codes[i]) - first_code)]
 
 
 COUNTS = Routines(

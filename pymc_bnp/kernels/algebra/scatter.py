@@ -10,6 +10,7 @@ import numpy as np
 from numpy import uint64
 
 from pymc_bnp._numba.jit import inlined, jitable
+from pymc_bnp._numba.memory import scratch
 from pymc_bnp.kernels.algebra.triangles import triangle
 
 
@@ -24,13 +25,14 @@ def add(hyper: np.ndarray, stats: np.ndarray, x: np.ndarray, i: int, weight: flo
         for r in range(d):
             stats[one + r] = x[r, i]
     stats[0] += weight
-    entry = one + d + d
+    row, deviations = one + d + d, scratch(len(x))
     for r in range(d):
-        deviation = weight * (x[r, i] - stats[one + r])
-        stats[one + d + r] += deviation
+        deviations[r] = x[r, i] - stats[one + r]
+        weighted = weight * deviations[r]
+        stats[one + d + r] += weighted
         for c in range(r + one):
-            stats[entry] += deviation * (x[c, i] - stats[one + c])
-            entry += one
+            stats[row + c] += weighted * deviations[c]
+        row += r + one
 
 
 @jitable

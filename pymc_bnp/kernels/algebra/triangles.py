@@ -63,20 +63,22 @@ def _is_symmetric(matrix: np.ndarray) -> bool:
 @jitable
 def factorize(matrix: np.ndarray, d: int) -> float:
     """Replace a matrix by its Cholesky factor, and return the factor's log determinant."""
-    log_determinant = 0.0
-    for r in range(d):
-        row = triangle(r)
-        for c in range(r + 1):
-            other = triangle(c)
+    log_determinant, determinant, reciprocal = 0.0, 1.0, 1.0
+    for c in range(d):  # by columns, whose entries need not wait for each other
+        other = triangle(c)
+        for r in range(c, d):
+            row = triangle(r)
             entry = rest = matrix[uint64(row + c)]
             for k in range(c):
                 rest -= matrix[uint64(row + k)] * matrix[uint64(other + k)]
-            if c < r:
-                matrix[uint64(row + c)] = rest / matrix[uint64(other + c)]
+            if r == c:
+                pivot = matrix[uint64(row + c)] = math.sqrt(max(rest, LEAST_PIVOT * entry))
+                reciprocal, determinant = 1 / pivot, determinant * pivot
             else:
-                matrix[uint64(row + c)] = math.sqrt(max(rest, LEAST_PIVOT * entry))
-        log_determinant += math.log(matrix[row + r])
-    return log_determinant
+                matrix[uint64(row + c)] = rest * reciprocal
+        if not 1e-100 < determinant < 1e100:
+            log_determinant, determinant = log_determinant + math.log(determinant), 1.0
+    return log_determinant + math.log(determinant)
 
 
 @jitable

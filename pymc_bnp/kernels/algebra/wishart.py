@@ -15,15 +15,19 @@ from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.memory import unowned
 from pymc_bnp._numba.numerics import LOG_2, log, reflect_log_gamma
+from pymc_bnp.kernels.algebra.elliptical import (
+    LEAST_CHI_SQUARE,
+    LOG_2_PI,
+    LOG_PI,
+    draw_gaps,
+    log_t_peak,
+    score_gaps,
+)
 from pymc_bnp.kernels.algebra.scatter import add, combine, moments
 from pymc_bnp.kernels.algebra.triangles import distances, factorize, invert, triangle
 
 Array = np.ndarray
 D, KAPPA, NU, HALF_LOG_DET, MU = range(5)
-LOG_PI, LOG_2_PI = math.log(math.pi), math.log(2 * math.pi)
-
-# With nu close to d - 1, a chi-square draw can round to 0.
-LEAST_CHI_SQUARE = 1e-100
 
 
 @jitable
@@ -54,8 +58,10 @@ def log_marginal(hyper: Array, stats: Array) -> float:
     posterior = np.empty(1 + d + triangle(d))
     _posterior(hyper, stats, posterior, False)
     total = nu * hyper[HALF_LOG_DET] + (nu + count) * posterior[0]
-    for r in range(d):
-        total += math.lgamma((nu + count - r) / 2) - math.lgamma((nu - r) / 2)
+    for r in range(1, d, 2):  # two terms at once, by Legendre's duplication formula
+        total += math.lgamma(nu + count - r) - math.lgamma(nu - r) - count * LOG_2
+    if d % 2:
+        total += math.lgamma((nu + count - d + 1) / 2) - math.lgamma((nu - d + 1) / 2)
     return total - d * (count * LOG_PI + math.log1p(count / hyper[KAPPA])) / 2
 
 
@@ -69,23 +75,18 @@ def _predictive(hyper: Array, stats: Array) -> tuple[Array, float]:
     return law, hyper[NU] + stats[0] - d + 1
 
 
-@inlined
-def _log_t_peak(freedom: float, d: int) -> float:
-    return math.lgamma((freedom + d) / 2) - math.lgamma(freedom / 2) - d * LOG_PI / 2
-
-
 @jitable
 def log_predictive(hyper: Array, stats: Array, x: Array, out: Array) -> None:
     d = len(x)
     law, freedom = _predictive(hyper, stats)
     distances(law[1 : 1 + d], law[1 + d :], x, out)
-    log_peak, power, n_gaps = law[0] + _log_t_peak(freedom, d), (freedom + d) / 2, 0
+    log_peak, power, n_gaps = law[0] + log_t_peak(freedom, d), (freedom + d) / 2, 0
     for i in range(len(out)):
         distance = out[i]
         n_gaps += distance != distance
         out[i] = log_peak - power * log(1 + distance) if distance == distance else distance
     if n_gaps:
-        _score_gaps(law, freedom, x, out)
+        score_gaps(law, freedom, x, out)
 
 
 @inlined
@@ -97,7 +98,7 @@ def log_density(hyper: Array, atom: Array, x: Array, out: Array) -> None:
         n_gaps += out[i] != out[i]
         out[i] = log_peak - out[i] / 2
     if n_gaps:
-        _score_gaps(atom, np.inf, x, out)
+        score_gaps(atom, np.inf, x, out)
 
 
 @jitable
@@ -157,105 +158,9 @@ def reflect_atom(hyper: Array, stats: Array, atom: Array, rng: Any) -> None:
         mean[r] = centre[r] + white[r]
 
 
-@jitable
-def _span_gaps(law: Array, x: Array, i: int, work: Array) -> tuple[int, float]:
-    """Run Gram-Schmidt on the whitener's columns that a point lacks, one to a row of ``work``.
-
-    The triangular factor is left in ``work[:, d:]``. Returns the number of missing values, and the
-    log determinant of the whitener of the rest.
-    """
-    d, m, log_determinant = len(x), 0, law[0]
-    for c in range(d):
-        if x[c, i] != x[c, i]:
-            for r in range(d):
-                work[m, r] = law[uint64(1 + d + triangle(r) + c)] if r >= c else 0.0
-            work[m, d + m] = _orthogonalize(work, m, m)
-            log_determinant -= math.log(work[m, d + m]) / 2
-            m += 1
-    return m, log_determinant
-
-
-@jitable
-def _project(law: Array, x: Array, i: int, work: Array, m: int) -> float:
-    """Return a point's squared distance from the mean, least over its missing values."""
-    d = len(x)
-    for r in range(d):
-        white = 0.0
-        for c in range(r + 1):
-            deviation = x[uint64(c), i] - law[uint64(1 + c)]
-            white += (
-                deviation * law[uint64(1 + d + triangle(r) + c)] if deviation == deviation else 0.0
-            )
-        work[d, r] = white
-    return _orthogonalize(work, d, m)
-
-
-@inlined
-def _orthogonalize(work: Array, row: int, m: int) -> float:
-    """Take from a row its parts along the first m, and return its squared length."""
-    d = len(work) - 1
-    for k in range(m):
-        overlap = 0.0
-        for r in range(d):
-            overlap += work[k, r] * work[row, r]
-        work[k, d + m] = overlap = overlap / work[k, d + k]
-        for r in range(d):
-            work[row, r] -= overlap * work[k, r]
-    squares = 0.0
-    for r in range(d):
-        squares += work[row, r] ** 2
-    return squares
-
-
-@inlined
-def _lack_the_same(x: Array, i: int, other: int) -> bool:
-    differences = 0
-    for c in range(len(x)):
-        differences += (x[c, i] != x[c, i]) != (x[c, other] != x[c, other])
-    return differences == 0
-
-
-@jitable
-def _score_gaps(law: Array, freedom: float, x: Array, out: Array) -> None:
-    """Replace each NaN by the marginal density of what the point has: normal, or else t."""
-    d, spanned, m, log_peak = len(x), -1, 0, 0.0
-    work = np.empty((d + 1, 2 * d + 1))
-    for i in range(len(out)):
-        if out[i] != out[i]:
-            if spanned < 0 or not _lack_the_same(x, i, spanned):  # gaps come in few patterns
-                (m, log_peak), spanned = _span_gaps(law, x, i, work), i
-                log_peak += (
-                    -(d - m) * LOG_2_PI / 2 if freedom == np.inf else _log_t_peak(freedom, d - m)
-                )
-            distance = _project(law, x, i, work, m)
-            decay = distance if freedom == np.inf else (freedom + d - m) * math.log1p(distance)
-            out[i] = log_peak - decay / 2
-
-
-@jitable
-def _draw_gaps(law: Array, freedom: float, x: Array, i: int, out: Array, rng: Any) -> None:
-    d = len(x)
-    work = np.empty((d + 1, 2 * d + 1))
-    m, _ = _span_gaps(law, x, i, work)
-    distance = _project(law, x, i, work, m)
-    variance = 1.0
-    if freedom < np.inf:
-        chi_square = 2 * rng.standard_gamma((freedom + d - m) / 2)
-        variance = (1 + distance) / max(chi_square, LEAST_CHI_SQUARE)
-    j = m
-    for c in range(d - 1, -1, -1):
-        if x[c, i] != x[c, i]:
-            j -= 1
-            shift = rng.standard_normal() * math.sqrt(variance / work[j, d + j]) - work[j, d + m]
-            for k in range(j + 1, m):
-                shift -= work[j, d + k] * work[d, k]
-            work[d, j] = shift
-            out[c, i] = law[1 + c] + shift
-
-
 @inlined
 def fill(hyper: Array, atom: Array, x: Array, i: int, out: Array, rng: Any) -> None:
-    _draw_gaps(atom, np.inf, x, i, out, rng)
+    draw_gaps(atom, np.inf, x, i, out, rng)
 
 
 @jitable
@@ -265,7 +170,7 @@ def fill_new(hyper: Array, x: Array, i: int, out: Array, rng: Any) -> None:
         total += x[c, i]
     if total != total:
         law, freedom = _predictive(hyper, np.zeros(1 + 2 * d + triangle(d)))
-        _draw_gaps(law, freedom, x, i, out, rng)
+        draw_gaps(law, freedom, x, i, out, rng)
 
 
 ROUTINES = Routines(

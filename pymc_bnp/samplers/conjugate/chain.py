@@ -160,8 +160,9 @@ def log_joint(
 @jitable
 def fill_gaps(chain: Any) -> None:
     """Draw the missing values, given the labels and the atoms."""
-    fill, hyper, rng = chain.family.fill, chain.hyper, chain.rng
-    x, filled, labels, atoms = chain.x, chain.filled, chain.labels, chain.atoms
+    fill, hyper, rng = chain.family.fill, unowned(chain.hyper), unowned(chain.rng)
+    x, filled = unowned(chain.x), unowned(chain.filled)
+    labels, atoms = chain.labels, unowned(chain.atoms)
     for point in chain.gaps:
         block, i = divmod(point, WIDTH)
         fill(hyper, atoms[labels[block, i]], x[block], i, filled[block], rng)
