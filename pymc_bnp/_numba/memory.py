@@ -12,18 +12,26 @@ MOST_AT_ONCE = 256
 
 @intrinsic
 def unowned(typing: Any, array: Any) -> Any:
-    """Return an array or a generator without its reference count. The original must outlive it.
+    """Return an array, a tuple of them or a generator without its reference count.
 
     Counting is atomic, and each slice of an array counts: in a loop over small blocks, that is
-    most of the work.
+    most of the work. The original must outlive the result, as a function's argument does. A local
+    variable is freed after its last use.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view = cgutils.create_struct_proxy(array)(context, builder, arguments[0])
-        view.meminfo = view.meminfo.type(None)
-        return view._getvalue()
+        return _uncounted(context, builder, array, arguments[0])
 
     return array(array), generate
+
+
+def _uncounted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        parts = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+        return context.make_tuple(builder, kind, [_uncounted(context, builder, *x) for x in parts])
+    view = cgutils.create_struct_proxy(kind)(context, builder, value)
+    view.meminfo = view.meminfo.type(None)
+    return view._getvalue()
 
 
 @intrinsic

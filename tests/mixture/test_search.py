@@ -15,7 +15,7 @@ from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.samplers.allocation import allocation_of
 from pymc_bnp.samplers.conjugate import chain as chains
 from pymc_bnp.samplers.conjugate import effort, explorer
-from pymc_bnp.samplers.conjugate.jumps import CHANCES, TRIES
+from pymc_bnp.samplers.conjugate.jumps import PROMISE, TRIES
 from pymc_bnp.samplers.conjugate.repertoire import Repertoire
 from pymc_bnp.samplers.conjugate.rivalries import Rivalry, rivalries_between, side_by_side
 from pymc_bnp.samplers.conjugate.search import RivalSearch
@@ -59,6 +59,12 @@ def blurred(before, after, shift, rng):
     return Rivalry.of(chances[:, 1:], np.array(shift), rng)
 
 
+def stacked(jumps, rng):
+    """Make one side of each rivalry three times as likely to be picked as the other."""
+    cards = rng.permuted(np.tile([1, 3], (len(jumps.cards), 1)), axis=1)
+    return jumps._replace(cards=cards, deck=np.arange(cards.size).repeat(cards.ravel()))
+
+
 def crisp(labels):
     chances = (np.unique(labels)[:, None] == labels) * 1.0
     return Candidate(labels, np.empty(0), np.empty(0), 0.0, chances, np.empty(0))
@@ -78,7 +84,7 @@ def test_jumps_keep_the_posterior_of_the_partition_and_a_learned_factor():
         ([0, 0, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0], [0.9]),
         ([1, 1, 2, 2, 2, 2], [1, 1, 1, 1, 2, 2], [0.3]),
     ]
-    jumps = side_by_side([blurred(*each, rng) for each in sides])
+    jumps = stacked(side_by_side([blurred(*each, rng) for each in sides]), rng)
     view, _ = open_view(LearnsKappa(**FIXED), Y, np.zeros(6, int))
     labels, logs, n_moved = [], [], 0
     for j in rng.choice(len(grid), 4000, p=weights):
@@ -167,15 +173,30 @@ def test_separate_changes_make_separate_rivalries_however_clusters_are_numbered(
     assert [sum(map(each.is_like, known)) for each in found] == [1, 1]
 
 
+def equal_cost(n_points, n_movers, arrivals):
+    return np.full(len(n_points), 1e-3)
+
+
 def test_hard_jumps_are_tried_more_often_and_hopeless_ones_are_dropped():
     rng = np.random.default_rng(0)
     easy, hard, hopeless = (blurred([1, 1, 1], [1, 1, 2], [], rng) for _ in range(3))
-    repertoire = Repertoire().revised([easy, hard, hopeless])
+    repertoire = Repertoire().revised([hard, hopeless, easy], equal_cost)
     repertoire.jumps.tally[:] = 1000
-    repertoire.jumps.tally[:, CHANCES] = 500, 2, 0
-    revised = repertoire.revised([])
+    repertoire.jumps.tally[..., PROMISE] = [[50], [0], [800]]
+    revised = repertoire.revised([], equal_cost)
     assert list(map(id, revised.rivalries)) == [id(easy), id(hard)]
-    assert np.bincount(revised.jumps.deck).tolist() == [1, 8]
+    assert revised.jumps.cards[1].min() > 10 * revised.jumps.cards[0].max()
+
+
+def test_a_rare_side_is_picked_more_often():
+    rivalry = blurred([1, 1, 1], [1, 1, 2], [], np.random.default_rng(0))
+    repertoire = Repertoire().revised([rivalry], equal_cost)
+    repertoire.jumps.tally[:] = 1000
+    repertoire.jumps.tally[0, 1, TRIES] = 10
+    jumps = repertoire.revised([], equal_cost).jumps
+    usual, rare = np.bincount(jumps.deck)
+    assert rare > 3 * usual
+    assert jumps.cards.tolist() == [[usual, rare]]
 
 
 def test_a_chain_takes_up_more_clusters_than_it_had_room_for():
@@ -212,7 +233,7 @@ def test_a_fit_that_searches_and_jumps_matches_enumeration(monkeypatch):
     with pm.Model():
         bnp.Mixture("y", PRIOR, kernel, observed=Y)
         labels = bnp.labels(sample(400, tune=50))
-    assert used[-1].tally[:, TRIES].sum() > 1000
+    assert used[-1].tally[..., TRIES].sum() > 1000
     assert_partitions(labels, exact_case(PRIOR, kernel, Y))
 
 

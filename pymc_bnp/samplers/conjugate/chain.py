@@ -149,11 +149,11 @@ def log_joint(
     chain: Any, hyper: np.ndarray, slots: np.ndarray, sizes: np.ndarray, stats: np.ndarray
 ) -> float:
     """Return that of the completed data and some clusters, but for a constant. Gibbs type only."""
-    total, discount = 0.0, chain.allocation.discount
+    allocation, log_marginal, stats = chain.allocation, chain.family.log_marginal, unowned(stats)
+    total = -len(slots) * math.lgamma(1 - allocation.discount)
     for k, slot in enumerate(slots):
-        total += log_new(chain.allocation, k) if k else 0.0
-        total += math.lgamma(sizes[slot] - discount) - math.lgamma(1 - discount)
-        total += chain.family.log_marginal(hyper, stats[slot])
+        total += log_new(allocation, k) if k else 0.0
+        total += math.lgamma(sizes[slot] - allocation.discount) + log_marginal(hyper, stats[slot])
     return total
 
 

@@ -5,7 +5,7 @@ The choice follows the problem and the tuning draws, never a clock, so runs can 
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ LARGE = 10_000
 TUNING_SHARE = 1 / 6
 """Of the moves of a kept draw, unless the data are `LARGE`."""
 
-STAGE, TRIAL, N_STAGES = 330, 110, 3
+STAGE, TRIAL, N_STAGES = 333, 110, 3
 """Each of the first stages of tuning ends with a trial of full draws, to see how they mix."""
 SLOW, WANTED = 4.5, 2.5
 """Autocorrelation times: past the first, a chain takes enough moves to reach the second."""
@@ -79,25 +79,29 @@ class Costs(NamedTuple):
         n, n_stats, n_gaps = self
         if n_stats <= STATS_OF_ONE_COLUMN:
             return 1e-7 * n * (k + 4) * (n_stats + 10) + 5e-6 * n_gaps * k * n_stats
-        each_point = 1.4e-5 + 1.3e-6 * k + 5e-8 * n_stats * (k + 5)
-        return 0.002 + n * each_point + n_stats * 2e-5 * k + 1e-5 * n_gaps * (n_stats + 30)
+        points = 3e-7 * n * (10 * k + n_stats) + 5e-6 * n_gaps * (n_stats + 7)
+        return 1.2e-3 + points + 2.4e-5 * n_stats * k
 
     def proposal(self, k: float) -> float:
         if self.n_stats <= STATS_OF_ONE_COLUMN:
             return 2.5e-7 * self.n * (self.n_stats + 20)
-        return 5e-4 + self.n_stats * (4e-5 + 3.5e-7 * (self.n + 600) / k)
+        return 5e-4 + 7e-6 * self.n_stats + 1.2e-5 * (self.n + 25 * self.n_stats) / k
 
-    def jump(self, k: float) -> float:
-        return 0.002 + self.n * (4.5e-6 + 1.5e-5 / k) + 1.3e-5 * k * (self.n_stats + 25)
+    def jump(self, k: float, n_points: Any, n_movers: Any, arrivals: Any) -> Any:
+        """Of a try that looks at so many points. Only the share that arrives is scored."""
+        n, n_stats, n_gaps = self
+        each_mover = 1.5e-5 + 5e-7 * n_stats + 7e-5 * n_stats * n_gaps / n
+        scoring = 1e-3 + 1e-5 * k * (n_stats + 10) + n_movers * each_mover
+        return 3e-4 + 3e-6 * n_points + 1.5e-5 * n_movers + arrivals * scoring
 
     def learning(self, k: float) -> float:
-        return 0.01 + self.n_stats * (2e-4 * k + 2e-6 * self.n_gaps)
+        return 0.01 + 4e-6 * self.n + 7e-5 * k * (self.n_stats + 20)
 
     def draw(self, effort: Effort, k: float) -> float:
         total = 0.3 + effort.sweeps * self.sweep(k) + effort.split_merges * self.proposal(k)
         if self.n_stats <= STATS_OF_ONE_COLUMN:
             return total
-        neighbourhood = 1e-3 + 8e-6 * self.n_stats * (k + 4)
+        neighbourhood = 8e-4 + 8e-6 * self.n_stats * k
         return total + effort.split_merges * neighbourhood + 2 * self.learning(k)
 
 
@@ -111,12 +115,16 @@ class Pace(NamedTuple):
     stage: tuple[list[float], ...] = ()
     """Summaries of the draws of the current stage, the number of clusters first."""
     is_at_most: bool = False
-    """Whether a draw can afford no more repeats, so that a trial would settle nothing."""
+    """Whether a draw can afford no more repeats, so that a trial would settle nothing.
+
+    The last one still takes place: it lets the chain recover from its search, and tests the jumps.
+    """
 
     @property
     def is_on_trial(self) -> bool:
         stage, position = divmod(self.n_tuned, STAGE)
-        return stage < N_STAGES and position >= STAGE - TRIAL and not self.is_at_most
+        is_needed = stage == N_STAGES - 1 or (stage < N_STAGES and not self.is_at_most)
+        return is_needed and position >= STAGE - TRIAL
 
     def after(
         self, summaries: list[float], milliseconds: Callable[[float], float], n_rivals: int = 0

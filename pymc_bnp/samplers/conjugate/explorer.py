@@ -9,6 +9,7 @@ import numpy as np
 from pymc_bnp.priors import Prior
 from pymc_bnp.samplers.conjugate.effort import STAGE, Pace
 from pymc_bnp.samplers.conjugate.repertoire import Repertoire
+from pymc_bnp.samplers.conjugate.rivalries import Rivalry
 from pymc_bnp.samplers.conjugate.sampler import SWEEPS_PER_LEARNING, Plan
 from pymc_bnp.samplers.conjugate.search import RivalSearch
 from pymc_bnp.samplers.conjugate.view import ChainView
@@ -18,11 +19,16 @@ FEWEST_ROUNDS, MOST_ROUNDS = 50, 300
 """Of a search. If the fewest take longer than that, searches are further apart."""
 WANDERING_DRAWS = 2 * STAGE
 """A search's scores are rough. After these draws, exact moves choose among close rivals."""
+DRAWS_PER_REVISION = 37
+"""It divides a stage, so the jumps are weighed anew within a trial and straight after it."""
 CHANGES_PER_CLUSTER = 30
 """A chain that mixes well stops searching once so many changes in a row have found nothing."""
-USUAL_JUMPS = 8
-SHARES = 0.45, 0.25, 0.3
-"""Of a slow chain's extra time: for sweeps, for split-merge, and for jumps if it has any."""
+USUAL_JUMPS, MOST_JUMPS = 0.1, 0.8
+"""The shares that jumps may take of a usual draw's time, and of a slow chain's extra time."""
+SWEEPS = 0.7
+"""Their share of the rest of the extra time. Split-merge has what is left."""
+LIGHT_JUMPS = 0.4
+"""Milliseconds in a light draw, in which they are put to the test."""
 SWEEPS_PER_RUN = 40
 """Between the moves that need not grow with the extra time."""
 
@@ -35,13 +41,15 @@ class Explorer:
         self, pace: Pace, tune: bool, k: int, prior: Prior, rng: np.random.Generator
     ) -> list[Callable[[], int]]:
         """Return the parts of one draw of a chain that now has k clusters."""
+        if tune and pace.n_tuned % DRAWS_PER_REVISION == 0:
+            self._revise([], k)
         if not tune or pace.is_on_trial:
             return self._stretched(pace)
-        if pace.n_tuned % STAGE == 0:
-            self.repertoire = self.repertoire.revised([])
         if pace.repeats > 1 or self.repertoire.n_idle < CHANGES_PER_CLUSTER * k:
             self._search_if_due(pace.n_tuned, k, prior, rng)
-        return [partial(self._run, self._light, 1, 1, USUAL_JUMPS)]
+        return [
+            partial(self._run, self._light, 1, 1, min(self.repertoire.milliseconds, LIGHT_JUMPS))
+        ]
 
     def _search_if_due(self, n_tuned: int, k: int, prior: Prior, rng: np.random.Generator) -> None:
         costs = self._full.costs
@@ -50,22 +58,27 @@ class Explorer:
         if n_tuned % (spacing * DRAWS_PER_SEARCH) == DRAWS_PER_SEARCH // 2:
             search = RivalSearch(self._view, prior, self._relax, self.repertoire, rng)
             n_rounds = min(spacing * n_rounds, MOST_ROUNDS)
-            self.repertoire = search.run(n_rounds, wanders=n_tuned < WANDERING_DRAWS)
+            self.repertoire, new = search.run(n_rounds, wanders=n_tuned < WANDERING_DRAWS)
+            self._revise(new, k)
+
+    def _revise(self, new: list[Rivalry], k: int) -> None:
+        self.repertoire = self.repertoire.revised(new, partial(self._full.costs.jump, k))
 
     def _stretched(self, pace: Pace) -> list[Callable[[], int]]:
         costs, usual, k = self._full.costs, self._full.effort, pace.k
-        shares = np.multiply(SHARES, [1, 1, bool(self.repertoire.jumps)])
-        times = (pace.repeats - 1) * costs.draw(usual, k) * shares / shares.sum()
-        counts = np.array([*usual, USUAL_JUMPS])
-        counts = counts + times / [costs.sweep(k), costs.proposal(k), costs.jump(k)]
-        n_runs = math.ceil(counts[0] / SWEEPS_PER_RUN)
-        sweeps, proposals, jumps = (counts / n_runs).tolist()
-        more = sweeps / usual.sweeps, proposals / usual.split_merges
-        return [partial(self._run, self._full, *more, jumps)] * n_runs
+        time = costs.draw(usual, k)
+        extra = (pace.repeats - 1) * time
+        for_jumps = min(self.repertoire.milliseconds, USUAL_JUMPS * time + MOST_JUMPS * extra)
+        rest = max(extra + USUAL_JUMPS * time - for_jumps, 0) if extra else 0
+        sweeps = usual.sweeps + rest * SWEEPS / costs.sweep(k)
+        proposals = usual.split_merges + rest * (1 - SWEEPS) / costs.proposal(k)
+        n_runs = math.ceil(sweeps / SWEEPS_PER_RUN)
+        more = sweeps / n_runs / usual.sweeps, proposals / n_runs / usual.split_merges
+        return [partial(self._run, self._full, *more, for_jumps / n_runs)] * n_runs
 
-    def _run(self, plan: Plan, more_sweeps: float, more_proposals: float, n_jumps: float) -> int:
-        self.repertoire.jump(self._view, n_jumps)
-        return plan.run(more_sweeps, more_proposals)
+    def _run(self, plan: Plan, more_sweeps: float, more_proposals: float, jumping: float) -> int:
+        jump = partial(self.repertoire.jump, self._view, jumping / len(plan.rounds))
+        return plan.run(more_sweeps, more_proposals, jump)
 
     def _relax(self) -> None:
         if self._full.learn:

@@ -8,7 +8,7 @@ is the same both ways, the jump from z to z' is accepted with chance
 .. math:: \min\left(1, \frac{p(z')}{p(z)} \prod_i \frac{a_i(z_i)}{b_i(z'_i)}\right),
 
 provided that the way back would find the components of b in the clusters that they made. That is
-times the ratio for what `transfer` leaves to chance.
+times the ratio for what `transfer` leaves to chance, and that of the odds of picking either side.
 The logarithms of the learned factors shift by the difference of their means on the two sides.
 """
 
@@ -41,7 +41,8 @@ from pymc_bnp.samplers.conjugate.transfer import (
 
 Array = np.ndarray
 
-PICKS, TRIES, CHANCES = range(3)
+N_COUNTS = 4
+PICKS, TRIES, ARRIVALS, PROMISE = range(N_COUNTS)
 SIZE_SHARE, SIZE_SLACK = 0.35, 2.0
 """A cluster stands for a component only if their sizes differ by less than that share and slack."""
 
@@ -52,39 +53,62 @@ class RivalryTable(NamedTuple):
     starts: Array
     points: Array
     chances: Array
-    """(place among ``points``, side, component)"""
+    """(place among ``points``, component, side)"""
     sizes: Array
     """(rivalry, side, component)"""
     anchors: Array
     """(rivalry, side, choice, component): points that show which cluster a component is."""
     shifts: Array
     """(rivalry, factor), from side 0 to side 1."""
+    cards: Array
+    """(rivalry, side): the odds of picking it."""
     deck: Array
-    """The rivalries, each as often as it should be picked."""
+    """The flat positions in ``cards``, each so many times."""
     tally: Array
-    """How often each was picked and then tried, and the sum of its acceptance chances."""
+    """(rivalry, side, count): the picks, those tried, those that arrived, and their promise.
+
+    A jump's promise is the fourth root of its acceptance ratio. The mean of the ratio itself rests
+    on a few lucky jumps in thousands.
+    """
 
 
 @jit
 def jump(chain: Any, table: RivalryTable, factors: Factors, has_gaps: Array, count: int) -> None:
-    """Pick a rivalry and a direction so many times. The prior must be of Gibbs type.
+    """Pick a rivalry and a side to leave so many times. The prior must be of Gibbs type.
 
     ``has_gaps`` marks the points whose gaps are drawn anew if they move. The atoms are left stale.
     """
-    rng, lengths, has_moved = chain.rng, (len(factors.values), table.sizes.shape[2]), False
-    current, new = log_posterior(chain, factors), blank_transfer(chain, *lengths)
-    for _ in range(count):
-        rivalry, side = table.deck[int(rng.random() * len(table.deck))], int(rng.random() * 2)
-        table.tally[rivalry, PICKS] += 1
-        anchors = unowned(table.anchors)[rivalry, :, int(rng.random() * table.anchors.shape[2])]
-        before, after = unowned(table.sizes)[rivalry, side], unowned(table.sizes)[rivalry, 1 - side]
-        if not _is_at(flat_labels(chain), chain.sizes, anchors[side], before, new.slot_of):
+    has_moved = False
+    while count > 0:
+        new = blank_transfer(chain, len(factors.values), table.sizes.shape[2])
+        n_picks, is_accepted = _jump_once(chain, new, table, factors, has_gaps, count)
+        count, has_moved = count - n_picks, has_moved or is_accepted
+    if has_moved:
+        set_hyper(chain, chain.hyper)
+
+
+@jitable
+def _jump_once(
+    chain: Any, new: Transfer, table: RivalryTable, factors: Factors, has_gaps: Array, count: int
+) -> tuple[int, bool]:
+    """Go on until a jump is accepted. Return the number of picks, and whether one was."""
+    new, table, rng = unowned(new), unowned(table), unowned(chain.rng)
+    labels, sizes = unowned(flat_labels(chain)), unowned(chain.sizes)
+    current = log_posterior(chain, factors)
+    for pick in range(count):
+        rivalry, side = divmod(table.deck[int(rng.random() * len(table.deck))], 2)
+        tally, cards = table.tally[rivalry, side], table.cards[rivalry]
+        tally[PICKS] += 1
+        anchors = table.anchors[rivalry, :, int(rng.random() * table.anchors.shape[2])]
+        before, after = table.sizes[rivalry, side], table.sizes[rivalry, 1 - side]
+        if not _is_at(labels, sizes, anchors[side], before, new.slot_of):
             continue
-        table.tally[rivalry, TRIES] += 1
+        tally[TRIES] += 1
         n_rest, k = _line_up(chain, new, before, after)
         movers, log_ratio = _couple(chain, new, table, rivalry, side)
         if not _arrives(new, n_rest, anchors[1 - side], before, after):
             continue
+        tally[ARRIVALS] += 1
         for j in range(len(new.values)):
             new.values[j] = factors.values[j] * math.exp((1 - 2 * side) * table.shifts[rivalry, j])
         lay_out(factors.layout, new.values, factors.pins, new.hyper)
@@ -92,14 +116,12 @@ def jump(chain: Any, table: RivalryTable, factors: Factors, has_gaps: Array, cou
         log_ratio += carry_out(chain, new, movers, has_gaps, new.slots[:n_rest], hyper_of_side_0)
         log_ratio += log_joint(chain, new.hyper, new.slots[:k], new.sizes, new.stats)
         log_ratio += log_prior(factors.laws, new.values) - current
-        chance = math.exp(min(log_ratio, 0.0)) if log_ratio > -np.inf else 0.0  # NaN too
-        table.tally[rivalry, CHANCES] += chance
-        if rng.random() < chance:
+        log_ratio = log_ratio if log_ratio > -np.inf else -np.inf  # NaN too
+        tally[PROMISE] += math.exp(min(log_ratio, 0.0) / 4)
+        if rng.random() * cards[side] < math.exp(log_ratio) * cards[1 - side]:
             _accept(chain, new, factors, movers, has_gaps)
-            current, new = log_posterior(chain, factors), blank_transfer(chain, *lengths)
-            has_moved = True
-    if has_moved:
-        set_hyper(chain, chain.hyper)
+            return pick + 1, True
+    return count, False
 
 
 @inlined
@@ -151,36 +173,43 @@ def _couple(
     chain: Any, new: Transfer, table: RivalryTable, rivalry: int, side: int
 ) -> tuple[Array, float]:
     """Draw labels, `UNDECIDED` within the rest. Return the points that move, and the log ratio."""
-    labels, key, chances = unowned(flat_labels(chain)), random_key(chain.rng), table.chances
+    labels, key = unowned(flat_labels(chain)), random_key(chain.rng)
+    own = slice(table.starts[rivalry], table.starts[rivalry + 1])
+    points, chances, there = table.points[own], table.chances[own], np.uint64(1 - side)
+    n_movers, numerator, denominator, log_ratio = np.uint64(0), 1.0, 1.0, 0.0
+    for place in range(np.uint64(len(points))):  # without branches, which would be mispredicted
+        component = np.uint32(new.component_of[np.uint32(labels[np.uint32(points[place])])])
+        before, after = chances[place, component, np.uint64(side)], chances[place, component, there]
+        moves = uniform(key, place) * before >= after
+        new.movers[n_movers], n_movers = place, n_movers + np.uint64(moves)
+        numerator, denominator = numerator * before, denominator * (1.0 if moves else after)
+        if min(numerator, denominator) < 1e-200:
+            numerator, denominator, log_ratio = 1, 1, log_ratio + math.log(numerator / denominator)
     copy(labels, new.labels)
-    n_movers, ratio, log_ratio = 0, 1.0, 0.0
-    for place in range(table.starts[rivalry], table.starts[rivalry + 1]):
-        point = table.points[place]
-        component = new.component_of[labels[point]]
-        before, after = chances[place, side, component], chances[place, 1 - side, component]
-        if uniform(key, place) * before >= after:
-            component = _draw_from_excess(unowned(chances)[place], side, uniform(key, -1 - place))
-            after, new.labels[point] = chances[place, 1 - side, component], new.slot_of[component]
-            new.movers[n_movers], n_movers = point, n_movers + 1
-            new.sizes[labels[point]] -= 1
-            if component != REST:
-                new.sizes[new.labels[point]] += 1
-        ratio *= before / after
-        if not 1e-200 < ratio < 1e200:
-            ratio, log_ratio = 1.0, log_ratio + math.log(ratio)
-    return new.movers[:n_movers], log_ratio + math.log(ratio)
+    movers = new.movers[:n_movers]
+    for i, place in enumerate(movers):
+        point = movers[i] = points[place]
+        component = _draw_from_excess(chances[place], side, uniform(key, -1 - place))
+        denominator *= chances[place, component, there]
+        if denominator < 1e-200:
+            denominator, log_ratio = 1.0, log_ratio - math.log(denominator)
+        new.labels[point] = new.slot_of[component]
+        new.sizes[labels[point]] -= 1
+        if component != REST:
+            new.sizes[new.labels[point]] += 1
+    return movers, log_ratio + math.log(numerator / denominator)
 
 
 @inlined
 def _draw_from_excess(chances: Array, side: int, u: float) -> int:
-    total = 0.0
-    for component in range(chances.shape[1]):
-        total += max(chances[1 - side, component] - chances[side, component], 0.0)
+    sign, total = 1 - 2 * side, 0.0
+    for component in range(len(chances)):
+        total += max(sign * (chances[component, 1] - chances[component, 0]), 0.0)
     left, chosen = u * total, REST
-    for component in range(chances.shape[1]):
-        excess = chances[1 - side, component] - chances[side, component]
-        if excess > 0 and left >= 0:
-            left, chosen = left - excess, component
+    for component in range(len(chances)):
+        excess = max(sign * (chances[component, 1] - chances[component, 0]), 0.0)
+        chosen = component if (excess > 0) & (left >= 0) else chosen
+        left -= excess
     return chosen
 
 

@@ -1,20 +1,38 @@
 """What a chain has found out about its table's clusterings, and how it shares out its jumps."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pymc_bnp.samplers.conjugate.jumps import CHANCES, PICKS, TRIES, RivalryTable
+from pymc_bnp.samplers.conjugate.jumps import (
+    ARRIVALS,
+    N_COUNTS,
+    PICKS,
+    PROMISE,
+    TRIES,
+    RivalryTable,
+)
 from pymc_bnp.samplers.conjugate.rivalries import Rivalry, side_by_side
 from pymc_bnp.samplers.conjugate.view import Candidate, ChainView
 
+Array = np.ndarray
+Cost = Callable[[Array, Array, Array], Array]
+"""Reckons a try's milliseconds from its points, its movers and its chance to arrive."""
+
 MOST_PLACES = 4_000_000
 """In the table of all rivalries' chances, of which the least used make way for new ones."""
-FAIR_TRIAL, LEAST_CHANCES = 500, 0.01
-"""A rivalry is dropped if, after so many tries, their acceptance chances add up to less."""
-EASY, MOST_CARDS = 0.05, 8
-"""A rivalry whose jumps are accepted less often than that gets more of them, up to a limit."""
-MOST_PICKS_PER_TRY = 20
+FAIR_TRIAL, HOPELESS = 300, 3e-5
+"""A rivalry is dropped if, after so many tries, so small a share of them would be accepted."""
+ENOUGH, FUTILE, MOST_MILLISECONDS = 0.2, 0.005, 1.0
+"""A rivalry gets the time for enough accepted jumps in a draw, up to a limit. If even that time
+would give a futile number, it gets less."""
+DOUBT, LEAST_PRESENCE = 0.15, 0.03
+"""Tuning shows only roughly how often the chain is at a side. So a share of each side's record is
+credited to the other, and none falls below a floor. That bounds what kept draws can cost."""
+N_CARDS = 100
+"""Of the side that is picked most often."""
+PICK_MILLISECONDS = 6e-5
 CLOSE = 5.0
 """In nats: a landmark so near the best may well hold a share of the posterior."""
 
@@ -26,38 +44,64 @@ class Repertoire(NamedTuple):
     """The changes that searches have tried since the last new landmark near the best."""
     rivalries: tuple[Rivalry, ...] = ()
     jumps: RivalryTable | None = None
-    picks_per_try: float = 1.0
-    """A pick costs next to nothing unless the chain is at that side of the rivalry."""
+    milliseconds: float = 0.0
+    """The time in a draw that the jumps could put to use."""
+    picks_per_millisecond: float = 0.0
 
     @property
     def n_rivals(self) -> int:
         """The number of landmarks that are `CLOSE` to the best, itself included."""
         return sum(each.worth > self.landmarks[0].worth - CLOSE for each in self.landmarks)
 
-    def jump(self, view: ChainView, n_tries: float) -> None:
+    def jump(self, view: ChainView, milliseconds: float) -> None:
         if self.jumps:
-            view.jump(self.jumps, round(n_tries * self.picks_per_try))
+            view.jump(self.jumps, round(milliseconds * self.picks_per_millisecond))
 
     def copy(self) -> Self:
         """Return one with a tally of its own, which is all that ever changes in place."""
         jumps = self.jumps and self.jumps._replace(tally=self.jumps.tally.copy())
         return self._replace(jumps=jumps)
 
-    def revised(self, new: list[Rivalry]) -> Self:
+    def revised(self, new: list[Rivalry], cost: Cost) -> Self:
         """Add some rivalries, and weigh all by their record. Only a tuning chain may do so."""
-        rivalries = [*self.rivalries, *new]
-        tally = np.vstack([*([self.jumps.tally] if self.jumps else []), np.zeros((len(new), 3))])
-        ease = (tally[:, CHANCES] + LEAST_CHANCES) / (tally[:, TRIES] + 1)
-        order = np.argsort(-(tally[:, CHANCES] + 1) / (tally[:, PICKS] + 1), kind="stable")
-        order = order[((tally[:, TRIES] < FAIR_TRIAL) | (tally[:, CHANCES] > LEAST_CHANCES))[order]]
-        _, widths, lengths = np.reshape([rivalries[j].chances.shape for j in order], (-1, 3)).T
-        order = order[2 * (np.maximum.accumulate(widths) + 1) * lengths.cumsum() < MOST_PLACES]
+        rivalries, blank = [*self.rivalries, *new], np.zeros((len(new), 2, N_COUNTS))
+        tally = np.vstack([self.jumps.tally, blank]) if self.jumps else blank
+        order = _worth_keeping(rivalries, tally)
         if not len(order):
-            return self._replace(rivalries=(), jumps=None)
+            return Repertoire(self.landmarks, self.n_idle)
         kept, tally = tuple(rivalries[j] for j in order), tally[order]
-        cards = np.ceil(EASY / ease[order]).clip(1, MOST_CARDS).astype(int)
-        jumps = side_by_side(kept)._replace(deck=np.arange(len(kept)).repeat(cards), tally=tally)
-        share = np.average((tally[:, TRIES] + 1) / (tally[:, PICKS] + 2), weights=cards)
-        return self._replace(
-            rivalries=kept, jumps=jumps, picks_per_try=min(1 / share, MOST_PICKS_PER_TRY)
-        )
+        totals = tally.sum(axis=1) + 1
+        sizes = np.array([(len(each.points), each.n_movers) for each in kept]).T
+        each_try = cost(*sizes, totals[:, ARRIVALS] / totals[:, TRIES])[:, None]
+        presence = _presence(tally)
+        each_pick = PICK_MILLISECONDS + presence * each_try
+        # Most jumps succeed when as many start from one side as from the other.
+        bias = 1 / presence
+        yields = _ease(tally) * (bias * presence).sum(axis=1) / (bias * each_pick).sum(axis=1)
+        times = np.minimum(ENOUGH / yields, MOST_MILLISECONDS * np.minimum(yields / FUTILE, 1))
+        odds = bias * (times / (bias * each_pick).sum(axis=1))[:, None]
+        cards = np.ceil(N_CARDS * odds / odds.max()).astype(int)
+        deck = np.arange(cards.size).repeat(cards.ravel())
+        jumps = side_by_side(kept)._replace(cards=cards, deck=deck, tally=tally)
+        speed = 1 / np.average(each_pick, weights=cards)
+        return Repertoire(self.landmarks, self.n_idle, kept, jumps, times.sum(), speed)
+
+
+def _presence(tally: Array) -> Array:
+    """Estimate how often the chain is at each side."""
+    shares = (tally[..., TRIES] + 2) / (tally[..., PICKS] + 10)
+    return np.maximum((1 - DOUBT) * shares + DOUBT * shares[:, ::-1], LEAST_PRESENCE)
+
+
+def _ease(tally: Array) -> Array:
+    """Estimate the share of tries that are accepted, as if the log ratios were normal."""
+    totals = tally.sum(axis=1)
+    return ((totals[:, PROMISE] + 0.05) / (totals[:, TRIES] + 1)) ** (4 / 3) / 3
+
+
+def _worth_keeping(rivalries: list[Rivalry], tally: Array) -> Array:
+    is_hopeless = (tally[..., TRIES].sum(axis=1) > FAIR_TRIAL) & (_ease(tally) < HOPELESS)
+    order = np.argsort(-_ease(tally) * _presence(tally).sum(axis=1), kind="stable")
+    order = order[~is_hopeless[order]]
+    _, widths, lengths = np.reshape([rivalries[j].chances.shape for j in order], (-1, 3)).T
+    return order[2 * (np.maximum.accumulate(widths) + 1) * lengths.cumsum() < MOST_PLACES]

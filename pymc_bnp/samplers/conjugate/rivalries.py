@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
-from pymc_bnp.samplers.conjugate.jumps import RivalryTable
+from pymc_bnp.samplers.conjugate.jumps import N_COUNTS, RivalryTable
 from pymc_bnp.samplers.conjugate.view import Candidate
 
 Array = np.ndarray
@@ -42,6 +42,12 @@ class Rivalry(NamedTuple):
         chances = chances[..., points]
         races = chances[:, None] ** ANCHOR_POWER / rng.exponential(size=(N_ANCHORS, 1, len(points)))
         return cls(points, chances, shift, points[races.argmax(axis=-1)])
+
+    @property
+    def n_movers(self) -> float:
+        """Of a typical jump."""
+        changes = self.chances[1] - self.chances[0]
+        return float(abs(changes).sum() + abs(changes.sum(axis=0)).sum()) / 2
 
     def is_like(self, other: "Rivalry") -> bool:
         """Tell whether all components have doubles, with the sides either way round."""
@@ -115,5 +121,6 @@ def side_by_side(rivalries: Sequence[Rivalry]) -> RivalryTable:
         own /= own.sum(axis=2, keepdims=True)
     points = np.concatenate([each.points for each in rivalries])
     shifts = np.array([each.shift for each in rivalries])
-    deck, tally = np.arange(len(rivalries)), np.zeros((len(rivalries), 3))
-    return RivalryTable(starts, points, chances, sizes, anchors, shifts, deck, tally)
+    cards, tally = np.ones((len(rivalries), 2), int), np.zeros((len(rivalries), 2, N_COUNTS))
+    layout = starts, points, chances.mT.copy(), sizes, anchors, shifts
+    return RivalryTable(*layout, cards, np.arange(cards.size), tally)

@@ -91,10 +91,15 @@ class Plan(NamedTuple):
         """Decide whether a tuning draw leaves its k clusters as they are."""
         return self.travels and k <= MOST_COMPONENTS and rng.random() > SHARE_OF_TUNING
 
-    def run(self, more_sweeps: float = 1, more_proposals: float = 1) -> int:
+    def run(
+        self,
+        more_sweeps: float = 1,
+        more_proposals: float = 1,
+        jump: Callable[[], None] | None = None,
+    ) -> int:
         """Make a draw, and return the number of splits and merges accepted.
 
-        It takes so many times its sweeps and its proposals.
+        It takes so many times its sweeps and its proposals, and may ``jump`` in each round.
         """
         accepted = 0
         for position, (proposals, sweeps) in enumerate(self.rounds):
@@ -102,6 +107,8 @@ class Plan(NamedTuple):
                 self.learn()
             for move in () if position else self.first:
                 move()
+            if jump:
+                jump()
             if proposals:
                 accepted += self.split_merge(round(more_proposals * proposals))
             self.sweep(round(more_sweeps * sweeps))

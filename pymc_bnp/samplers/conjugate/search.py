@@ -6,13 +6,12 @@ other clusters adapt, and only then judges it. This does not keep the posterior,
 may use it. It also lists the rivalries that it comes upon, between whose sides kept draws `jump`.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from pymc_bnp.priors import Prior
-from pymc_bnp.samplers.conjugate.jumps import CHANCES
+from pymc_bnp.samplers.conjugate.jumps import PROMISE
 from pymc_bnp.samplers.conjugate.repertoire import CLOSE, Repertoire
 from pymc_bnp.samplers.conjugate.rivalries import (
     Rivalry,
@@ -35,8 +34,8 @@ ROUNDS_PER_COMPARISON = 3
 MOST_LANDMARKS = 16
 HOME, TEMPERATURE = 0.5, 3.0
 """That share of changes starts where the chain is. The others draw a landmark by tempered odds."""
-TRIALS, TRIAL_JUMPS, LEAST_CHANCE = 3, 30, math.exp(-9)
-"""A rivalry is listed if the chances of so many jumps from its better side add up to that."""
+TRIALS, TRIAL_JUMPS, LEAST_PROMISE = 3, 30, 0.2
+"""A rivalry is listed if the promise of so many jumps from its better side adds up to that."""
 
 
 class RivalSearch:
@@ -55,10 +54,11 @@ class RivalSearch:
         self._new: list[Rivalry] = []
         self._n_rounds, self._n_idle = 0, repertoire.n_idle
 
-    def run(self, n_rounds: float, wanders: bool) -> Repertoire:
+    def run(self, n_rounds: float, wanders: bool) -> tuple[Repertoire, list[Rivalry]]:
         """Try changes for about so many rounds, and move the chain if one is clearly better.
 
         If it ``wanders``, any lead will do, and so later searches see more of the posterior.
+        Returns the repertoire with its landmarks brought up to date, and the new rivalries.
         """
         best = start = self._view.survey(self._relax, SURVEYED_ROUNDS)
         self._note(start)
@@ -76,7 +76,7 @@ class RivalSearch:
         end, top = best if wanders else start, self._landmarks[0]
         self._take_up(top if top.worth > end.worth + GAIN else end)
         noted = self._repertoire._replace(landmarks=tuple(self._landmarks), n_idle=self._n_idle)
-        return noted.revised(self._new)
+        return noted, self._new
 
     def _some_landmark(self) -> Candidate:
         worths = np.array([each.worth for each in self._landmarks]) / TEMPERATURE
@@ -134,7 +134,7 @@ class RivalSearch:
         for _ in range(TRIALS):
             self._n_rounds += ROUNDS_PER_COMPARISON
             self._view.jump(jumps, TRIAL_JUMPS)
-            if jumps.tally[0, CHANCES] > LEAST_CHANCE:
+            if jumps.tally[..., PROMISE].sum() > LEAST_PROMISE:
                 return True
             self._relax()
         return False

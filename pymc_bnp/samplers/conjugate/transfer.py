@@ -77,8 +77,9 @@ def carry_out(
     for slot in new.slot_of[1:]:
         if slot != UNDECIDED:
             clear(new.stats[slot])
+    stats = unowned(chain.stats)
     for slot in chain.slots[: chain.k]:
-        copy(chain.stats[slot], new.stats[slot])
+        copy(stats[slot], new.stats[slot])
     for point in movers[::-1]:
         if has_gaps[point]:
             log_ratio += _remove_with_gaps(chain, new, point)
@@ -127,10 +128,11 @@ def _deal_within_rest(chain: Any, new: Transfer, movers: Array, rest: Array, hyp
 
 @inlined
 def _deal_batch(chain: Any, new: Transfer, points: Array, rest: Array, hyper: Array) -> float:
-    labels, scores, log_ratio = flat_labels(chain), unowned(new.scores), 0.0
+    labels, scores, log_ratio = flat_labels(chain), new.scores, 0.0
     gather(chain.x, points, new.batch)
+    predict = chain.family.log_predictive
     for slot in rest:
-        chain.family.log_predictive(hyper, new.stats[slot], new.batch, scores[slot, : len(points)])
+        predict(hyper, new.stats[slot], new.batch, scores[slot, : len(points)])
         log_size = math.log(new.sizes[slot])
         for i in range(len(points)):
             scores[slot, i] += log_size
