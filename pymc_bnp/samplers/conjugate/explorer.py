@@ -23,7 +23,7 @@ DRAWS_PER_REVISION = 37
 """It divides a stage, so the jumps are weighed anew within a trial and straight after it."""
 CHANGES_PER_CLUSTER = 30
 """A chain that mixes well stops searching once so many changes in a row have found nothing."""
-USUAL_JUMPS, MOST_JUMPS = 0.1, 0.8
+USUAL_JUMPS, MOST_JUMPS = 0.1, 0.5
 """The shares that jumps may take of a usual draw's time, and of a slow chain's extra time."""
 SWEEPS = 0.7
 """Their share of the rest of the extra time. Split-merge has what is left."""
