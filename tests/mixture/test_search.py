@@ -28,12 +28,13 @@ from tests.monte_carlo import assert_mean, assert_partitions
 
 Y = np.array([[0, 0.2], [0.3, 0], [1.5, 1], [1.2, 1.6], [3, 2], [3.3, 2.4]])
 PRIOR = bnp.PitmanYor(0.5, 0.2)
-FIXED = {"mu": 1, "nu": 5, "psi": 1.5}
+SHAPE = {"mu": 1, "nu": 5}
+FIXED = {**SHAPE, "psi": 1.5}
 
 
-class LearnsKappa(bnp.kernels.MvNormal):
+class LearnsPsi(bnp.kernels.MvNormal):
     def defaults(self, table):
-        return {"kappa": factor("kappa", 1.0, median=0.2)}
+        return {"psi": factor("psi", 2.0) * np.eye(2)}
 
 
 def open_view(kernel, y, labels, prior=PRIOR):
@@ -65,36 +66,48 @@ def stacked(jumps, rng):
     return jumps._replace(cards=cards, deck=np.arange(cards.size).repeat(cards.ravel()))
 
 
+def assert_reversible(starts, ends):
+    """Bowker's test, which shows a fault in rare jumps that averages would hide."""
+    keys = ([(z[:, None] == z).tobytes() for z in each] for each in (starts, ends))
+    flows = Counter(zip(*keys, strict=True))
+    pairs = {tuple(sorted(pair)) for pair in flows if pair[0] != pair[1]}
+    there, back = np.array([(flows[a, b], flows[b, a]) for a, b in pairs]).T
+    assert there.sum() > 250
+    assert stats.chi2.sf(((there - back) ** 2 / (there + back)).sum(), len(pairs)) > 1e-5
+
+
 def crisp(labels):
     chances = (np.unique(labels)[:, None] == labels) * 1.0
     return Candidate(labels, np.empty(0), np.empty(0), 0.0, chances, np.empty(0))
 
 
-def test_jumps_keep_the_posterior_of_the_partition_and_a_learned_factor():
+SIX_POINTS = [
+    ([1, 1, 1, 1, 1, 1], [1, 1, 2, 2, 2, 2], [-0.5]),
+    ([0, 0, 1, 1, 1, 1], [0, 0, 1, 1, 2, 2], [-0.8]),
+    ([0, 0, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0], [-1.5]),
+    ([1, 1, 2, 2, 2, 2], [1, 1, 1, 1, 2, 2], [0.3]),
+]
+LONG_SHIFT = [([0, 0, 0], [0, 1, 0], [-2.0])]
+
+
+@pytest.mark.parametrize("sides", [SIX_POINTS, LONG_SHIFT], ids=["six points", "long shift"])
+def test_jumps_keep_the_posterior_of_the_partition_and_a_learned_factor(sides):
     """Each run starts from an exact draw, so no other move can hide a fault."""
-    rng, grid = np.random.default_rng(1), np.linspace(-6.5, 3.5, 101)
-    kernels = (bnp.kernels.MvNormal(kappa=kappa, **FIXED) for kappa in np.exp(grid))
-    fits = [bnp.exact.exact_mixture(PRIOR, kernel, Y) for kernel in kernels]
-    weights = special.softmax(
-        [fit.log_evidence for fit in fits] + stats.norm.logpdf(grid, np.log(0.2))
-    )
-    sides = [
-        ([1, 1, 1, 1, 1, 1], [1, 1, 2, 2, 2, 2], [-0.5]),
-        ([0, 0, 1, 1, 1, 1], [0, 0, 1, 1, 2, 2], [-0.8]),
-        ([0, 0, 0, 0, 0, 0], [0, 0, 1, 1, 0, 0], [0.9]),
-        ([1, 1, 2, 2, 2, 2], [1, 1, 1, 1, 2, 2], [0.3]),
-    ]
+    y, rng, grid = Y[: len(sides[0][0])], np.random.default_rng(1), np.linspace(-7, 5, 121)
+    kernels = (bnp.kernels.MvNormal(kappa=0.2, psi=psi, **SHAPE) for psi in np.exp(grid))
+    fits = [bnp.exact.exact_mixture(PRIOR, kernel, y) for kernel in kernels]
+    weights = special.softmax([fit.log_evidence for fit in fits] + stats.norm.logpdf(grid, 0, 2))
     jumps = stacked(side_by_side([blurred(*each, rng) for each in sides]), rng)
-    view, _ = open_view(LearnsKappa(**FIXED), Y, np.zeros(6, int))
-    labels, logs, n_moved = [], [], 0
-    for j in rng.choice(len(grid), 4000, p=weights):
+    view, _ = open_view(LearnsPsi(kappa=0.2, **SHAPE), y, np.zeros(len(y), int))
+    starts, labels, logs = [], [], []
+    for j in rng.choice(len(grid), 16_000, p=weights):
         start = rng.choice(np.asarray(fits[j].partitions), p=fits[j].probabilities)
         view.take_up(start.astype(np.int32), np.exp(grid[[j]]))
         view.jump(jumps, 60)
         labels.append(labels_of(view))
         logs.append(np.log(view.factors.values[0]))
-        n_moved += not np.array_equal(labels[-1], start)
-    assert n_moved > 1500
+        starts.append(start)
+    assert_reversible(starts, labels)
     names = "n_clusters_pmf", "similarity"
     case = {name: np.tensordot(weights, [getattr(f, name) for f in fits], 1) for name in names}
     assert_partitions(np.array(labels)[None], case)
@@ -146,20 +159,16 @@ def features(labels, filled):
     ids=["split", "birth", "both", "outsiders"],
 )
 def test_a_jump_is_as_frequent_as_its_reverse(sides):
-    """Bowker's test, which shows a fault in rare jumps that averages would hide."""
     rng, kernel = np.random.default_rng(2), bnp.kernels.MvNormal(kappa=0.2, **FIXED)
     y, jumps = Y[: len(sides[0])], side_by_side([blurred(*sides, [], rng)])
     fit = bnp.exact.exact_mixture(PRIOR, kernel, y)
     view, _ = open_view(kernel, y, np.zeros(len(y), int))
-    flows = Counter()
-    for start in rng.choice(np.asarray(fit.partitions, np.int32), 8000, p=fit.probabilities):
+    starts, ends = rng.choice(np.asarray(fit.partitions, np.int32), 8000, p=fit.probabilities), []
+    for start in starts:
         view.take_up(start, np.empty(0))
         view.jump(jumps, 20)
-        flows[*((z[:, None] == z).tobytes() for z in (start, labels_of(view)))] += 1
-    pairs = {tuple(sorted(ends)) for ends in flows if ends[0] != ends[1]}
-    there, back = np.array([(flows[a, b], flows[b, a]) for a, b in pairs]).T
-    assert there.sum() > 250
-    assert stats.chi2.sf(((there - back) ** 2 / (there + back)).sum(), len(pairs)) > 1e-5
+        ends.append(labels_of(view))
+    assert_reversible(starts, ends)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
