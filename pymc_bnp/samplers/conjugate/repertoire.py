@@ -62,7 +62,7 @@ class Repertoire(NamedTuple):
         jumps = self.jumps and self.jumps._replace(tally=self.jumps.tally.copy())
         return self._replace(jumps=jumps)
 
-    def revised(self, new: list[Rivalry], cost: Cost) -> Self:
+    def revised(self, new: list[Rivalry], cost: Cost) -> "Repertoire":
         """Add some rivalries, and weigh all by their record. Only a tuning chain may do so."""
         rivalries, blank = [*self.rivalries, *new], np.zeros((len(new), 2, N_COUNTS))
         tally = np.vstack([self.jumps.tally, blank]) if self.jumps else blank
@@ -71,8 +71,8 @@ class Repertoire(NamedTuple):
             return Repertoire(self.landmarks, self.n_idle)
         kept, tally = tuple(rivalries[j] for j in order), tally[order]
         totals = tally.sum(axis=1) + 1
-        sizes = np.array([(len(each.points), each.n_movers) for each in kept]).T
-        each_try = cost(*sizes, totals[:, ARRIVALS] / totals[:, TRIES])[:, None]
+        n_points, n_movers = np.array([(len(each.points), each.n_movers) for each in kept]).T
+        each_try = cost(n_points, n_movers, totals[:, ARRIVALS] / totals[:, TRIES])[:, None]
         presence = _presence(tally)
         each_pick = PICK_MILLISECONDS + presence * each_try
         # Most jumps succeed when as many start from one side as from the other.
