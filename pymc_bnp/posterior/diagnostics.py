@@ -36,6 +36,8 @@ COMPARED_DRAWS = 2000
 MAX_ELEMENTS = 10
 """How many elements of one variable the table shows."""
 BATCHES_PER_CHAIN = 8
+LONG_TAIL, FEW_VALUES = 1.0, 20
+"""A column with more skewness and more distinct values than these is better on a log scale."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +102,7 @@ def diagnose(
     distances, partition_r_hat = _compare_chains(fit, "observations", progressbar)
     problems = [
         *_mixing_advice(table, partition_r_hat, fit.remedy, *shape),
+        *_skew_advice(fit, table, partition_r_hat),
         *_group_advice(fit, progressbar),
         *_divergence_advice(idata),
         *fit.advice(quantities["n_clusters"]),
@@ -279,6 +282,24 @@ def _mixing_advice(
             f"{ess.min():.0f}), too few for reliable intervals. Sample with draws={draws:.0f}."
         )
     return advice
+
+
+def _skew_advice(fit: Fit, table: pd.DataFrame, partition_r_hat: float) -> list[str]:
+    """Normal clusters can cover a long tail in many ways, between which chains seldom pass."""
+    if partition_r_hat <= STUCK_R_HAT and not (table["r_hat"] > MAX_R_HAT).any():
+        return []
+    names = [
+        str(name)
+        for name, values in fit.normal_columns.items()
+        if values.min() >= 0 and values.nunique() > FEW_VALUES and values.skew() > LONG_TAIL
+    ]
+    if not names:
+        return []
+    more = f" and {len(names) - MAX_ELEMENTS} more" * (len(names) > MAX_ELEMENTS)
+    return [
+        f"These columns have long right tails: {', '.join(names[:MAX_ELEMENTS])}{more}. Chains "
+        "often agree once you take their logarithms, with np.log1p where there are zeros."
+    ]
 
 
 def _group_advice(fit: Fit, progressbar: bool) -> list[str]:

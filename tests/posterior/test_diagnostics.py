@@ -1,10 +1,12 @@
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
 
 import pymc_bnp as bnp
+from pymc_bnp.posterior import diagnostics
 from tests.posterior.fits import sample
 
 
@@ -36,6 +38,22 @@ def test_a_partition_that_never_changes_is_no_problem():
         diagnosis = bnp.diagnose(sample(500, chains=2))
     assert diagnosis.ok
     assert np.isnan(diagnosis.table.loc["n_clusters", "r_hat"])
+
+
+def test_long_tails_are_named_only_beside_a_fault_of_mixing(monkeypatch):
+    rng = np.random.default_rng(0)
+    tail = rng.lognormal(size=60)
+    table = pd.DataFrame({"pay": tail, "gain": rng.permutation(tail) - 1, "age": rng.random(60)})
+    table = table.assign(ill=(np.arange(60) < 5) * 1.0, sex=rng.choice(["f", "m"], 60))
+    table.loc[0, "pay"] = np.nan
+    with pm.Model():
+        bnp.Mixture("y", observed=table)
+        idata = sample(20, chains=2)
+        monkeypatch.setattr(diagnostics, "MAX_R_HAT", 0)
+        assert "long right tails: pay. " in bnp.diagnose(idata).problems[-1]
+        monkeypatch.setattr(diagnostics, "MAX_R_HAT", np.inf)
+        monkeypatch.setattr(diagnostics, "STUCK_R_HAT", np.inf)
+        assert "tails" not in repr(bnp.diagnose(idata))
 
 
 def made_up(observed, **posterior):

@@ -94,6 +94,11 @@ class Fit(Question):
         """If `data` are one censored column, the (row, 2) bounds of its values."""
         return None
 
+    @property
+    def normal_columns(self) -> pd.DataFrame:
+        """The data of those columns of a table that are known to be normal within a cluster."""
+        return pd.DataFrame()
+
     def advice(self, n_clusters: np.ndarray) -> list[str]:
         """Say so if a cap or a truncation shapes the posterior."""
         return []

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 import xarray as xr
 from pytensor.graph import ancestors
 
-from pymc_bnp.kernels import Kernel, Multinomial, Product
+from pymc_bnp.kernels import DiagonalNormal, Kernel, Multinomial, MvNormal, Product
 from pymc_bnp.kernels.conditional import Conditional
 from pymc_bnp.kernels.gibbs import atoms_given_labels
 from pymc_bnp.model.censoring import bounds_of, response_of
@@ -77,6 +78,12 @@ class MixtureFit(Fit):
     @property
     def discrete_columns(self) -> list[int]:
         return self.kernel.discrete_columns
+
+    @property
+    def normal_columns(self) -> pd.DataFrame:
+        parts = self._parts_with(self.column_names) if len(self.column_names) > 1 else []
+        normal = (where for part, where in parts if type(part) in (MvNormal, DiagonalNormal))
+        return self.data.iloc[:, sorted(chain.from_iterable(normal))]
 
     @property
     def sampled_names(self) -> list[str]:
