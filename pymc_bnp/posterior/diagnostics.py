@@ -270,7 +270,7 @@ def _mixing_advice(
     r_hat = table["r_hat"][table["r_hat"] > MAX_R_HAT]
     if len(r_hat):
         advice.append(
-            f"R-hat is above {MAX_R_HAT} for {', '.join(r_hat.index)} (worst {r_hat.max():.3f}): "
+            f"R-hat is above {MAX_R_HAT} for {', '.join(r_hat.index)} (worst {r_hat.max():.4g}): "
             "the chains have not yet settled on the same values. Sample with more tune and draws."
         )
     wanted = ESS_PER_CHAIN * n_chains
