@@ -69,7 +69,7 @@ class Effort(NamedTuple):
 
 
 class Costs(NamedTuple):
-    """Reckons milliseconds among k clusters, to within about a factor of two on a common machine."""
+    """Reckons milliseconds among k clusters, to a factor of about two on a common machine."""
 
     n: int
     n_stats: int
