@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from pymc_bnp._numba.jit import inlined, jitable
 
-LOG_2 = math.log(2)
+LOG_2, LOG_PI, LOG_2_PI = math.log(2), math.log(math.pi), math.log(2 * math.pi)
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_TERMS = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
 _ATANH_TERMS = tuple(2 / k for k in range(19, 0, -2))

@@ -14,14 +14,14 @@ import numpy as np
 
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
-from pymc_bnp._numba.numerics import log
+from pymc_bnp._numba.numerics import LOG_2_PI, log
 from pymc_bnp.kernels.algebra import laws, moments
 from pymc_bnp.kernels.algebra.moments import N_STATS, unless_missing
 from pymc_bnp.kernels.algebra.sums import start_from_constants
 from pymc_bnp.kernels.defaults.geometry import measure_geometry, size_factors
 from pymc_bnp.kernels.defaults.learned import first_guess
 from pymc_bnp.kernels.independent import PINNED, IndependentColumns
-from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI, describe_student
+from pymc_bnp.kernels.normal import LEAST_PRECISION, describe_student
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 

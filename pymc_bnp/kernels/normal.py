@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
-from pymc_bnp._numba.numerics import log, reflect_log_gamma
+from pymc_bnp._numba.numerics import LOG_2_PI, log, reflect_log_gamma
 from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.algebra.bounds import normal_with_bounds
 from pymc_bnp.kernels.algebra.moments import N_STATS, add, combine, moments, unless_missing
@@ -21,7 +21,6 @@ from pymc_bnp.tables import Table
 
 MU, KAPPA, A, B = range(4)
 MEAN, PRECISION, LOG_PEAK = range(3)
-LOG_2_PI = math.log(2 * math.pi)
 
 # Under a tiny shape a, a draw of the precision can round to 0, and its mean to infinity.
 LEAST_PRECISION = 1e-250

@@ -8,11 +8,12 @@ import numpy as np
 
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined
+from pymc_bnp._numba.numerics import LOG_2_PI
 from pymc_bnp.kernels.algebra import laws
 from pymc_bnp.kernels.algebra.moments import add, combine, moments, unless_missing
 from pymc_bnp.kernels.defaults.learned import factor
 from pymc_bnp.kernels.defaults.scales import one_column_floors, scales
-from pymc_bnp.kernels.normal import LOG_2_PI, LOG_PEAK, MEAN, PRECISION, NormalAtoms, log_density
+from pymc_bnp.kernels.normal import LOG_PEAK, MEAN, PRECISION, NormalAtoms, log_density
 from pymc_bnp.parameters import Parameter
 from pymc_bnp.tables import Table
 

@@ -72,6 +72,11 @@ def _differences(function: Callable[..., Any], index: int, *inputs: np.ndarray) 
 run_in_python_under_numba(NumericOp)
 
 
+def contents(array: np.ndarray) -> tuple[bytes, np.dtype, tuple[int, ...]]:
+    """Return a key that is the same for equal arrays."""
+    return array.tobytes(), array.dtype, array.shape
+
+
 def remembered(method: Callable[..., Any]) -> Callable[..., Any]:
     """Keep a method's last few results, by the contents of its arrays.
 
@@ -85,6 +90,6 @@ def remembered(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(method)
     def wrapper(self: Any, *values: Any) -> Any:
-        return by_contents(self, *((x.tobytes(), x.dtype, x.shape) for x in map(np.array, values)))
+        return by_contents(self, *(contents(np.array(value)) for value in values))
 
     return wrapper

@@ -101,8 +101,7 @@ def diagnose(
     table = pd.DataFrame({name: mixing_row(x.reshape(shape)) for name, x in quantities.items()}).T
     distances, partition_r_hat = _compare_chains(fit, "observations", progressbar)
     problems = [
-        *_mixing_advice(table, partition_r_hat, fit.remedy, *shape),
-        *_skew_advice(fit, table, partition_r_hat),
+        *_mixing_advice(fit, table, partition_r_hat),
         *_group_advice(fit, progressbar),
         *_divergence_advice(idata),
         *fit.advice(quantities["n_clusters"]),
@@ -256,16 +255,15 @@ def _compare_chains(fit: Fit, of: Items, progressbar: bool) -> tuple[pd.DataFram
     return pd.DataFrame(distances, names, names), max(r_hats)
 
 
-def _mixing_advice(
-    table: pd.DataFrame, partition_r_hat: float, remedy: str, n_chains: int, n_draws: int
-) -> list[str]:
+def _mixing_advice(fit: Fit, table: pd.DataFrame, partition_r_hat: float) -> list[str]:
+    n_chains, n_draws = fit.result.sample_shape
     advice = []
     if n_chains == 1:
         advice.append("One chain cannot show that it has missed a mode. Sample with chains=4.")
-    if partition_r_hat > STUCK_R_HAT:
+    if is_stuck := partition_r_hat > STUCK_R_HAT:
         advice.append(
             f"The chains disagree about the partition (R-hat {partition_r_hat:.2f}), so do not "
-            "rely on the clustering yet. " + remedy
+            "rely on the clustering yet. " + fit.remedy
         )
     r_hat = table["r_hat"][table["r_hat"] > MAX_R_HAT]
     if len(r_hat):
@@ -281,13 +279,13 @@ def _mixing_advice(
             f"The effective sample size is under {wanted} for {', '.join(ess.index)} (least "
             f"{ess.min():.0f}), too few for reliable intervals. Sample with draws={draws:.0f}."
         )
+    if is_stuck or len(r_hat):
+        advice += _skew_advice(fit)
     return advice
 
 
-def _skew_advice(fit: Fit, table: pd.DataFrame, partition_r_hat: float) -> list[str]:
+def _skew_advice(fit: Fit) -> list[str]:
     """Normal clusters can cover a long tail in many ways, between which chains seldom pass."""
-    if partition_r_hat <= STUCK_R_HAT and not (table["r_hat"] > MAX_R_HAT).any():
-        return []
     names = [
         str(name)
         for name, values in fit.normal_columns.items()

@@ -123,7 +123,7 @@ class GroupedChain(MixtureChain):
         super()._set_pace([*summaries, math.log1p(abs(concentration))])
 
     def _with_groups(self, plan: Plan) -> Plan:
-        n_sweeps, reckon = sum(sweeps for _, sweeps in plan.rounds), plan.milliseconds
+        n_sweeps, reckon = plan.effort.sweeps, plan.milliseconds
         return plan._replace(
             split_merge=self._split_merge,
             sweep=self._sweep,

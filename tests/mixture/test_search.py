@@ -62,8 +62,7 @@ def blurred(before, after, shift, rng):
 
 def stacked(jumps, rng):
     """Make one side of each rivalry three times as likely to be picked as the other."""
-    cards = rng.permuted(np.tile([1, 3], (len(jumps.cards), 1)), axis=1)
-    return jumps._replace(cards=cards, deck=np.arange(cards.size).repeat(cards.ravel()))
+    return jumps.with_cards(rng.permuted(np.tile([1, 3], (len(jumps.cards), 1)), axis=1))
 
 
 def assert_reversible(starts, ends):

@@ -14,11 +14,10 @@ from numpy import uint64
 from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.lanes import WIDTH, load, store
 from pymc_bnp._numba.memory import scratch, unowned, zeros
-from pymc_bnp._numba.numerics import log
+from pymc_bnp._numba.numerics import LOG_2_PI, LOG_PI, log
 from pymc_bnp.kernels.algebra.triangles import triangle
 
 Array = np.ndarray
-LOG_PI, LOG_2_PI = math.log(math.pi), math.log(2 * math.pi)
 
 # With few degrees of freedom, a chi-square draw can round to 0.
 LEAST_CHI_SQUARE = 1e-100

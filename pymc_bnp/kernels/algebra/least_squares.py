@@ -13,12 +13,12 @@ import numpy as np
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.memory import scratch
-from pymc_bnp._numba.numerics import log
+from pymc_bnp._numba.numerics import LOG_2_PI, log
 from pymc_bnp.kernels.algebra import scatter
 from pymc_bnp.kernels.algebra.bounds import normal_with_bounds
 from pymc_bnp.kernels.algebra.moments import unless_missing
 from pymc_bnp.kernels.algebra.triangles import distances, factorize, invert, triangle
-from pymc_bnp.kernels.normal import LEAST_PRECISION, LOG_2_PI, reflect_precision
+from pymc_bnp.kernels.normal import LEAST_PRECISION, reflect_precision
 
 Array = np.ndarray
 P, A, B, HALF_LOG_DET, MU = range(5)

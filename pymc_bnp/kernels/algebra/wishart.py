@@ -14,15 +14,8 @@ from numpy import uint64
 from pymc_bnp._numba.family import Routines
 from pymc_bnp._numba.jit import inlined, jitable
 from pymc_bnp._numba.memory import unowned
-from pymc_bnp._numba.numerics import LOG_2, log, reflect_log_gamma
-from pymc_bnp.kernels.algebra.elliptical import (
-    LEAST_CHI_SQUARE,
-    LOG_2_PI,
-    LOG_PI,
-    draw_gaps,
-    log_t_peak,
-    score_gaps,
-)
+from pymc_bnp._numba.numerics import LOG_2, LOG_2_PI, LOG_PI, log, reflect_log_gamma
+from pymc_bnp.kernels.algebra.elliptical import LEAST_CHI_SQUARE, draw_gaps, log_t_peak, score_gaps
 from pymc_bnp.kernels.algebra.scatter import add, combine, moments
 from pymc_bnp.kernels.algebra.triangles import distances, factorize, invert, triangle
 

@@ -9,6 +9,7 @@ import numpy as np
 from pymc_bnp.model.likelihood.graphs import data_behind
 from pymc_bnp.model.likelihood.item_laws import ItemLaws
 from pymc_bnp.model.likelihood.latents import ItemReading
+from pymc_bnp.model.numeric import contents
 from pymc_bnp.model.result import Result
 
 
@@ -41,4 +42,4 @@ def laws_of(result: Result, dim: Any) -> ItemLaws:
 
 
 def _contents(arrays: Mapping[Any, np.ndarray]) -> dict[Any, Any]:
-    return {key: (each.dtype, each.shape, each.tobytes()) for key, each in arrays.items()}
+    return {key: contents(each) for key, each in arrays.items()}

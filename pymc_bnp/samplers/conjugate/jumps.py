@@ -71,6 +71,9 @@ class RivalryTable(NamedTuple):
     on a few lucky jumps in thousands.
     """
 
+    def with_cards(self, cards: Array) -> "RivalryTable":
+        return self._replace(cards=cards, deck=np.arange(cards.size).repeat(cards.ravel()))
+
 
 @jit
 def jump(chain: Any, table: RivalryTable, factors: Factors, has_gaps: Array, count: int) -> None:

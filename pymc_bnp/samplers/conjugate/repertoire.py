@@ -81,8 +81,7 @@ class Repertoire(NamedTuple):
         times = np.minimum(ENOUGH / yields, MOST_MILLISECONDS * np.minimum(yields / FUTILE, 1))
         odds = bias * (times / (bias * each_pick).sum(axis=1))[:, None]
         cards = np.ceil(N_CARDS * odds / odds.max()).astype(int)
-        deck = np.arange(cards.size).repeat(cards.ravel())
-        jumps = side_by_side(kept)._replace(cards=cards, deck=deck, tally=tally)
+        jumps = side_by_side(kept).with_cards(cards)._replace(tally=tally)
         speed = 1 / np.average(each_pick, weights=cards)
         return Repertoire(self.landmarks, self.n_idle, kept, jumps, times.sum(), speed)
 
@@ -100,8 +99,9 @@ def _ease(tally: Array) -> Array:
 
 
 def _worth_keeping(rivalries: list[Rivalry], tally: Array) -> Array:
-    is_hopeless = (tally[..., TRIES].sum(axis=1) > FAIR_TRIAL) & (_ease(tally) < HOPELESS)
-    order = np.argsort(-_ease(tally) * _presence(tally).sum(axis=1), kind="stable")
+    ease = _ease(tally)
+    is_hopeless = (tally[..., TRIES].sum(axis=1) > FAIR_TRIAL) & (ease < HOPELESS)
+    order = np.argsort(-ease * _presence(tally).sum(axis=1), kind="stable")
     order = order[~is_hopeless[order]]
     _, widths, lengths = np.reshape([rivalries[j].chances.shape for j in order], (-1, 3)).T
     return order[2 * (np.maximum.accumulate(widths) + 1) * lengths.cumsum() < MOST_PLACES]
