@@ -140,6 +140,21 @@ def test_jumps_keep_the_posterior_of_the_partition_and_the_missing_values():
     assert_mean(np.array(changes)[None], 0)
 
 
+def test_jumps_of_rows_with_different_gaps_are_reversible():
+    """Only then does the order in which they move matter. Sweeps supply the posterior draws."""
+    rng, y = np.random.default_rng(4), np.array([[4, np.nan], [np.nan, np.nan], [1, 1]])
+    kernel = bnp.kernels.MvNormal(mu=1, kappa=0.2, nu=3, psi=0.5)
+    jumps = side_by_side([blurred([1, 1, 1], [2, 2, 1], [], rng)])
+    view, relax = open_view(kernel, y, np.zeros(3, int))
+    starts, ends = [], []
+    for _ in range(8000):
+        relax()
+        starts.append(labels_of(view))
+        view.jump(jumps, 20)
+        ends.append(labels_of(view))
+    assert_reversible(starts, ends)
+
+
 def features(labels, filled):
     """Return which points share a cluster, and how near their second values lie if they do."""
     together, second = labels[:, None] == labels, filled[0, 1, :6]
